@@ -1,0 +1,96 @@
+"""Write logic once, as a coroutine, and run it from sync or async code.
+
+The logic does all its waiting through a `Driver`. The blocking driver never suspends, so
+`run_blocking` can finish such a coroutine without an event loop.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, Protocol, TypeVar
+
+from typing_extensions import ParamSpec
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+class Driver(Protocol):
+    """How a piece of logic waits."""
+
+    async def call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function that may block, or a coroutine function."""
+
+    async def either(
+        self,
+        fn: Callable[P, T],
+        afn: Callable[P, Awaitable[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Call the fitting one of a pair, such as `invoke` and `ainvoke`."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+class _Blocking:
+    async def call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = fn(*args, **kwargs)
+        if not inspect.iscoroutine(result):
+            return result
+        # This thread may already run a loop, as in Jupyter.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(copy_context().run, asyncio.run, result).result()
+
+    async def either(
+        self,
+        fn: Callable[P, T],
+        afn: Callable[P, Awaitable[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        return fn(*args, **kwargs)
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
+
+
+class _Awaiting:
+    async def call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if inspect.iscoroutinefunction(fn):
+            return await fn(*args, **kwargs)
+        result = await asyncio.to_thread(fn, *args, **kwargs)
+        return await result if inspect.iscoroutine(result) else result
+
+    async def either(
+        self,
+        fn: Callable[P, T],
+        afn: Callable[P, Awaitable[T]],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        return await afn(*args, **kwargs)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+BLOCKING: Driver = _Blocking()
+AWAITING: Driver = _Awaiting()
+
+
+def run_blocking(logic: Coroutine[Any, Any, T]) -> T:
+    """Finish a coroutine that waits only through `BLOCKING`."""
+    try:
+        logic.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    logic.close()
+    raise RuntimeError("Blocking logic awaited something other than its driver.")

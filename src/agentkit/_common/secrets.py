@@ -1,0 +1,48 @@
+"""Keep credentials out of messages, records and logs."""
+
+import os
+import re
+
+_MASK = "***"
+_MAX_MESSAGE = 500
+# Bounds the patterns' work. A secret that straddles this cut lies past _MAX_MESSAGE.
+_MAX_SCANNED = 20_000
+_SHORTEST_SECRET = 8
+_SECRET_NAME = r"api[_-]?key|access[_-]?key|secret|token|passw(?:or)?d|pwd|credential|signature"
+
+# Each pattern keeps its first group and masks the rest.
+_PATTERNS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://[^\s/:@]{0,200}:)\S{1,500}(?=@)",
+        r"(\b(?:authorization|cookie)[\"']?\s*[=:]\s*[\"']?)[^\n\"']+",
+        r"(\bbearer\s+)[\w.~+/=-]{6,}",
+        rf"((?:{_SECRET_NAME})(?:[_-]?key)?[\"']?\s*[=:]\s*)(?:\"[^\"]*\"|'[^']*'|[^\s&,;)}}]+)",
+        r"([?&](?:key|sig|auth)=)[^\s&\"']+",
+        r"()\b(?:sk|rk|tvly|lsv2|gh[pousr]|xox[abp])[-_][\w-]{8,}",
+        r"()\b(?-i:AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)",
+    )
+]
+_SECRET_VARIABLE = re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE)
+
+
+def redact(text: str) -> str:
+    """Mask what looks like a credential, and the value of any secret environment variable."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
+            text = text.replace(value, _MASK)
+    for pattern in _PATTERNS:
+        text = pattern.sub(rf"\g<1>{_MASK}", text)
+    return text
+
+
+def safe_message(error: BaseException) -> str:
+    """An error's message as one bounded line without secrets."""
+    line = " ".join(redact(str(error)[:_MAX_SCANNED]).split())
+    line = line.encode(errors="replace").decode().replace("\0", "")
+    return line if len(line) <= _MAX_MESSAGE else line[: _MAX_MESSAGE - 1] + "…"
+
+
+def describe(error: BaseException) -> str:
+    """An error's type and safe message."""
+    return f"{type(error).__name__}: {safe_message(error)}".removesuffix(": ")

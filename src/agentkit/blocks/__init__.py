@@ -1,0 +1,1 @@
+"""Node factories for an ordinary `StateGraph`, one file a block."""

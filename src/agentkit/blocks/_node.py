@@ -1,0 +1,71 @@
+"""What every block's node shares: both calling modes, its destinations and its place."""
+
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from types import MethodType
+from typing import Any, Literal
+from uuid import NAMESPACE_OID, uuid5
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.config import get_config
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
+
+from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
+from agentkit.errors import ConfigurationError
+
+Logic = Callable[[Driver, Any], Coroutine[Any, Any, Any]]
+
+
+class Node(Runnable[Any, Any]):
+    """A node for `invoke` and `ainvoke` alike, which tells LangGraph where it may go."""
+
+    def __init__(self, name: str, logic: Logic, destinations: Iterable[str | None] = ()) -> None:
+        self.name = name
+        self._logic = logic
+        if targets := tuple(dict.fromkeys(filter(None, destinations))):
+            # add_node reads the routes from the return annotation of the node's __call__.
+            def call(node: Node, state: Any) -> Any:
+                return node.invoke(state)
+
+            call.__annotations__ = {"return": Command[Literal[targets]]}  # type: ignore[valid-type]
+            vars(self)["__call__"] = MethodType(call, self)
+
+    def __call__(self, state: Any) -> Any:
+        return self.invoke(state)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return run_blocking(self._logic(BLOCKING, input))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._logic(AWAITING, input)
+
+
+def node_name() -> str:
+    """The name under which the running node was added."""
+    return str(get_config()["metadata"]["langgraph_node"])
+
+
+def step_id(*parts: str) -> str:
+    """An id for this run of this node, which a retry or a resume of it gets again."""
+    info = get_runtime().execution_info
+    if info is None:
+        raise ConfigurationError("A block runs only as a node of a compiled graph.")
+    return str(uuid5(NAMESPACE_OID, ascii((info.thread_id, info.task_id, *parts))))
+
+
+def read(state: Any, key: str, default: Any = None) -> Any:
+    """One key of a state, be it a dict, a dataclass or a Pydantic model."""
+    return state.get(key, default) if isinstance(state, Mapping) else getattr(state, key, default)
+
+
+def records_in(state: Any, key: str, schema: type) -> list[Any]:
+    """The list that a block keeps under `key`, which the graph's state must declare."""
+    records = read(state, key)
+    if records is not None:
+        return list(records)
+    # A declared list is always present, except in the custom input of a Send (a numbered task).
+    if isinstance(get_config()["metadata"]["langgraph_path"][1], int):
+        return []
+    raise ConfigurationError(
+        f"The graph's state has no '{key}' key. Make it inherit agentkit.{schema.__name__}."
+    )

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.databases"]
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+OUTSIDE_SERVICES = ("AGENTKIT_", "ANTHROPIC_", "LANGCHAIN_", "LANGSMITH_", "OLLAMA_", "OPENAI_")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's keys or database, or writes into the checkout."""
+    for name in list(os.environ):
+        if name.startswith(OUTSIDE_SERVICES) or name == "DATABASE_URL":
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, which NO_SKIPS forbids: {report.longrepr}"
+    return report

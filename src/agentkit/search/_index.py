@@ -1,0 +1,104 @@
+"""The SQLite full-text index of one corpus."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from agentkit.search._source import Source
+from agentkit.search.text import is_unspaced, tokens
+
+# Part of the file's name. Raise it when the tables, the tokens or any reader's output change.
+VERSION = 1
+_WAIT_SECONDS = 600
+_TITLE_WEIGHT = 3
+_TABLES = (
+    "CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, stamp TEXT, skipped TEXT)",
+    """CREATE TABLE IF NOT EXISTS passages (
+        number INTEGER PRIMARY KEY, file TEXT, subject TEXT,
+        id TEXT, title TEXT, text TEXT, location TEXT)""",
+    "CREATE INDEX IF NOT EXISTS passages_by_file ON passages (file)",
+    "CREATE INDEX IF NOT EXISTS passages_by_subject ON passages (subject)",
+    # Text is cut into tokens before it gets here, so the tokenizer only has to stem.
+    "CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(title, text, tokenize='porter ascii')",
+)
+
+
+@contextmanager
+def connect(path: Path) -> Iterator["Index"]:
+    """One connection a call: nothing to close later, and nothing shared by threads or forks."""
+    with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db:
+        yield Index(db)
+
+
+def _folded(text: str) -> str:
+    return " ".join(tokens(text)).casefold()
+
+
+class Index:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            for statement in _TABLES if write else ():
+                self._db.execute(statement)
+            yield
+
+    def exists(self) -> bool:
+        return self._db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
+
+    def stamps(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT name, stamp FROM files"))
+
+    def skipped(self) -> list[str]:
+        rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY name")
+        return [line for (lines,) in rows for line in json.loads(lines)]
+
+    def count(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM passages").fetchone()[0])
+
+    def remove(self, name: str) -> None:
+        self._db.execute(
+            "DELETE FROM words WHERE rowid IN (SELECT number FROM passages WHERE file = ?)", [name]
+        )
+        self._db.execute("DELETE FROM passages WHERE file = ?", [name])
+        self._db.execute("DELETE FROM files WHERE name = ?", [name])
+
+    def add(self, name: str, source: Source) -> None:
+        # Other passages call "Mercury (planet)" just "Mercury".
+        subject = _folded(re.sub(r" \([^()]*\)$", "", source.title))
+        number = self._db.execute(
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            [name, subject, source.id, source.title, source.text, source.location],
+        ).lastrowid
+        self._db.execute(
+            "INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)",
+            [number, _folded(source.title), _folded(source.text)],
+        )
+
+    def record(self, name: str, stamp: str, skipped: Sequence[str]) -> None:
+        self._db.execute("INSERT INTO files VALUES (?, ?, ?)", [name, stamp, json.dumps(skipped)])
+
+    def match(
+        self, words: Iterable[str], limit: int, *, subjects: Iterable[str] | None = None
+    ) -> list[Source]:
+        """The passages that best match any of the words, optionally among those on `subjects`."""
+        # A token holds only letters and digits, so in quotes it cannot be read as query syntax.
+        query = " OR ".join(
+            f'"{w}"*' if len(w) == 1 and is_unspaced(w) else f'"{w}"' for w in words
+        )
+        if not query:
+            return []
+        rows = self._db.execute(
+            f"""SELECT p.id, p.title, p.text, p.location
+            FROM words CROSS JOIN passages p ON p.number = words.rowid
+            WHERE words MATCH ?1 AND (?2 IS NULL OR p.subject IN (SELECT value FROM json_each(?2)))
+            ORDER BY bm25(words, {_TITLE_WEIGHT}, 1), p.file, p.number LIMIT ?3""",
+            [query, None if subjects is None else json.dumps(list(subjects)), min(limit, 2**31)],
+        )
+        return [Source(id=row[0], title=row[1], text=row[2], location=row[3]) for row in rows]

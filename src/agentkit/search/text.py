@@ -1,0 +1,102 @@
+"""Words, names and sentences, as the index and the report writers both see them."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import sentencex  # type: ignore[import-untyped]
+import snowballstemmer  # type: ignore[import-untyped]
+
+from agentkit._common.text import printable
+
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after all also am an and any are as at be because been before being between both
+        but by can could d did do does doing during each either for from had has have having he her
+        here hers him his how i if in into is it its itself ll m me my no nor not of on or other our
+        out over re s shall she should so some such t than that the their them then there these they
+        this those through to too under until up ve very was we were what when where whether which
+        while who whom whose why will with would you your""",
+    )
+)
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark off their words.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003134f]+"
+)
+# Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowel points: people type without them.
+_OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+# Colour codes, soft hyphens, zero-width spaces and direction marks.
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
+_LONGEST_STEMMED = 40
+
+
+class _Separators(dict[int, str]):
+    """A `str.translate` table that turns all but letters, marks and digits into spaces."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = chr(code) if unicodedata.category(chr(code))[0] in "LMN" else " "
+        return self[code]
+
+
+_SEPARATORS = _Separators()
+
+
+def cleaned(text: str) -> str:
+    """Text with one kind of line end, and nothing that a terminal obeys or a database refuses."""
+    return printable(_INVISIBLE.sub("", re.sub("\r\n|[\r\v\f\x85]", "\n", text)))
+
+
+def tokens(text: str) -> list[str]:
+    """The words of a text in their own case. Unspaced scripts give overlapping pairs."""
+    if not text.isascii():
+        text = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text))
+        text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFC", text).translate(_SEPARATORS))
+    return text.translate(_SEPARATORS).split()
+
+
+def _pairs(run: re.Match[str]) -> str:
+    # The last character stands alone, so that each one begins a token.
+    return f" {' '.join(run[0][at : at + 2] for at in range(len(run[0])))} "
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether a token is a piece of a script without spaces."""
+    return _UNSPACED.match(word) is not None
+
+
+def keywords(text: str) -> dict[str, str]:
+    """The words that carry meaning, in order, as a map from each stem to its first spelling."""
+    found: dict[str, str] = {}
+    previous = ""
+    for token in tokens(text):
+        word = token.casefold()
+        is_acronym = len(token) > 1 and token.isupper() and not text.isupper()
+        ends_run = is_unspaced(word) and previous[1:] == word
+        if (is_acronym or word not in _STOP_WORDS) and not ends_run:
+            found.setdefault(_stem(word) if len(word) <= _LONGEST_STEMMED else word, word)
+        previous = word
+    return found
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    # A stemmer has state, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def names(text: str) -> dict[str, str]:
+    """The keywords that are capitalised other than by starting a sentence."""
+    found: list[str] = []
+    for sentence in sentences(text):
+        words = tokens(sentence)
+        starts_with_name = len(words) > 1 and words[1][0].isupper()
+        found += [word for word in words[0 if starts_with_name else 1 :] if word[0].isupper()]
+    return keywords(" ".join(found).casefold())
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of a text, each on one line."""
+    found = (" ".join(part.split()) for part in sentencex.segment("en", cleaned(text)))
+    return [sentence for sentence in found if sentence]

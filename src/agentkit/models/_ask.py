@@ -1,0 +1,196 @@
+"""Ask a chat model for a validated object."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.errors import GraphBubbleUp
+from pydantic import BaseModel
+
+from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
+from agentkit._common.secrets import safe_message
+from agentkit.errors import ConfigurationError, ModelOutputError
+from agentkit.resilience._settings import check_count
+
+from ._reply import UnusableReplyError, answer_text, is_refusal, parse
+from ._usage import Usage, usage_of_call
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+
+_MAX_ECHO = 1_000
+_MAX_SCHEMA_NAME = 64
+
+
+def ask(
+    model: BaseChatModel,
+    schema: type[_Schema],
+    prompt: LanguageModelInput,
+    *,
+    attempts: int = 3,
+    method: str | None = None,
+    config: RunnableConfig | None = None,
+    on_usage: Callable[[Usage], object] | None = None,
+) -> tuple[_Schema, Usage]:
+    """Ask a model for an instance of `schema`, and count what that cost.
+
+    An answer that is cut off, malformed or invalid is never repaired: the model is told what was
+    wrong and asked again. A provider's error is raised as it is. Nothing is checkpointed, so a
+    node that is replayed asks again.
+
+    Args:
+        model: Any LangChain chat model. One without structured output gets the schema as text.
+        schema: A Pydantic model. Its validators run, and their messages go back to the model.
+        prompt: A string or messages.
+        attempts: The most calls to make.
+        method: Passed to `with_structured_output`, such as `function_calling` for a server that
+            has no `json_schema`.
+        config: LangChain's config. Inside a node, the node's own is inherited.
+        on_usage: Gets the usage of each call as it ends, also of one that raises.
+
+    Returns:
+        The object, and the usage of all attempts.
+
+    Raises:
+        ModelOutputError: The model refused, or no attempt gave a usable answer.
+    """
+    return run_blocking(_ask(BLOCKING, model, schema, prompt, attempts, method, config, on_usage))
+
+
+async def aask(
+    model: BaseChatModel,
+    schema: type[_Schema],
+    prompt: LanguageModelInput,
+    *,
+    attempts: int = 3,
+    method: str | None = None,
+    config: RunnableConfig | None = None,
+    on_usage: Callable[[Usage], object] | None = None,
+) -> tuple[_Schema, Usage]:
+    """The async twin of `ask`."""
+    return await _ask(AWAITING, model, schema, prompt, attempts, method, config, on_usage)
+
+
+async def _ask(
+    driver: Driver,
+    model: BaseChatModel,
+    schema: type[_Schema],
+    prompt: LanguageModelInput,
+    attempts: int,
+    method: str | None,
+    config: RunnableConfig | None,
+    on_usage: Callable[[Usage], object] | None,
+) -> tuple[_Schema, Usage]:
+    check_count("attempts", attempts)
+    if not isinstance(model, Runnable):
+        raise ConfigurationError(
+            f"model must be a chat model, not a {type(model).__name__}. Get one from load_model()."
+        )
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        raise ConfigurationError(f"schema must be a Pydantic model class, not {schema!r}.")
+    caller, instructions = _constrain(model, schema, method)
+    question = [*_messages(prompt), *instructions]
+    call = partial(_call, driver, model, caller, config, on_usage or (lambda usage: None))
+    correction: list[BaseMessage] = []
+    total = Usage()
+    for _ in range(attempts):
+        reply, usage = await call([*question, *correction])
+        total += usage
+        if is_refusal(reply):
+            raise ModelOutputError(f"The model refused to give a {schema.__name__}.", usage=total)
+        try:
+            return parse(reply, schema), total
+        except UnusableReplyError as error:
+            problem = safe_message(error)
+        # Only the latest mistake is shown, so that the prompt stays bounded.
+        correction = [
+            AIMessage(answer_text(reply)[:_MAX_ECHO].strip() or "(no answer)"),
+            HumanMessage(f"{problem} Answer again, with one complete JSON object."),
+        ]
+    raise ModelOutputError(
+        f"The model gave no usable {schema.__name__} (attempts: {attempts}). {problem}", usage=total
+    )
+
+
+def _messages(prompt: LanguageModelInput) -> list[BaseMessage]:
+    if isinstance(prompt, PromptValue):
+        return prompt.to_messages()
+    return convert_to_messages([prompt] if isinstance(prompt, str) else prompt)
+
+
+def _constrain(
+    model: BaseChatModel, schema: type[BaseModel], method: str | None
+) -> tuple[Runnable[Any, Any], list[BaseMessage]]:
+    """The model bound to the schema, and any messages that must explain the schema instead."""
+    # Given the class itself, OpenAI's client parses the reply and raises without it.
+    name = re.sub(r"[^\w-]", "_", schema.__name__, flags=re.ASCII)[:_MAX_SCHEMA_NAME]
+    json_schema = {**schema.model_json_schema(), "title": name}
+    if method is None and _prefers_json_schema(model):
+        method = "json_schema"
+    options: dict[str, Any] = {"method": method} if method else {}
+    in_words = HumanMessage(
+        f"Answer with one JSON object of this schema: {json.dumps(json_schema)}"
+    )
+    try:
+        bound = model.with_structured_output(json_schema, include_raw=True, **options)
+    except (NotImplementedError, AttributeError):
+        return model, [in_words]
+    return bound, [in_words] if method == "json_mode" else []
+
+
+def _prefers_json_schema(model: BaseChatModel) -> bool:
+    # ChatAnthropic defaults to a forced tool call, which newer models and thinking rule out.
+    is_anthropic = getattr(model, "_llm_type", None) == "anthropic-chat"
+    return is_anthropic and bool((model.profile or {}).get("structured_output"))
+
+
+async def _call(
+    driver: Driver,
+    model: BaseChatModel,
+    caller: Runnable[Any, Any],
+    config: RunnableConfig | None,
+    report: Callable[[Usage], object],
+    messages: list[BaseMessage],
+) -> tuple[AIMessage, Usage]:
+    try:
+        output = await driver.either(caller.invoke, caller.ainvoke, messages, config)
+        reply = output["raw"] if isinstance(output, dict) else output
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        if (reply := _withheld_reply(error)) is None:
+            report(Usage(calls=1))
+            raise
+    about = reply.response_metadata
+    name = about.get("model_name") or getattr(model, "model_name", None)
+    usage = usage_of_call(reply.usage_metadata, name, about.get("model_provider"))
+    report(usage)
+    return reply, usage
+
+
+def _withheld_reply(error: Exception) -> AIMessage | None:
+    """The reply behind a client's error about it, such as OpenAI's for one that was cut off."""
+    if isinstance(reply := getattr(error, "raw_message", None), AIMessage):
+        return None if getattr(error, "is_retryable", False) else reply
+    if (completion := getattr(error, "completion", None)) is None:
+        return None
+    choice, tokens = completion.choices[0], completion.usage
+    return AIMessage(
+        choice.message.content or "",
+        response_metadata={
+            "finish_reason": choice.finish_reason,
+            "model_name": completion.model,
+            "model_provider": "openai",
+        },
+        usage_metadata=tokens
+        and {
+            "input_tokens": tokens.prompt_tokens,
+            "output_tokens": tokens.completion_tokens,
+            "total_tokens": tokens.total_tokens,
+        },
+    )

@@ -1,0 +1,92 @@
+"""Find the final answer in a model's reply. Nothing is repaired."""
+
+import json
+import re
+from typing import NoReturn, TypeVar
+
+from langchain_core.messages import AIMessage
+from pydantic import BaseModel, ValidationError
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+
+_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded", "incomplete"}
+_REFUSED = {"refusal", "content_filter", "safety", "guardrail_intervened"}
+_OBJECT_START = re.compile(r"""\{\s*(?:["'}]|$)""")
+_THOUGHT_START = re.compile(r"\s*<(?:think|thinking)>")
+_THOUGHT_END = re.compile(r"</(?:think|thinking)>")
+_MAX_PROBLEMS = 5
+
+
+class UnusableReplyError(Exception):
+    """Says what is wrong with a reply, in words fit for the model and for a log."""
+
+
+def is_refusal(reply: AIMessage) -> bool:
+    return bool(_finish_reasons(reply) & _REFUSED or reply.additional_kwargs.get("refusal")) or any(
+        block["type"] == "refusal" for block in reply.content_blocks
+    )
+
+
+def answer_text(reply: AIMessage) -> str:
+    """What the model gave as its answer, through a tool call or as text."""
+    if reply.tool_calls:
+        return json.dumps(reply.tool_calls[-1]["args"], ensure_ascii=False)
+    if reply.invalid_tool_calls:
+        return reply.invalid_tool_calls[-1]["args"] or ""
+    text = str(reply.text).strip()
+    if _is_json(text):  # It may quote a closing tag.
+        return text
+    # Some chat templates put the opening tag in the prompt, so only the closing one comes back.
+    if end := _THOUGHT_END.search(text):
+        return text[end.end() :].strip()
+    return "" if _THOUGHT_START.match(text) else text
+
+
+def parse(reply: AIMessage, schema: type[_Schema]) -> _Schema:
+    if _finish_reasons(reply) & _CUT_OFF:
+        raise UnusableReplyError("The answer was cut off at the length limit. Make it shorter.")
+    text = answer_text(reply)
+    try:
+        return schema.model_validate_json(text if _is_json(text) else _last_object(text))
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc'])) or 'answer'}: {problem['msg']}"
+            for problem in error.errors()[:_MAX_PROBLEMS]
+        )
+        raise UnusableReplyError(f"The answer does not fit the schema ({problems}).") from None
+
+
+def _finish_reasons(reply: AIMessage) -> set[str]:
+    return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _last_object(text: str) -> str:
+    """The last JSON object among prose and code fences."""
+    found = None
+    end = 0
+    while start := _OBJECT_START.search(text, end):
+        try:
+            _, end = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            # Looking on would take a draft before it, or a part of it, for the answer.
+            raise UnusableReplyError(f"The answer is not valid JSON ({error}).") from None
+        found = text[start.start() : end]
+    if found is None:
+        raise UnusableReplyError("The answer holds no JSON object.")
+    return found

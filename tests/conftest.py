@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from agentkit import Runner
+from tests.support.graphs import ViaAsync
+
 pytest_plugins = ["tests.support.databases"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -23,6 +26,14 @@ def isolated(monkeypatch, tmp_path):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(params=["sync", "async"])
+def make_runner(request):
+    """`Runner`, driven through its sync methods and then through their async twins."""
+    if request.param == "sync":
+        return Runner
+    return lambda *args, **kwargs: ViaAsync(Runner(*args, **kwargs))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -41,6 +41,7 @@ from .runner import AuditEntry as AuditEntry
 from .runner import Pending as Pending
 from .runner import Run as Run
 from .runner import Runner as Runner
+from .runner import Span as Span
 from .search import Corpus as Corpus
 from .search import Search as Search
 from .search import Source as Source

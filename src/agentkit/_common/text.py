@@ -1,0 +1,11 @@
+"""Keep other people's text from acting as anything but text."""
+
+import re
+
+# Control characters apart from tab and newline, direction overrides, and lone surrogates.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with whatever a terminal would obey, or a database refuse, replaced."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))

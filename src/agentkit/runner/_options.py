@@ -1,0 +1,73 @@
+"""The keyword arguments that the Runner's methods share."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.runtime import RunControl
+from langgraph.types import StreamMode
+from typing_extensions import TypedDict
+
+
+class RunOptions(TypedDict, total=False):
+    """Options of every call that drives the graph.
+
+    Attributes:
+        config: LangGraph's config. It is not stored, so pass it again to resume or recover.
+        context: LangGraph's context, likewise.
+        wait: Seconds to wait while another worker has the thread; 30 by default, 0 to refuse.
+        control: Its `request_drain()` stops the run once the running nodes have ended.
+    """
+
+    config: RunnableConfig | None
+    context: Any
+    wait: float
+    control: RunControl
+
+
+class StartOptions(RunOptions, total=False):
+    """Options of `start` and its twins.
+
+    Attributes:
+        thread_id: The thread; by default a new one.
+        idempotency_key: Input with a key that the thread has seen is not applied again.
+        by: Who asks, for the audit and the rule against approving one's own request.
+        supersede: Void the requests that the thread waits on, instead of refusing the input.
+    """
+
+    thread_id: str | None
+    idempotency_key: str | None
+    by: str | None
+    supersede: bool
+
+
+class AnswerOptions(RunOptions, total=False):
+    """Options of `resume` and its twins.
+
+    Attributes:
+        by: Who answers. The Runner takes the caller's word for it.
+        roles: That person's roles.
+    """
+
+    by: str | None
+    roles: Collection[str]
+
+
+class StreamOptions(TypedDict, total=False):
+    """Further options of the streaming methods.
+
+    Attributes:
+        stream_mode: One or more of LangGraph's modes; `updates` by default.
+        subgraphs: Whether to include the events of subgraphs.
+    """
+
+    stream_mode: StreamMode | Sequence[StreamMode]
+    subgraphs: bool
+
+
+class StreamStartOptions(StartOptions, StreamOptions, total=False):
+    pass
+
+
+class StreamAnswerOptions(AnswerOptions, StreamOptions, total=False):
+    pass

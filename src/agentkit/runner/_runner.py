@@ -1,0 +1,264 @@
+"""The Runner's public face."""
+
+import time
+from collections.abc import AsyncGenerator, Callable, Collection, Generator
+from typing import Any, Unpack
+
+from langgraph.pregel import Pregel
+
+from agentkit._common.settings import check_amount, check_count
+from agentkit.errors import ConfigurationError
+from agentkit.runner import _upkeep
+from agentkit.runner._desk import Desk, label
+from agentkit.runner._drivers import Event, arun, astream, run, stream
+from agentkit.runner._job import Job
+from agentkit.runner._options import (
+    AnswerOptions,
+    RunOptions,
+    StartOptions,
+    StreamAnswerOptions,
+    StreamStartOptions,
+)
+from agentkit.runner._steps import Steps
+from agentkit.runner._views import AuditEntry, Pending, Run, Span, audit_entry_of, pending_of
+from agentkit.store import Checkpointer, _requests
+
+
+class Runner:
+    """Drives a compiled graph with one writer a thread and one answer a request.
+
+    A Runner holds no state of its own. Share one between threads and event loops, and make as
+    many as you like, in any number of processes, over one database.
+
+    Args:
+        graph: Any graph compiled with a checkpointer from `open_checkpointer`.
+        name: The name that its threads are stored under; by default the graph's own.
+        lease_seconds: How long a silent worker keeps a thread before another may take over.
+        on_request: Told of each new `Pending` at least once, after the thread is released.
+        clock: The time in seconds, for expiry and records. Leases use the database's clock.
+    """
+
+    def __init__(
+        self,
+        graph: Pregel[Any, Any, Any, Any],
+        *,
+        name: str | None = None,
+        lease_seconds: float = 15,
+        on_request: Callable[[Pending], Any] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        saver = graph.checkpointer if isinstance(graph, Pregel) else None
+        if not isinstance(saver, Checkpointer):
+            raise ConfigurationError(
+                "The Runner needs a graph compiled with agentkit's checkpointer: "
+                "builder.compile(checkpointer=open_checkpointer(url)). "
+                "It opens a stock saver's database as it is."
+            )
+        check_amount("lease_seconds", lease_seconds)
+        name = label("name", graph.get_name() if name is None else name)
+        self._desk = Desk(graph, saver, name, float(lease_seconds), clock, on_request)
+
+    @property
+    def graph(self) -> Pregel[Any, Any, Any, Any]:
+        """The compiled graph."""
+        return self._desk.graph
+
+    @property
+    def name(self) -> str:
+        """The name that the graph's threads are stored under."""
+        return self._desk.name
+
+    def start(self, input: Any, **options: Unpack[StartOptions]) -> Run:
+        """Apply input to a thread, and run until the graph ends or pauses.
+
+        A run that was killed on this thread is finished first, so that nothing of it is lost.
+
+        Raises:
+            ThreadWaitingError: The thread waits for an answer.
+            ThreadBusyError: Another worker kept the thread for longer than `wait`.
+            LeaseLostError: Another worker took the thread over.
+        """
+        return run(*self._start(input, **options))
+
+    def resume(self, pending_id: str, answer: Any, **options: Unpack[AnswerOptions]) -> Run:
+        """Answer a request and, if that settles it, run on.
+
+        Raises:
+            NotPendingError: The request was answered or superseded, has expired, or is unknown.
+            InvalidAnswerError: The answer does not fit, and the request stays open.
+            NotAllowedError: The request's policy does not let this person give this answer.
+        """
+        return run(*self._resume(pending_id, answer, **options))
+
+    def recover(self, thread_id: str, **options: Unpack[RunOptions]) -> Run:
+        """Continue a stalled or failed thread from its last step. Any other is left as it is."""
+        job = Job(self._desk, **options)
+        return run(job, job.recover(thread_id))
+
+    def get(self, thread_id: str) -> Run:
+        """How a thread stands.
+
+        Raises:
+            UnknownThreadError: This graph has no such thread.
+        """
+        job = Job(self._desk, wait=0)
+        return run(job, _upkeep.get(job, thread_id))
+
+    def inbox(
+        self,
+        *,
+        thread_id: str | None = None,
+        name: str | None = None,
+        all_graphs: bool = False,
+        limit: int = 100,
+        after: str | None = None,
+    ) -> list[Pending]:
+        """The requests that wait for an answer, oldest first.
+
+        Args:
+            thread_id: Only this thread's.
+            name: Only those whose payload has this `name`, such as `refund`.
+            all_graphs: Also those of the database's other graphs.
+            limit: The most to return.
+            after: The id of the last request of the previous page.
+        """
+        check_count("limit", limit)
+        given = {"thread_id": thread_id, "name": name, "after": after}
+        filters = {key: label(key, value) for key, value in given.items() if value is not None}
+        graph, now = None if all_graphs else self.name, self._desk.clock()
+        found = self._desk.store.database.read(
+            lambda session: _requests.inbox(session, now, limit=limit, graph=graph, **filters)
+        )
+        return [*map(pending_of, found)]
+
+    def audit(self, thread_id: str) -> list[AuditEntry]:
+        """Who decided what on a thread, when and on which arguments, and what then ran."""
+        return [*map(audit_entry_of, self._desk.audit(label("thread_id", thread_id)))]
+
+    def trace(self, thread_id: str) -> list[Span]:
+        """Each node's timing on a thread, and each wait for a person, oldest first."""
+        return self._desk.trace(label("thread_id", thread_id))
+
+    def stalled(self, *, limit: int = 100) -> list[str]:
+        """The ids of unfinished threads that nobody is running, oldest first."""
+        check_count("limit", limit)
+        return self._desk.stalled(limit)
+
+    def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
+        """Apply the expiries that are due, and tell `on_request` of requests that it missed.
+
+        Call it every so often. It returns the threads that it moved.
+        """
+        options.setdefault("wait", 0)
+        job = Job(self._desk, **options)
+        return run(job, _upkeep.sweep(job))
+
+    def rebuild_inbox(self) -> list[Pending]:
+        """Find the threads that were paused without a Runner, and return their requests.
+
+        It reads every thread's checkpoint, so call it once, when adopting a database.
+        """
+        job = Job(self._desk, wait=0)
+        return run(job, _upkeep.rebuild_inbox(job))
+
+    def stream(
+        self, input: Any, **options: Unpack[StreamStartOptions]
+    ) -> Generator[Event, None, None]:
+        """`start`, yielding LangGraph's `{"type", "ns", "data"}` events as they come.
+
+        The last has the type `run`, and the `Run` as its data. Closing the stream early lets the
+        running nodes end, and leaves the thread stalled.
+        """
+        options.setdefault("stream_mode", "updates")
+        return stream(*self._start(input, **options))
+
+    def stream_resume(
+        self, pending_id: str, answer: Any, **options: Unpack[StreamAnswerOptions]
+    ) -> Generator[Event, None, None]:
+        """`resume`, with events as from `stream`."""
+        options.setdefault("stream_mode", "updates")
+        return stream(*self._resume(pending_id, answer, **options))
+
+    async def astart(self, input: Any, **options: Unpack[StartOptions]) -> Run:
+        """Async `start`. Cancelling it lets the running nodes end first, as with every twin."""
+        return await arun(*self._start(input, **options))
+
+    async def aresume(self, pending_id: str, answer: Any, **options: Unpack[AnswerOptions]) -> Run:
+        """Async `resume`."""
+        return await arun(*self._resume(pending_id, answer, **options))
+
+    async def arecover(self, thread_id: str, **options: Unpack[RunOptions]) -> Run:
+        """Async `recover`."""
+        job = Job(self._desk, **options)
+        return await arun(job, job.recover(thread_id))
+
+    async def aget(self, thread_id: str) -> Run:
+        """Async `get`."""
+        job = Job(self._desk, wait=0)
+        return await arun(job, _upkeep.get(job, thread_id))
+
+    async def ainbox(self, **filters: Any) -> list[Pending]:
+        """Async `inbox`, with the same filters."""
+        return await self._desk.store.offload(self.inbox, **filters)
+
+    async def aaudit(self, thread_id: str) -> list[AuditEntry]:
+        """Async `audit`."""
+        return await self._desk.store.offload(self.audit, thread_id)
+
+    async def atrace(self, thread_id: str) -> list[Span]:
+        """Async `trace`."""
+        return await self._desk.store.offload(self.trace, thread_id)
+
+    async def astalled(self, *, limit: int = 100) -> list[str]:
+        """Async `stalled`."""
+        return await self._desk.store.offload(self.stalled, limit=limit)
+
+    async def asweep(self, **options: Unpack[RunOptions]) -> list[Run]:
+        """Async `sweep`."""
+        options.setdefault("wait", 0)
+        job = Job(self._desk, **options)
+        return await arun(job, _upkeep.sweep(job))
+
+    async def arebuild_inbox(self) -> list[Pending]:
+        """Async `rebuild_inbox`."""
+        job = Job(self._desk, wait=0)
+        return await arun(job, _upkeep.rebuild_inbox(job))
+
+    def astream(
+        self, input: Any, **options: Unpack[StreamStartOptions]
+    ) -> AsyncGenerator[Event, None]:
+        """Async `stream`."""
+        options.setdefault("stream_mode", "updates")
+        return astream(*self._start(input, **options))
+
+    def astream_resume(
+        self, pending_id: str, answer: Any, **options: Unpack[StreamAnswerOptions]
+    ) -> AsyncGenerator[Event, None]:
+        """Async `stream_resume`."""
+        options.setdefault("stream_mode", "updates")
+        return astream(*self._resume(pending_id, answer, **options))
+
+    def _start(
+        self,
+        input: Any,
+        *,
+        thread_id: str | None = None,
+        idempotency_key: str | None = None,
+        by: str | None = None,
+        supersede: bool = False,
+        **options: Any,
+    ) -> tuple[Job, Steps[Run]]:
+        job = Job(self._desk, **options)
+        return job, job.start(input, thread_id, idempotency_key, by, supersede)
+
+    def _resume(
+        self,
+        pending_id: str,
+        answer: Any,
+        *,
+        by: str | None = None,
+        roles: Collection[str] = (),
+        **options: Any,
+    ) -> tuple[Job, Steps[Run]]:
+        job = Job(self._desk, **options)
+        return job, job.resume(pending_id, answer, by, roles)

@@ -1,0 +1,30 @@
+"""The Runner's logic is written as generators of these steps; `_drivers` carries them out."""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+
+T = TypeVar("T")
+
+
+class Sleep(NamedTuple):
+    seconds: float
+
+
+class Call(NamedTuple):
+    """Call a user's function, sync or async."""
+
+    fn: Callable[[], Any]
+
+
+class Pass(NamedTuple):
+    """Run the graph until it stops."""
+
+    input: Any
+    config: RunnableConfig
+
+
+Step: TypeAlias = Sleep | Call | Pass
+Steps: TypeAlias = Generator[Step, None, T]
+"""What a step raises is thrown back into the generator."""

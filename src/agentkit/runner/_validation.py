@@ -1,0 +1,109 @@
+"""Check an answer before anything is saved."""
+
+import json
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import ValidationError, best_match
+from pydantic import BaseModel
+from pydantic import ValidationError as PydanticError
+from referencing import Registry
+
+from agentkit._common.secrets import safe_message
+from agentkit.blocks._answers import expand
+from agentkit.errors import InvalidAnswerError
+from agentkit.store._requests import Request
+
+_MAX_ANSWER_CHARACTERS = 1_000_000
+
+
+def validated(request: Request, answer: Any) -> Any:
+    """The answer as it will be saved: JSON data, with a short form spelt out."""
+    answer = _as_json(answer)
+    if request.answer_schema is None:
+        return answer
+    # An empty registry, so that a $ref never fetches anything.
+    validator = Draft202012Validator(request.answer_schema, registry=Registry())
+    if validator.is_valid(answer):
+        return answer
+    spelt_out = expand(answer)
+    if _is_batch(request.value) and isinstance(spelt_out, dict) and "type" in spelt_out:
+        spelt_out = {"decisions": [spelt_out] * len(request.value["action_requests"])}
+    if error := best_match(validator.iter_errors(spelt_out)):
+        raise _refusal(_explain(error))
+    return spelt_out
+
+
+def refused_by_graph(error: BaseException) -> InvalidAnswerError:
+    if not isinstance(error, PydanticError):
+        return _refusal(safe_message(error))
+    problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return _refusal("; ".join(problem.removeprefix(": ") for problem in problems))
+
+
+def _refusal(reason: str) -> InvalidAnswerError:
+    reason = safe_message(ValueError(reason))
+    return InvalidAnswerError(f"The answer does not fit: {reason}. The request is still open.")
+
+
+def _as_json(answer: Any) -> Any:
+    if isinstance(answer, BaseModel):
+        answer = answer.model_dump(mode="json")
+    if answer is None or answer == {}:
+        raise _refusal("it is empty")
+    try:
+        text = json.dumps(answer, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise _refusal(f"it must be plain JSON ({error})") from error
+    if len(text) > _MAX_ANSWER_CHARACTERS:
+        raise _refusal(f"it is longer than {_MAX_ANSWER_CHARACTERS:,} characters")
+    return json.loads(text)
+
+
+def _explain(error: ValidationError) -> str:
+    """For a choice tagged by `type`, speak of the choice that the answer made."""
+    choice = error if error.context else error.parent
+    if choice and isinstance(choice.instance, dict):
+        tags = {
+            each.schema_path[0]: each.validator_value
+            for each in choice.context or ()
+            if each.validator == "const" and list(each.path) == ["type"]
+        }
+        if meant := [each for each in choice.context or () if each.schema_path[0] not in tags]:
+            error = best_match(meant) if tags else error
+        elif tags:
+            return f"its type must be one of {', '.join(map(str, tags.values()))}"
+    place = ".".join(map(str, error.absolute_path))
+    return f"{place}: {error.message}" if place else error.message
+
+
+def _is_batch(value: Any) -> bool:
+    return isinstance(value, dict) and {"action_requests", "review_configs"} <= value.keys()
+
+
+def derived_schema(value: Any) -> dict[str, Any] | None:
+    """The answer's schema for `HumanInTheLoopMiddleware`'s default mode, which publishes none."""
+    if not _is_batch(value):
+        return None
+    decisions = [
+        {"oneOf": [_decision(kind, review) for kind in dict.fromkeys(review["allowed_decisions"])]}
+        for review in value["review_configs"]
+    ]
+    count = len(decisions)
+    listed = {"type": "array", "prefixItems": decisions, "minItems": count, "maxItems": count}
+    return _object({"decisions": listed})
+
+
+def _decision(kind: str, review: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"type": {"const": kind}}
+    if kind == "edit":
+        args = review.get("args_schema") or {"type": "object"}
+        fields["edited_action"] = _object({"name": {"const": review["action_name"]}, "args": args})
+    elif kind != "approve":
+        fields["message"] = {"type": "string"}
+    return _object(fields, optional="message" if kind == "reject" else None)
+
+
+def _object(fields: dict[str, Any], optional: str | None = None) -> dict[str, Any]:
+    required = [name for name in fields if name != optional]
+    return {"type": "object", "properties": fields, "required": required}

@@ -1,0 +1,148 @@
+"""What the Runner tells its caller."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from agentkit.store._database import Row
+from agentkit.store._requests import TERMS_KEY, Request, terms_of
+
+RunStatus = Literal["running", "waiting", "done", "failed", "stalled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pending:
+    """A request that waits for an answer.
+
+    Attributes:
+        id: What `Runner.resume` takes.
+        thread_id: The thread that waits.
+        graph: The name of the graph that the thread belongs to.
+        kind: `approval` or `outcome_unknown` from our blocks, `breakpoint` for
+            `interrupt_before` and `interrupt_after`, otherwise `interrupt`.
+        value: The interrupt's payload, as JSON data.
+        schema: The JSON Schema of the answer, if one is known.
+        policy: The fields of the gate's `ApprovalPolicy`, if it has one.
+        votes: Who has approved the current arguments so far.
+        requested_by: Who asked for the work, if known.
+        created_at: When the request was made.
+        expires_at: When it will count as rejected, if ever.
+    """
+
+    id: str
+    thread_id: str
+    graph: str
+    kind: str
+    value: Any
+    schema: dict[str, Any] | None = field(repr=False)
+    policy: dict[str, Any] | None
+    votes: list[str]
+    requested_by: str | None
+    created_at: datetime
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """How a thread stands.
+
+    Attributes:
+        thread_id: The thread.
+        status: `stalled` is unfinished with nobody running it; `Runner.recover` continues it.
+        values: The graph's state.
+        pending: The requests that it waits on, oldest first.
+        error: Why it failed, without secrets.
+    """
+
+    thread_id: str
+    status: RunStatus
+    values: Any
+    pending: list[Pending]
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEntry:
+    """One thing that was asked, decided or done on a thread.
+
+    Attributes:
+        at: When.
+        event: What happened, such as `requested`, `answered` or `effect_done`.
+        by: Who did it, if known.
+        pending_id: The request that it concerns.
+        name: The action that it concerns.
+        args: That action's arguments at the time.
+        details: The rest, such as `answer`, `idempotency_key`, `result` or `error`.
+    """
+
+    at: datetime
+    event: str
+    by: str | None
+    pending_id: str | None
+    name: str | None
+    args: Any
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """One run of a node, or one wait for a person.
+
+    Attributes:
+        node: The node's name; `outer/inner` in a subgraph. Empty if it is not known.
+        kind: `node` or `wait`.
+        status: For a node `done`, `paused` or `failed`. For a wait `open`, `answered`, `expired`
+            or `superseded`.
+        started_at: When it began.
+        seconds: How long it took, or has taken so far.
+    """
+
+    node: str
+    kind: Literal["node", "wait"]
+    status: str
+    started_at: datetime
+    seconds: float
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def pending_of(request: Request) -> Pending:
+    value, terms = request.value, terms_of(request.value)
+    return Pending(
+        id=request.id,
+        thread_id=request.thread_id,
+        graph=request.graph,
+        kind=terms.get("kind", "interrupt"),
+        value={key: value[key] for key in value if key != TERMS_KEY} if terms else value,
+        schema=request.answer_schema,
+        policy=request.policy or None,
+        votes=[vote["by"] for vote in request.votes],
+        requested_by=request.requester,
+        created_at=moment(request.created_at),
+        expires_at=moment(request.expires_at) if request.expires_at else None,
+    )
+
+
+def audit_entry_of(row: Row) -> AuditEntry:
+    details = dict(row["details"])
+    named = {key: details.pop(key, None) for key in ("by", "pending_id", "name", "args")}
+    return AuditEntry(at=moment(row["created_at"]), event=row["event"], details=details, **named)
+
+
+def trace_of(timings: list[Row], requests: list[Request], now: float) -> list[Span]:
+    spans = [
+        Span(**row | {"started_at": moment(row["started_at"])}, kind="node") for row in timings
+    ]
+    spans += [
+        Span(
+            node=request.node or "",
+            kind="wait",
+            status=request.status,
+            started_at=moment(request.created_at),
+            seconds=(request.closed_at or now) - request.created_at,
+        )
+        for request in requests
+    ]
+    return sorted(spans, key=lambda span: span.started_at)

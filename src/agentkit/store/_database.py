@@ -1,0 +1,87 @@
+"""What the checkpointer and the ledger need from a database.
+
+Ledger SQL is written once, with `:name` parameters. Each database translates `DB_NOW` (its own
+clock, in seconds), `SERIAL_KEY`, and the locks `LOCK_SCHEMA`, `FOR UPDATE` and `FOR KEY SHARE`.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from pydantic_core import to_jsonable_python
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+WAIT_SECONDS = 30.0
+"""How long a call waits for a lock, a free connection or a restarting server."""
+
+
+class Session(ABC):
+    """One connection, for the length of one piece of work."""
+
+    @abstractmethod
+    def execute(self, sql: str, /, **params: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def saver(self, serde: SerializerProtocol) -> BaseCheckpointSaver[str]:
+        """The stock saver, reading and writing through this connection."""
+
+    def first(self, sql: str, /, **params: Any) -> Row | None:
+        return next(iter(self.execute(sql, **params)), None)
+
+    def insert(self, table: str, /, **columns: Any) -> None:
+        names = ", ".join(columns)
+        values = ", ".join(f":{name}" for name in columns)
+        self.execute(f"INSERT INTO {table} ({names}) VALUES ({values})", **columns)
+
+    def update(self, table: str, row_id: str, /, **columns: Any) -> None:
+        changes = ", ".join(f"{name} = :{name}" for name in columns)
+        self.execute(f"UPDATE {table} SET {changes} WHERE id = :id", id=row_id, **columns)
+
+
+class Database(ABC):
+    """Runs pieces of work. A piece may be run again if its connection drops before it commits."""
+
+    connections: int
+
+    @abstractmethod
+    def read(self, work: Callable[[Session], T]) -> T: ...
+
+    @abstractmethod
+    def write(self, work: Callable[[Session], T], *, lease: str = "") -> T:
+        """Do the work in one transaction, on behalf of the holder of the `lease` token."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def save(self, work: Callable[[Session], T]) -> T:
+        """Do a write that is atomic by itself and harmless to repeat."""
+        return self.write(work)
+
+    def beat(self, work: Callable[[Session], T]) -> T:
+        """Renew leases without queueing behind other work, where the database allows it."""
+        return self.write(work)
+
+    def evict(self, lease: str) -> None:  # noqa: B027
+        """End any transaction that the holder of an expired lease left open, if possible."""
+
+
+def jsonable(value: Any) -> Any:
+    """The value as JSON data. What has no JSON form becomes its `repr`."""
+    return to_jsonable_python(value, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
+
+
+def dump(value: Any) -> str:
+    """JSON in ASCII, which any database can hold whatever the text."""
+    return json.dumps(jsonable(value))
+
+
+def load(row: Row, *json_columns: str) -> Row:
+    return row | {name: json.loads(row[name] or "null") for name in json_columns}

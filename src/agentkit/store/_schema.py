@@ -1,0 +1,138 @@
+"""The ledger's tables. A released migration never changes: a new one is appended."""
+
+from collections.abc import Sequence
+
+from agentkit.errors import StoreError
+from agentkit.store._database import Database, Session
+
+_LEDGER = [
+    """
+    CREATE TABLE agentkit_threads (
+        id TEXT PRIMARY KEY,
+        graph TEXT NOT NULL,
+        status TEXT NOT NULL,
+        checkpoint_id TEXT,
+        turn TEXT NOT NULL DEFAULT '',
+        requester TEXT,
+        error TEXT,
+        recipe TEXT,
+        lease TEXT,
+        lease_seconds DOUBLE PRECISION,
+        lease_until DOUBLE PRECISION,
+        created_at DOUBLE PRECISION NOT NULL,
+        updated_at DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX agentkit_threads_by_status ON agentkit_threads (graph, status, updated_at);
+
+    CREATE TABLE agentkit_runs (
+        id TEXT PRIMARY KEY,
+        thread_id TEXT NOT NULL,
+        graph TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        idempotency_key TEXT,
+        status TEXT NOT NULL,
+        error TEXT,
+        started_at DOUBLE PRECISION NOT NULL,
+        ended_at DOUBLE PRECISION
+    );
+    CREATE UNIQUE INDEX agentkit_runs_by_key ON agentkit_runs (thread_id, idempotency_key);
+
+    CREATE TABLE agentkit_requests (
+        seq SERIAL_KEY,
+        id TEXT NOT NULL UNIQUE,
+        thread_id TEXT NOT NULL,
+        graph TEXT NOT NULL,
+        turn TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        node TEXT,
+        interrupt_id TEXT,
+        tool_call TEXT,
+        name TEXT,
+        value TEXT NOT NULL,
+        answer_schema TEXT,
+        requester TEXT,
+        status TEXT NOT NULL,
+        votes TEXT NOT NULL DEFAULT '[]',
+        answer TEXT,
+        answered_by TEXT,
+        announced INTEGER NOT NULL DEFAULT 0,
+        created_at DOUBLE PRECISION NOT NULL,
+        expires_at DOUBLE PRECISION,
+        closed_at DOUBLE PRECISION
+    );
+    CREATE INDEX agentkit_requests_by_subject ON agentkit_requests (thread_id, subject);
+    CREATE INDEX agentkit_requests_by_turn ON agentkit_requests (thread_id, turn);
+    CREATE INDEX agentkit_inbox ON agentkit_requests (seq) WHERE status = 'open';
+    CREATE INDEX agentkit_graph_inbox ON agentkit_requests (graph, seq) WHERE status = 'open';
+
+    CREATE TABLE agentkit_tickets (
+        thread_id TEXT NOT NULL,
+        id TEXT NOT NULL,
+        turn TEXT NOT NULL,
+        action TEXT NOT NULL,
+        PRIMARY KEY (thread_id, id)
+    );
+
+    CREATE TABLE agentkit_effects (
+        id TEXT PRIMARY KEY,
+        thread_id TEXT NOT NULL,
+        ticket_id TEXT NOT NULL,
+        lease TEXT NOT NULL,
+        action TEXT NOT NULL,
+        status TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        result TEXT,
+        error TEXT,
+        updated_at DOUBLE PRECISION NOT NULL
+    );
+
+    CREATE TABLE agentkit_spans (
+        thread_id TEXT NOT NULL,
+        node TEXT NOT NULL,
+        status TEXT NOT NULL,
+        started_at DOUBLE PRECISION NOT NULL,
+        seconds DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX agentkit_spans_by_thread ON agentkit_spans (thread_id);
+
+    CREATE TABLE agentkit_audit (
+        seq SERIAL_KEY,
+        thread_id TEXT NOT NULL,
+        event TEXT NOT NULL,
+        details TEXT NOT NULL,
+        created_at DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX agentkit_audit_by_thread ON agentkit_audit (thread_id, seq)
+    """,
+]
+
+
+def migrate(database: Database, part: str = "ledger", scripts: Sequence[str] = _LEDGER) -> None:
+    """Bring one part's tables to their current version, in one transaction."""
+
+    def version(session: Session) -> int:
+        if not session.has_table("agentkit_migrations"):
+            return 0
+        query = "SELECT version FROM agentkit_migrations WHERE part = :part"
+        found = max((row["version"] for row in session.execute(query, part=part)), default=0)
+        if found > len(scripts):
+            raise StoreError(
+                f"This database's {part} is version {found}, and this agentkit reads up to "
+                f"version {len(scripts)}. Upgrade agentkit."
+            )
+        return int(found)
+
+    def upgrade(session: Session) -> None:
+        session.execute("LOCK_SCHEMA")
+        applied = version(session)
+        session.execute(
+            "CREATE TABLE IF NOT EXISTS agentkit_migrations"
+            " (part TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (part, version))"
+        )
+        for number, script in enumerate(scripts[applied:], applied + 1):
+            for statement in script.split(";"):
+                session.execute(statement)
+            session.insert("agentkit_migrations", part=part, version=number)
+
+    if database.read(version) < len(scripts):
+        database.write(upgrade)

@@ -1,0 +1,59 @@
+"""The `agentkit` command: it reads options, calls the library and draws the result.
+
+Commands reach the library as `agentkit.Name`, which loads on first use, so `--help` is quick.
+"""
+
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from agentkit._common.secrets import describe, safe_message
+from agentkit._common.text import printable
+from agentkit.cli import _answers, _research, _threads
+from agentkit.errors import AgentKitError
+
+__all__ = ["main"]
+
+_app = typer.Typer(
+    help="Run LangGraph agents, and answer what they ask.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    _research.research,
+    _threads.start,
+    _threads.inbox,
+    _threads.show,
+    _answers.approve,
+    _answers.revise,
+    _answers.reject,
+    _answers.answer,
+    _threads.recover,
+    _threads.audit,
+):
+    _app.command()(_command)
+
+
+def main() -> NoReturn:
+    """Run the command line. An error is a line or two, unless `AGENTKIT_DEBUG` is set."""
+    try:
+        sys.exit(_app(sys.argv[1:] or ["--help"], prog_name="agentkit", standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:
+        reason = getattr(error, "format_message", error.__str__)()
+        _fail(f"{safe_message(ValueError(reason))}\nAdd --help to see the options.", 2)
+    except Exception as error:
+        if os.environ.get("AGENTKIT_DEBUG"):
+            raise
+        if isinstance(error, AgentKitError):
+            _fail(safe_message(error), 1)
+        _fail(f"{describe(error)}\nSet AGENTKIT_DEBUG=1 to see where.", 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,98 @@
+"""The commands that answer a request."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from agentkit.cli._console import View, who
+from agentkit.cli._graphs import runner_for
+from agentkit.cli._options import By, Db, Graph, Json, RequestId, Roles
+from agentkit.errors import InvalidAnswerError
+
+
+def approve(
+    request: RequestId,
+    notes: Annotated[str | None, Option(metavar="TEXT", help="A note for the record.")] = None,
+    by: By = None,
+    role: Roles = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Approve a request, and run on."""
+    _answer(request, _decision("approve", notes=notes), by, role, as_json, graph, db)
+
+
+def revise(
+    request: RequestId,
+    feedback: Annotated[str, Argument(metavar="FEEDBACK", help="What should change.")],
+    by: By = None,
+    role: Roles = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Send a proposal back with feedback."""
+    _answer(request, _decision("revise", feedback=feedback), by, role, as_json, graph, db)
+
+
+def reject(
+    request: RequestId,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why.")] = None,
+    by: By = None,
+    role: Roles = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Reject a request."""
+    _answer(request, _decision("reject", message=reason), by, role, as_json, graph, db)
+
+
+def answer(
+    request: RequestId,
+    value: Annotated[str, Argument(metavar="ANSWER", help="JSON, or plain text such as retry.")],
+    by: By = None,
+    role: Roles = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Give a request any other answer."""
+    try:
+        parsed = json.loads(value)
+    except json.JSONDecodeError as error:
+        if value.lstrip().startswith(("{", "[")):
+            raise InvalidAnswerError(f"The answer is not valid JSON: {error}.") from error
+        parsed = value
+    _answer(request, parsed, by, role, as_json, graph, db, needs_schema=False)
+
+
+def _decision(kind: str, **comment: str | None) -> dict[str, str]:
+    return {"type": kind} | {key: text for key, text in comment.items() if text is not None}
+
+
+def _answer(
+    request: str,
+    value: Any,
+    by: str | None,
+    roles: list[str] | None,
+    as_json: bool,
+    graph: str | None,
+    db: str | None,
+    *,
+    needs_schema: bool = True,
+) -> None:
+    with runner_for(request, graph, db) as (runner, thread_id, recipe):
+        waiting = runner.inbox(thread_id=thread_id)
+        if needs_schema and any(p.id == request and p.schema is None for p in waiting):
+            # A node that tests `if interrupt(...)` would take our rejection for a yes.
+            raise InvalidAnswerError(
+                "This request does not say what answers it takes. "
+                f"Give the exact one with: agentkit answer {request} JSON"
+            )
+        view = View(runner, recipe, as_json, db, graph)
+        run = view.follow(runner.stream_resume(request, value, by=who(by), roles=roles or ()))
+        view.show(run)
+        view.conclude(run)

@@ -1,0 +1,141 @@
+"""Follow a run on the terminal, and say where it ended."""
+
+import getpass
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from agentkit._common.secrets import redact
+from agentkit.cli import _display
+from agentkit.cli._display import note, say
+from agentkit.cli._graphs import Recipe
+from agentkit.errors import AgentKitError, InputError
+
+if TYPE_CHECKING:
+    from agentkit import Pending, Run, Runner
+
+
+def who(by: str | None) -> str | None:
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        return by or getpass.getuser()
+    return None
+
+
+@dataclass
+class View:
+    """How one command shows a thread."""
+
+    runner: "Runner"
+    recipe: Recipe
+    as_json: bool
+    db: str | None
+    graph: str | None = None
+
+    @property
+    def is_research(self) -> bool:
+        return self.recipe.get("system") == "research"
+
+    def follow(self, events: Iterable[dict[str, Any]]) -> "Run":
+        """Show a stream's progress, and return its run."""
+        with Console(stderr=True, quiet=self.as_json).status("Working"):
+            for event in events:
+                if event["type"] == "updates" and not self.as_json:
+                    self._progress(event["data"])
+        run: Run = event["data"]
+        return run
+
+    def _progress(self, updates: dict[str, Any]) -> None:
+        for node, update in updates.items():
+            if not self.is_research:
+                if not node.startswith("__"):
+                    note(f"{node}: done")
+            elif isinstance(update, dict):
+                for message in update.get("messages", ()):
+                    note(f"{message['sender']}: {message['content']}")
+
+    def show(self, run: "Run") -> None:
+        if self.as_json:
+            _display.print_json(self._for_scripts(run))
+        elif self.is_research:
+            self._show_research(run)
+        else:
+            say(f"Thread {run.thread_id} is {run.status}.", "bold")
+            if not run.pending:
+                say(_display.as_json(run.values, indent=2))
+            for pending in run.pending:
+                _display.request_details(pending)
+
+    def _for_scripts(self, run: "Run") -> dict[str, Any]:
+        report = {"report": run.values.get("report") or None} if self.is_research else {}
+        return vars(run) | report
+
+    def _show_research(self, run: "Run") -> None:
+        if report := run.values.get("report"):
+            _display.markdown(report)
+        for pending in run.pending:
+            if pending.kind == "approval":
+                say(pending.value["description"], "bold")
+            else:
+                say(f"{pending.value['reason']}\n{pending.value['summary']}")
+        if run.status == "done":
+            (note if report else say)(run.values["outcome"])
+
+    def conclude(self, run: "Run") -> None:
+        """After a command that drove the graph: save the report, and fail if the run did."""
+        if self.is_research and (out := self.recipe["out"]):
+            self.save_report(run, Path(out))
+        self.hint(run)
+        if self.is_research and run.values["phase"] == "failed":
+            raise AgentKitError(run.values["outcome"])
+        for pending in run.pending:
+            if self.is_research and pending.kind != "approval":
+                raise AgentKitError(f"The research is held up. {pending.value['summary']}")
+
+    def save_report(self, run: "Run", path: Path) -> None:
+        if run.values.get("phase") != "complete":
+            later = "once it is approved" if run.pending else "only when it is approved"
+            return note(f"A report is written to {path} {later}.")
+        try:
+            path.write_text(run.values["report"].rstrip() + "\n", encoding="utf-8")
+        except OSError as error:
+            again = self.command(f"show {run.thread_id} --out FILE")
+            raise InputError(f"Cannot write {path}: {error.strerror}. Try: {again}") from error
+        return note(f"Wrote {path}")
+
+    def hint(self, run: "Run") -> None:
+        if self.as_json:
+            return
+        for pending in run.pending:
+            note("Waiting for an answer:")
+            for command in _ways_to_answer(pending):
+                note(f"  {self.command(command)}")
+        if run.status in ("stalled", "failed"):
+            note(f"The run is {run.status}{f' ({run.error})' if run.error else ''}. To continue:")
+            note(f"  {self.command(f'recover {shlex.quote(run.thread_id)}')}")
+
+    def command(self, words: str) -> str:
+        given = {"--db": self.db and redact(self.db), "--graph": self.graph}
+        options = [f"{name} {shlex.quote(value)}" for name, value in given.items() if value]
+        return " ".join(["agentkit", words, *options])
+
+
+def answer_types(pending: "Pending") -> list[str]:
+    """The values that the answer's `type` may take, where the schema lists them."""
+    schema = pending.schema or {}
+    tags = [
+        choice.get("properties", {}).get("type", {})
+        for choice in (schema, *schema.get("$defs", {}).values())
+    ]
+    return [word for tag in tags for word in tag.get("enum", [tag.get("const")]) if word]
+
+
+def _ways_to_answer(pending: "Pending") -> list[str]:
+    ways = {"approve": "approve {}", "revise": 'revise {} "FEEDBACK"', "reject": "reject {}"}
+    types = [word for word in answer_types(pending) if word not in ("edit", "continue")]
+    commands = [ways.get(word, f"answer {{}} {word}") for word in types] or ["answer {} JSON"]
+    return [command.replace("{}", pending.id, 1) for command in commands]

@@ -1,0 +1,90 @@
+"""Draw results. Whatever came from a user, a file or a model is shown as plain text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.text import Text
+
+from agentkit._common.text import printable
+
+if TYPE_CHECKING:
+    from agentkit import AuditEntry, Pending
+
+_SUMMARY_CHARACTERS = 200
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def note(text: str) -> None:
+    """Progress and hints go to standard error, so that the result can be piped."""
+    Console(stderr=True, soft_wrap=True).print(Text(printable(text), "dim"))
+
+
+def markdown(text: str) -> None:
+    from rich.markdown import Markdown
+
+    console = Console()
+    if not console.is_terminal:
+        return say(text)
+    # Without hyperlinks, a link shows where it leads.
+    console.print(Markdown(printable(text), hyperlinks=False), width=min(console.width, 100))
+    return say()
+
+
+def as_json(value: Any, *, indent: int | None = None, for_people: bool = True) -> str:
+    from agentkit.store._database import jsonable
+
+    return json.dumps(jsonable(value), indent=indent, ensure_ascii=not for_people)
+
+
+def print_json(value: Any) -> None:
+    print(as_json(value, indent=2, for_people=False))
+
+
+def request_details(pending: "Pending") -> None:
+    say(f"Request {pending.id} ({pending.kind.replace('_', ' ')})", "bold")
+    say(as_json(pending.value, indent=2))
+    if pending.policy:
+        roles = f", with the roles {', '.join(pending.policy['roles'])}" * bool(
+            pending.policy["roles"]
+        )
+        votes = ", ".join(pending.votes) or "nobody"
+        say(f"Needs {pending.policy['approvers']} to approve{roles}. So far: {votes}.")
+    if pending.expires_at:
+        say(f"Expires at {pending.expires_at:%Y-%m-%d %H:%M} UTC.")
+
+
+def inbox(requests: Sequence["Pending"]) -> None:
+    if not requests:
+        say("Nothing is waiting.")
+    for pending in requests:
+        asked = f"{pending.created_at:%Y-%m-%d %H:%M} UTC"
+        say(_line([pending.id, asked, pending.graph, f"thread {pending.thread_id}"]), "bold")
+        say(f"  {_summary(pending.value)}")
+
+
+def audit(entries: Iterable["AuditEntry"]) -> None:
+    for entry in entries:
+        action = entry.name and f"{entry.name} {_short(as_json(entry.args))}"
+        details = entry.details and _short(as_json(entry.details))
+        who = entry.by and f"by {entry.by}"
+        say(_line([f"{entry.at:%Y-%m-%d %H:%M:%S}", f"{entry.event:14}", who, action, details]))
+
+
+def _summary(value: Any) -> str:
+    if isinstance(value, dict) and (text := value.get("description") or value.get("reason")):
+        about = value.get("query") or value.get("args")
+        return _short(_line([str(text), about and as_json(about)]))
+    return _short(as_json(value))
+
+
+def _line(parts: Iterable[Any]) -> str:
+    return "  ".join(filter(None, parts)).replace("\n", " ").rstrip()
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _SUMMARY_CHARACTERS else text[: _SUMMARY_CHARACTERS - 1] + "…"

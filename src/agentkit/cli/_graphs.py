@@ -1,0 +1,125 @@
+"""Build the graph that a command works on: the user's own, or the one a thread was started with."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import agentkit
+from agentkit._common.secrets import describe
+from agentkit.errors import ConfigurationError, UnknownThreadError
+
+if TYPE_CHECKING:
+    from agentkit import Checkpointer, Runner
+    from agentkit.runner._catalog import Catalog
+
+Recipe: TypeAlias = dict[str, Any]
+"""What rebuilds a thread's graph. It is stored beside the thread, so it holds no secret."""
+
+RECIPE_VERSION = 1
+
+
+@contextmanager
+def own_runner(spec: str, db: str | None, folder: str | None = None) -> Iterator["Runner"]:
+    """A Runner for `module:name`. A graph that has no checkpointer gets one on `db`."""
+    from langgraph.graph import StateGraph
+    from langgraph.pregel import Pregel
+
+    with ExitStack() as stack:
+
+        def checkpointer() -> "Checkpointer":
+            return stack.enter_context(agentkit.open_checkpointer(db))
+
+        found = _imported(spec, folder or str(Path.cwd()))
+        if inspect.isfunction(found):
+            takes_one = "checkpointer" in inspect.signature(found).parameters
+            found = found(checkpointer=checkpointer()) if takes_one else found()
+        if isinstance(found, StateGraph):
+            found = found.compile()
+        if isinstance(found, Pregel):
+            if not found.checkpointer:
+                found = found.copy({"checkpointer": checkpointer()})
+            found = agentkit.Runner(found)
+        if not isinstance(found, agentkit.Runner):
+            raise ConfigurationError(
+                f"{spec} is a {type(found).__name__}, not a Runner, a graph or a StateGraph."
+            )
+        yield found
+
+
+def _imported(spec: str, folder: str) -> Any:
+    module, _, name = spec.rpartition(":")
+    if not module or not name:
+        raise ConfigurationError(f"--graph takes MODULE:NAME, such as shop:graph. Got {spec!r}.")
+    if module.endswith(".py"):
+        folder, module = str(Path(folder, module).parent), Path(module).stem
+    sys.path.insert(0, folder)
+    try:
+        return pkgutil.resolve_name(f"{module}:{name}")
+    except Exception as error:
+        raise ConfigurationError(f"Cannot load {spec}: {describe(error)}") from error
+
+
+def research_runner(recipe: Recipe, checkpointer: "Checkpointer") -> "Runner":
+    from agentkit.cli._display import note
+
+    corpora = [agentkit.Corpus(path) for path in recipe["corpus"]]
+    for corpus in corpora:
+        for line in corpus.skipped[:10]:
+            note(f"Skipped {line}")
+        if len(corpus.skipped) > 10:
+            note(f"Skipped {len(corpus.skipped) - 10} more in {corpus.path}")
+    model = agentkit.load_model(recipe["model"], **recipe["model_options"])
+    graph = agentkit.build_research_system(
+        model=model, search=corpora or None, checkpointer=checkpointer
+    )
+    return agentkit.Runner(graph)
+
+
+def catalog_of(checkpointer: Any) -> "Catalog":
+    from agentkit.runner._catalog import Catalog
+
+    return Catalog(checkpointer)
+
+
+@contextmanager
+def open_catalog(graph: str | None, db: str | None) -> Iterator[tuple["Catalog", str | None]]:
+    """The database's catalog, and the name of the graph that `--graph` narrows it to."""
+    if graph:
+        with own_runner(graph, db) as runner:
+            yield catalog_of(runner.graph.checkpointer), runner.name
+    else:
+        with agentkit.open_checkpointer(db) as checkpointer:
+            yield catalog_of(checkpointer), None
+
+
+@contextmanager
+def runner_for(
+    any_id: str, graph: str | None, db: str | None
+) -> Iterator[tuple["Runner", str, Recipe]]:
+    """The Runner, thread id and recipe for the id of a thread or a request."""
+    if graph:
+        with own_runner(graph, db) as runner:
+            thread = catalog_of(runner.graph.checkpointer).thread_of(any_id)
+            yield runner, thread.id if thread else any_id, {}
+        return
+    with agentkit.open_checkpointer(db) as checkpointer:
+        if not (thread := catalog_of(checkpointer).thread_of(any_id)):
+            raise UnknownThreadError(
+                f"There is no request or thread {any_id!r} in this database. "
+                "See `agentkit inbox`, or name another database with --db."
+            )
+        recipe = thread.recipe or {}
+        if recipe.get("version") != RECIPE_VERSION:
+            raise ConfigurationError(
+                f"This thread belongs to the graph {thread.graph!r}, which was not started by "
+                "this command. Name it with --graph MODULE:NAME."
+            )
+        if "graph" in recipe:
+            with own_runner(recipe["graph"], db, recipe["folder"]) as runner:
+                yield runner, thread.id, recipe
+        else:
+            yield research_runner(recipe, checkpointer), thread.id, recipe

@@ -1,0 +1,107 @@
+"""The commands that start, read and recover threads."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+from uuid import uuid4
+
+from typer import Argument, Option
+
+from agentkit.cli import _display
+from agentkit.cli._console import View, who
+from agentkit.cli._graphs import RECIPE_VERSION, catalog_of, open_catalog, own_runner, runner_for
+from agentkit.cli._options import AnyId, By, Db, Graph, Json
+from agentkit.errors import ConfigurationError, InputError, UnknownThreadError
+
+Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]
+
+
+def start(
+    input: Annotated[str, Argument(metavar="INPUT", help="The graph's input, as JSON.")],
+    graph: Graph = None,
+    thread: Annotated[str | None, Option(metavar="ID", help="By default a new one.")] = None,
+    supersede: Annotated[
+        bool, Option("--supersede", help="Void the requests that the thread waits on.")
+    ] = False,
+    by: By = None,
+    as_json: Json = False,
+    db: Db = None,
+) -> None:
+    """Run your own graph on some input."""
+    if not graph:
+        raise ConfigurationError("Name the graph to start with --graph MODULE:NAME.")
+    try:
+        parsed = json.loads(input)
+    except json.JSONDecodeError as error:
+        raise InputError(f"The input is not valid JSON: {error}.") from error
+    recipe = {"version": RECIPE_VERSION, "graph": graph, "folder": str(Path.cwd())}
+    thread = thread or str(uuid4())
+    with own_runner(graph, db) as runner:
+        catalog_of(runner.graph.checkpointer).remember(thread, runner.name, recipe)
+        view = View(runner, recipe, as_json, db, graph)
+        run = view.follow(runner.stream(parsed, thread_id=thread, supersede=supersede, by=who(by)))
+        view.show(run)
+        view.conclude(run)
+
+
+def inbox(
+    limit: Limit = 100,
+    after: Annotated[str | None, Option(metavar="ID", help="List from after this one.")] = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """List the requests that wait for an answer, oldest first."""
+    with open_catalog(graph, db) as (catalog, name):
+        requests = catalog.inbox(name, limit, after)
+    (_display.print_json if as_json else _display.inbox)(requests)
+
+
+def show(
+    any_id: AnyId,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an approved report here, as Markdown.")
+    ] = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Show a thread and what it waits on."""
+    with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
+        view, run = View(runner, recipe, as_json, db, graph), runner.get(thread_id)
+        view.show(run)
+        if out:
+            view.save_report(run, out)
+        view.hint(run)
+
+
+def recover(
+    any_id: Annotated[
+        str | None, Argument(metavar="[ID]", help="The thread. Leave it out to list stalled ones.")
+    ] = None,
+    limit: Limit = 100,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Continue a killed or failed run from its last step."""
+    if any_id is None:
+        with open_catalog(graph, db) as (catalog, name):
+            stalled = catalog.stalled(name, limit)
+        if as_json:
+            return _display.print_json(stalled)
+        return _display.say("\n".join(stalled) or "No thread is stalled.")
+    with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
+        view, run = View(runner, recipe, as_json, db, graph), runner.recover(thread_id)
+        view.show(run)
+        return view.conclude(run)
+
+
+def audit(any_id: AnyId, as_json: Json = False, graph: Graph = None, db: Db = None) -> None:
+    """Show who decided what on a thread, and what then ran. Times are UTC."""
+    with open_catalog(graph, db) as (catalog, _):
+        thread = catalog.thread_of(any_id)
+        entries = catalog.audit(thread.id if thread else any_id)
+    if not thread and not entries:
+        raise UnknownThreadError(f"There is no request or thread {any_id!r} in this database.")
+    (_display.print_json if as_json else _display.audit)(entries)

@@ -107,7 +107,7 @@ def running_pgbouncer(postgres, url):
             f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             "auth_type = trust\nauth_file = users.txt\n"
-            "pool_mode = transaction\ndefault_pool_size = 3\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_login_retry = 0.2\n"
         )
         command = [find_program("pgbouncer"), "--quiet", "pgbouncer.ini"]
         with subprocess.Popen(command, user=USER, cwd=folder) as process:

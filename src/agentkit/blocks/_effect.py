@@ -141,7 +141,7 @@ class Performance:
         self._finish(session, replace(effect, status="done", result=result, error=None))
 
     async def _ask_what_happened(self, effect: Effect) -> dict[str, Any]:
-        cause = effect.error or "its worker stopped in mid-call"
+        cause = effect.error or "its worker stopped in mid-call; make sure that it is gone"
         content = effect.action | {
             "description": (
                 f"The call to {self.action['name']} ended with its outcome unknown ({cause}). "

@@ -128,10 +128,8 @@ class Desk:
         return trace_of(timings, requests, self.clock())
 
     def stalled(self, limit: int) -> list[str]:
-        abandoned = self.store.database.read(
-            partial(_threads.stalled, graph=self.name, limit=limit)
-        )
-        return [*dict.fromkeys(abandoned + self.overdue_threads())][:limit]
+        query = partial(_threads.stalled, graph=self.name, now=self.clock(), limit=limit)
+        return self.store.database.read(query)
 
     def overdue_threads(self) -> list[str]:
         query = partial(_requests.overdue, graph=self.name, now=self.clock())

@@ -5,6 +5,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from langgraph.runtime import RunControl
@@ -16,7 +17,7 @@ from agentkit.runner._pauses import pause_of
 from agentkit.runner._steps import Sleep, Steps
 from agentkit.runner._views import Run
 from agentkit.store import _requests, _runs, _threads
-from agentkit.store._database import Session
+from agentkit.store._database import Session, UnconfirmedError
 from agentkit.store._handle import RunHandle
 from agentkit.store._requests import Pause, Request
 from agentkit.store._threads import Lease, Status
@@ -45,8 +46,9 @@ def take_lease(
         if not (thread and thread.leased):
             if thread and thread.lease:
                 database.evict(thread.lease)
-            if standing := database.write(acquire, lease=lease.token):
-                return Shift(desk, lease, standing)
+            with suppress(UnconfirmedError):  # if it did commit, that lease soon runs out
+                if standing := database.write(acquire, lease=lease.token):
+                    return Shift(desk, lease, standing)
         check()
         if time.monotonic() >= deadline:
             break

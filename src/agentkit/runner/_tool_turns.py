@@ -43,6 +43,7 @@ class ToolTurns(_ToolsOnly):
             if (call := request.tool_call) and request.status in ("answered", "expired"):
                 self._answered[call["task"]].append(_Call(call["task"], call["id"]))
                 self._never_pause |= {_Call(call["task"], each) for each in call["finished"]}
+        self._never_pause.difference_update(*self._answered.values())
         self._started: dict[UUID, _Call] = {}
         self._ended: dict[_Call, BaseException | None] = {}
 

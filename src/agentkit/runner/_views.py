@@ -132,9 +132,8 @@ def audit_entry_of(row: Row) -> AuditEntry:
 
 
 def trace_of(timings: list[Row], requests: list[Request], now: float) -> list[Span]:
-    spans = [
-        Span(**row | {"started_at": moment(row["started_at"])}, kind="node") for row in timings
-    ]
+    timings = [{**row, "started_at": moment(row["started_at"])} for row in timings]
+    spans = [Span(**row, kind="node") for row in timings]
     spans += [
         Span(
             node=request.node or "",

@@ -13,11 +13,17 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic_core import to_jsonable_python
 
+from agentkit.errors import StoreError
+
 T = TypeVar("T")
 Row = dict[str, Any]
 
 WAIT_SECONDS = 30.0
 """How long a call waits for a lock, a free connection or a restarting server."""
+
+
+class UnconfirmedError(StoreError):
+    """The connection dropped during a commit, which may or may not have happened."""
 
 
 class Session(ABC):

@@ -13,7 +13,7 @@ from langgraph.types import Interrupt
 
 from agentkit.errors import InvalidAnswerError
 from agentkit.store import _requests, _spans, _threads
-from agentkit.store._database import Database, Row, Session, T
+from agentkit.store._database import Database, Row, Session, T, UnconfirmedError
 from agentkit.store._requests import Pause, Request
 from agentkit.store._threads import Lease, Thread
 
@@ -71,7 +71,12 @@ class RunHandle:
                     _spans.add(session, self.thread.id, span)
             return work(session)
 
-        return self.database.write(fenced, lease=self.lease.token)
+        try:
+            return self.database.write(fenced, lease=self.lease.token)
+        except UnconfirmedError:
+            # A takeover ends the old holder's open transaction, and that is the better story.
+            self.database.read(lambda session: _threads.check(session, self.lease))
+            raise
 
     def request_about(self, subject: str) -> Request | None:
         return self.database.read(lambda s: _requests.current(s, self.thread.id, subject))

@@ -20,7 +20,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_r
 
 from agentkit._common.secrets import safe_message
 from agentkit.errors import ConfigurationError, StoreError
-from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T
+from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T, UnconfirmedError
 
 _Connection = psycopg.Connection[DictRow]
 
@@ -32,7 +32,7 @@ _DIALECT = {
 # A frozen process must not hold its locks for long, nor others wait on them without end.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
-    " SET LOCAL idle_in_transaction_session_timeout = '10s';"
+    " SET LOCAL idle_in_transaction_session_timeout = '5s';"
     f" SET LOCAL lock_timeout = '{WAIT_SECONDS:g}s';"
     " SET LOCAL application_name = 'agentkit:{lease}'"
 )
@@ -175,7 +175,9 @@ class PostgresDatabase(Database):
                 connection.commit()
             except psycopg.Error as error:
                 # It may have committed, so it must not run again.
-                raise StoreError(f"Postgres did not confirm: {safe_message(error)}") from error
+                raise UnconfirmedError(
+                    f"Postgres did not confirm a write: {safe_message(error)}"
+                ) from error
             return result
 
         return self._run(self._pool, in_transaction)

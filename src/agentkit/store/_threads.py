@@ -119,12 +119,17 @@ def _change_lease(session: Session, lease: Lease, change: str) -> None:
     )
 
 
-def stalled(session: Session, graph: str, limit: int) -> list[str]:
-    """Unfinished threads that nobody is running, oldest first."""
+def stalled(session: Session, graph: str | None, now: float, limit: int) -> list[str]:
+    """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
+    of_graph = "AND graph = :graph" if graph else ""
     rows = session.execute(
-        "SELECT id FROM agentkit_threads WHERE graph = :graph"
-        f" AND status IN ('running', 'stalled') AND NOT {_LEASED} ORDER BY updated_at LIMIT :limit",
+        "SELECT id, updated_at FROM agentkit_threads"
+        f" WHERE status IN ('running', 'stalled') {of_graph} AND NOT {_LEASED}"
+        " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN (SELECT thread_id"
+        f"  FROM agentkit_requests WHERE status = 'open' {of_graph} AND expires_at <= :now)"
+        " ORDER BY updated_at LIMIT :limit",
         graph=graph,
+        now=now,
         limit=limit,
     )
     return [row["id"] for row in rows]

@@ -1,0 +1,1 @@
+"""The same faults against stock LangGraph and agentkit: `python -m benchmarks.faults`."""

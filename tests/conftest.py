@@ -15,11 +15,12 @@ OUTSIDE_SERVICES = ("AGENTKIT_", "ANTHROPIC_", "LANGCHAIN_", "LANGSMITH_", "OLLA
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, tmp_path_factory):
     """No test sees the developer's keys or database, or writes into the checkout."""
     for name in list(os.environ):
         if name.startswith(OUTSIDE_SERVICES) or name == "DATABASE_URL":
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.chdir(tmp_path)
 
 

@@ -46,6 +46,8 @@ def research(
     db: Db = None,
 ) -> None:
     """Research a question and write a cited report."""
+    if not question.strip():
+        raise InputError("The question is empty. Put it in quotes after `research`.")
     if not corpus and not model:
         raise ConfigurationError("There is nothing to research with. Pass --corpus or --model.")
     if base_url and redact(base_url) != base_url:

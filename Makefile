@@ -1,0 +1,35 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
+PYTHON ?= python3
+BIN := .venv/bin
+QUESTION ?= How does agentkit keep a payment from running twice?
+
+.PHONY: demo test lint docs faults
+
+demo: .venv/installed
+	@AGENTKIT_MODEL= $(BIN)/agentkit research "$(QUESTION)" --corpus docs --db memory --yes
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+faults: .venv/installed-dev
+	$(BIN)/python -m benchmarks.faults
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/installed

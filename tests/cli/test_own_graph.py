@@ -1,0 +1,92 @@
+import signal
+from pathlib import Path
+
+import pytest
+
+SHOP = """
+import os, signal
+from pathlib import Path
+from langgraph.graph import StateGraph
+from langgraph.types import interrupt
+from agentkit import *
+
+class State(ApprovalState):
+    amount: int
+
+def refund(amount):
+    with open("paid", "a") as paid:
+        print(amount, file=paid)
+    if amount == 13:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def shop(policy=None):
+    propose = lambda state: {"name": "refund", "args": {"amount": state["amount"]}}
+    builder = StateGraph(State).add_node("pay", make_action(refund))
+    builder.add_node("gate", make_approval(propose, on_approve="pay", policy=policy))
+    return builder.set_entry_point("gate")
+
+builder = shop()
+compiled = builder.compile(name="shop")
+
+def build(checkpointer):
+    return Runner(builder.compile(checkpointer), lease_seconds=0.2)
+
+def strict():
+    return shop(ApprovalPolicy(approvers=2, roles=["finance"]))
+
+plain = StateGraph(dict).add_node("ask", lambda s: {"ok": interrupt("ok?")}).set_entry_point("ask")
+"""
+
+
+@pytest.fixture(autouse=True)
+def shop():
+    Path("shop.py").write_text(SHOP)
+
+
+def start(agentkit, graph, amount=40):
+    run = agentkit.json("start", f'{{"amount": {amount}}}', "--graph", graph, "--thread", "t")
+    return run["pending"][0]["id"]
+
+
+@pytest.mark.parametrize("graph", ["shop:builder", "shop:compiled", "./shop.py:build"])
+def test_drives_a_builder_a_graph_or_a_function(agentkit, graph):
+    request = start(agentkit, graph)
+    assert request in agentkit("inbox", "--graph", graph).stdout
+    agentkit("answer", request, '{"type": "edit", "args": {"amount": 25}}', "--graph", graph)
+    assert Path("paid").read_text() == "25\n"
+
+
+def test_a_killed_payment_is_recovered_and_audited(agentkit):
+    request = start(agentkit, "shop:build", amount=13)
+    agentkit("approve", request, "--by", "manager", status=-signal.SIGKILL)
+    assert agentkit("recover").stdout == "t\n"
+    recovered = agentkit("recover", "t")
+    (unknown,) = agentkit.json("inbox")
+    assert f"agentkit answer {unknown['id']} done" in recovered.stderr
+    assert agentkit.json("answer", unknown["id"], "done")["status"] == "done"
+    audit = agentkit("audit", "t").stdout
+    assert 'by manager  refund {"amount": 13}' in audit
+    assert (audit.count("effect_started"), Path("paid").read_text()) == (1, "13\n")
+
+
+def test_votes_carry_names_and_roles(agentkit):
+    request = start(agentkit, "shop:strict")
+    assert "role finance" in agentkit.error("approve", request, "--by", "intern")
+    voted = agentkit("approve", request, "--by", "manager", "--role", "finance")
+    assert "So far: manager" in voted.stdout
+    agentkit("approve", request, "--by", "director", "--role", "finance")
+    assert Path("paid").read_text() == "40\n"
+
+
+def test_reject_does_not_guess_at_a_request_with_no_schema(agentkit):
+    request = start(agentkit, "shop:plain")
+    assert "agentkit answer" in agentkit.error("reject", request)
+    assert agentkit.json("answer", request, "false")["values"] == {"ok": False}
+
+
+@pytest.mark.parametrize(
+    ("graph", "reason"),
+    [("shop", "MODULE:NAME"), ("shop:nothing", "Cannot load"), ("shop:os", "not a Runner")],
+)
+def test_a_bad_graph_is_explained(agentkit, graph, reason):
+    assert reason in agentkit.error("inbox", "--graph", graph)

@@ -15,8 +15,8 @@ from pydantic import BaseModel
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._common.secrets import safe_message
+from agentkit._common.settings import check_count
 from agentkit.errors import ConfigurationError, ModelOutputError
-from agentkit.resilience._settings import check_count
 
 from ._reply import UnusableReplyError, answer_text, is_refusal, parse
 from ._usage import Usage, usage_of_call

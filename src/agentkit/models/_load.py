@@ -10,8 +10,8 @@ from langchain_core.runnables import Runnable
 
 from agentkit._common.extras import needs_extra
 from agentkit._common.secrets import redact, safe_message
+from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import ConfigurationError, MissingExtraError
-from agentkit.resilience._settings import check_amount, check_count
 
 _EXTRAS = ("openai", "anthropic", "ollama")
 _KEY_VARIABLES = {

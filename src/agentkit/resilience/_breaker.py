@@ -8,9 +8,9 @@ from typing import Literal
 
 from langgraph.errors import GraphBubbleUp
 
+from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import CircuitOpenError
 
-from ._settings import check_amount, check_count
 from ._transient import error_status, is_transient
 
 _Outcome = Literal["answered", "failed", "unknown"]

@@ -9,11 +9,11 @@ from typing import Any, TypeVar, cast
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
+from agentkit._common.settings import check_amount, check_count, check_predicate
 from agentkit.errors import ConfigurationError
 
 from ._breaker import CircuitBreaker
 from ._policy import Call, Policy
-from ._settings import check_amount, check_count
 from ._slots import Slots
 from ._transient import is_transient
 
@@ -66,10 +66,7 @@ def resilient(
         check_count("max_concurrency", max_concurrency)
     if not isinstance(breaker, CircuitBreaker | None):
         raise ConfigurationError(f"breaker must be a CircuitBreaker, not {breaker!r}.")
-    if isinstance(retry_on, type) or not callable(retry_on):
-        raise ConfigurationError(
-            f"retry_on must be a function from an error to a bool, not {retry_on!r}."
-        )
+    check_predicate("retry_on", retry_on)
     policy = Policy(
         name=fn.name if isinstance(fn, BaseTool) else getattr(fn, "__name__", type(fn).__name__),
         breaker=breaker,

@@ -1,0 +1,134 @@
+"""Bring in a person: pause for their answer, or hand the work over."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langgraph.constants import END
+from langgraph.types import Command, interrupt
+from pydantic import ConfigDict, Field, create_model
+
+from agentkit._common.drivers import Driver
+from agentkit._common.secrets import redact
+from agentkit.errors import ConfigurationError
+
+from ._node import Node, records_in, step_id
+from ._progress import check_names, clip, failures_in
+from .recovery import RecoveryState
+
+_Text = str | Callable[[Any], Any]
+
+_MAX_TEXT = 4_000
+_MAX_SHOWN = 10
+_SHOWN_KEYS = ("node", "type", "message", "at", "in_a_row")
+
+
+def make_escalation(
+    *,
+    on_retry: str | None = None,
+    on_skip: str | None = None,
+    on_abort: str | None = None,
+    pause: bool = True,
+    reason: _Text | None = None,
+    summary: _Text | None = None,
+) -> Node:
+    """A node that asks a person to retry, skip or abort, or that hands the work over.
+
+    An answer is `{"type": "retry", "note": "..."}` or the bare word. Any other is refused before
+    it is saved, and the request stays open. The outcome is recorded once, under `escalations`.
+    On resume `reason` and `summary` run again, so keep them free of side effects.
+
+    Args:
+        on_retry: Where `retry` goes. Without it, that answer is not offered.
+        on_skip: Where `skip` goes, likewise. A supervisor there leaves the failed worker out for
+            the rest of its round.
+        on_abort: Where `abort` goes. The default is `END`.
+        pause: With `False`, the node asks nobody. It records the reason and the summary, and the
+            run ends unless you give the node an edge.
+        reason: Why a person is needed: text, or a function of the state. The default names the
+            failure.
+        summary: What they need to know, likewise. The default lists the failures.
+
+    Raises:
+        ConfigurationError: A setting is wrong. A misspelt node fails at `compile()`.
+    """
+    given = {"retry": on_retry, "skip": on_skip, "abort": on_abort}
+    routes = {answer: route for answer, route in given.items() if route is not None}
+    check_names(**{f"on_{answer}": route for answer, route in routes.items()})
+    if routes and not pause:
+        raise ConfigurationError(
+            f"With pause=False nobody answers, so on_{next(iter(routes))} would never be taken."
+        )
+    if pause:
+        routes.setdefault("abort", END)
+    answer_schema = _answer_schema(tuple(routes)) if pause else None
+
+    async def escalate(driver: Driver, state: Any) -> Command[str]:
+        records_in(state, "escalations", RecoveryState)
+        failures = _unresolved(state)
+        case = {
+            "reason": await _text(driver, reason, state, _reason(failures)),
+            "summary": await _text(driver, summary, state, _summary(failures)),
+        }
+        outcome, note = "handed_off", None
+        if pause:
+            shown = [{key: each[key] for key in _SHOWN_KEYS} for each in failures[:_MAX_SHOWN]]
+            request = {"type": "escalation", **case, "errors": shown, "options": list(routes)}
+            answer = interrupt(request, response_schema=answer_schema)
+            outcome, note = (
+                (answer, None) if isinstance(answer, str) else (answer.type, answer.note)
+            )
+        record = {
+            "id": step_id("escalation"),
+            "outcome": outcome,
+            **case,
+            "note": note,
+            "errors": [each["id"] for each in failures],
+        }
+        update = {"escalations": [record]}
+        if failures:
+            update["errors"] = [{**each, "resolution": outcome} for each in failures]
+        return Command(goto=routes.get(outcome, ()), update=update)
+
+    return Node("escalation", escalate, routes.values())
+
+
+def _answer_schema(options: tuple[str, ...]) -> Any:
+    word: Any = Literal[options]
+    tagged = create_model(
+        "EscalationAnswer",
+        __config__=ConfigDict(extra="forbid"),
+        type=(word, ...),
+        note=(str | None, Field(default=None, max_length=_MAX_TEXT)),
+    )
+    return tagged | word
+
+
+def _unresolved(state: Any) -> list[dict[str, Any]]:
+    """The failures that led here: those of the latest step that had any to escalate."""
+    failures = [each for each in failures_in(state) if each["escalated"]]
+    places = [(each["position"]["scope"], each["position"]["step"]) for each in failures]
+    return [
+        each
+        for each, place in zip(failures, places, strict=True)
+        if place == places[-1] and not each["resolution"]
+    ]
+
+
+async def _text(driver: Driver, source: _Text | None, state: Any, default: str) -> str:
+    text = await driver.call(source, state) if callable(source) else source
+    return clip(redact(str(text or default)[: 2 * _MAX_TEXT]), _MAX_TEXT)
+
+
+def _reason(failures: list[dict[str, Any]]) -> str:
+    if not failures:
+        return "The run needs a person."
+    nodes = ", ".join(dict.fromkeys(each["node"] for each in failures))
+    in_a_row = max(each["in_a_row"] for each in failures)
+    return (
+        f"{nodes} failed." if in_a_row == 1 else f"{nodes} failed ({in_a_row} failures in a row)."
+    )
+
+
+def _summary(failures: list[dict[str, Any]]) -> str:
+    lines = [f"{each['node']}: {each['type']}: {each['message']}" for each in failures]
+    return "\n".join(line.removesuffix(": ") for line in lines) or "Nothing failed."

@@ -1,0 +1,185 @@
+"""An error handler that records a failure, retries a transient one, and knows when to stop."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeAlias
+from uuid import NAMESPACE_OID, uuid5
+
+from langgraph.config import get_config
+from langgraph.constants import END
+from langgraph.errors import NodeError, is_invalid_resume
+from langgraph.managed import RemainingSteps
+from langgraph.types import Command
+from typing_extensions import TypedDict
+
+from agentkit._common.secrets import safe_message
+from agentkit._common.settings import check_amount, check_count, check_predicate
+from agentkit.errors import ConfigurationError, LeaseLostError
+from agentkit.resilience import is_transient
+from agentkit.resilience._transient import wait_after
+
+from ._node import read
+from ._progress import Place, check_names, failures_in, fingerprint, here, is_sent, same_work
+from ._route_check import RouteCheck
+from .state import merge_by_id
+
+_ROUTE_KEYS = ("id", "node", "type", "message", "next")
+
+ErrorRoute: TypeAlias = Annotated[dict[str, str] | None, RouteCheck]
+
+
+class RecoveryState(TypedDict, total=False):
+    """The state that `make_error_handler` and `make_escalation` need.
+
+    Attributes:
+        errors: One record a failure, oldest first, with its `node`, `type` and `message`.
+        escalations: One record an escalation, with its `outcome`, `reason` and `summary`.
+        error_route: Makes a misspelt route of a handler fail the run. It is never saved.
+        remaining_steps: LangGraph's own count, by which a new input is told from a loop.
+    """
+
+    errors: Annotated[list[dict[str, Any]], merge_by_id]
+    escalations: Annotated[list[dict[str, Any]], merge_by_id]
+    error_route: ErrorRoute
+    remaining_steps: RemainingSteps
+
+
+def make_error_handler(
+    *,
+    on_retry: str,
+    on_escalate: str,
+    max_failures: int = 3,
+    max_total: int = 10,
+    retry_on: Callable[[Exception], bool] = is_transient,
+    max_wait: float = 10,
+    progress: Callable[[Any], object] | None = None,
+    check_routes: bool = True,
+    sleep: Callable[[float], object] = time.sleep,
+    clock: Callable[[], float] = time.time,
+) -> "ErrorHandler":
+    """A handler for `add_node(error_handler=...)` that records the failure and always goes on.
+
+    Pass `destinations=handler.destinations` to `add_node` as well, to draw the routes and check
+    them at `compile()`. Without that, a misspelt route raises when it is taken.
+
+    A failure is recorded once. If the process dies inside the handler, the failure is escalated
+    on recovery, since LangGraph keeps only its text. Do not put a handler on a node that pauses.
+
+    Args:
+        on_retry: Where to go after a transient failure: the node itself, or one that leads to it.
+        on_escalate: Where to go after any other failure, or too many.
+        max_failures: The failures in a row at which to escalate.
+        max_total: The failures for one input, in a row or not, at which to escalate.
+        retry_on: Says which errors are transient.
+        max_wait: The longest wait before a retry, in seconds. Waits start at up to half a second
+            and double. A service that asks for a longer one is escalated.
+        progress: The part of the state that a success changes. Failures are then in a row
+            exactly while it stays the same.
+        check_routes: Turn this off if a route leads to a node with `defer=True`.
+        sleep: Replaces the waiting, in tests.
+        clock: Seconds since the epoch.
+    """
+    check_names(on_retry=on_retry, on_escalate=on_escalate)
+    check_count("max_failures", max_failures)
+    check_count("max_total", max_total)
+    check_amount("max_wait", max_wait, allow_zero=True)
+    check_predicate("retry_on", retry_on)
+    return ErrorHandler(
+        on_retry=on_retry,
+        on_escalate=on_escalate,
+        max_failures=max_failures,
+        max_total=max_total,
+        retry_on=retry_on,
+        max_wait=max_wait,
+        progress=progress,
+        check_routes=check_routes,
+        sleep=sleep,
+        clock=clock,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorHandler:
+    """What `make_error_handler` returns. It is no Runnable, which would not be given the error."""
+
+    on_retry: str
+    on_escalate: str
+    max_failures: int
+    max_total: int
+    retry_on: Callable[[Exception], bool]
+    max_wait: float
+    progress: Callable[[Any], object] | None
+    check_routes: bool
+    sleep: Callable[[float], object]
+    clock: Callable[[], float]
+
+    @property
+    def destinations(self) -> tuple[str, ...]:
+        """The routes, for `add_node(destinations=...)`."""
+        return tuple(dict.fromkeys((self.on_retry, self.on_escalate)))
+
+    def __call__(self, state: Any, error: NodeError) -> Command[str]:
+        cause = error.error
+        if isinstance(cause, LeaseLostError) or is_invalid_resume(cause):
+            raise cause
+        # A Send's task sees only its own input, so its failures cannot be counted.
+        sent = is_sent()
+        if not sent and read(state, "errors") is None:
+            raise ConfigurationError(
+                f"The state that {error.node!r} reads has no 'errors' key. "
+                "Make it inherit agentkit.RecoveryState."
+            ) from (cause if isinstance(cause, BaseException) else None)
+        place = here(state, RecoveryState, in_handler=True)
+        mark = "" if sent else fingerprint(state, self.progress)
+        in_a_row, total = (1, 1) if sent else self._count(state, error.node, place, mark)
+        transient = isinstance(cause, Exception) and self.retry_on(cause)
+        wait = wait_after(cause, in_a_row, self.max_wait) if transient else 0
+        escalated = (
+            sent
+            or not transient
+            or in_a_row >= self.max_failures
+            or total >= self.max_total
+            or wait > self.max_wait
+        )
+        target = self.on_escalate if escalated else self.on_retry
+        record = {
+            "id": str(uuid5(NAMESPACE_OID, get_config()["metadata"]["langgraph_checkpoint_ns"])),
+            "node": error.node,
+            "type": type(cause).__name__ if isinstance(cause, BaseException) else "Exception",
+            "message": safe_message(cause),
+            "at": datetime.fromtimestamp(self.clock(), UTC).isoformat(),
+            "transient": bool(transient),
+            "in_a_row": in_a_row,
+            "escalated": escalated,
+            "next": target,
+            "resolution": None,
+            "position": {**place, "total": total, "progress": mark},
+        }
+        update: dict[str, Any] = {"errors": [record]}
+        if self.check_routes and target != END:
+            update["error_route"] = {key: record[key] for key in _ROUTE_KEYS}
+        if not escalated:
+            self.sleep(wait)
+        return Command(goto=target, update=update)
+
+    def _count(self, state: Any, node: str, place: Place, mark: str) -> tuple[int, int]:
+        """This failure's number in its row, and among all for this input."""
+        retries_itself = self.on_retry == node
+        earlier = [
+            each
+            for each in failures_in(state)
+            if each["position"]["scope"] == place["scope"]
+            and (each["node"] == node or not retries_itself)
+        ]
+        if not earlier or earlier[-1]["escalated"]:
+            return 1, 1
+        last, position = earlier[-1], earlier[-1]["position"]
+        # LangGraph reports no successes. One takes a step, though, and changes the state.
+        no_room = 0 < place["step"] - position["step"] <= (1 if retries_itself else 2)
+        if not (no_room or same_work(position, place)):
+            return 1, 1
+        unchanged = position["progress"] == mark
+        in_a_row = unchanged if self.progress else no_room or (unchanged and not retries_itself)
+        return last["in_a_row"] + 1 if in_a_row else 1, position["total"] + 1

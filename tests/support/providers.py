@@ -1,0 +1,157 @@
+"""A loopback server that speaks the OpenAI, Anthropic and Ollama protocols from a script."""
+
+import json
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MODELS = {
+    "openai": "openai:gpt-4o-mini",
+    "anthropic": "anthropic:claude-haiku-4-5",
+    "ollama": "ollama:smollm2",
+}
+
+
+@dataclass
+class Reply:
+    """What the server says to one request."""
+
+    text: str = ""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    error_code: str | None = None
+    cut_off: bool = False
+    refused: bool = False
+    thinking: str | None = None
+    tokens: tuple[int, int] | None = (100, 20)
+    cached_tokens: int = 0
+    named: bool = True
+    hang: bool = False
+    hang_up: bool = False
+
+
+class Provider(ThreadingHTTPServer):
+    """Answers each request with the next of `replies`, and keeps the bodies in `requests`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.replies = []
+        self.requests = []
+        self.closing = threading.Event()
+
+    def say(self, *replies):
+        self.replies += [Reply(each) if isinstance(each, str) else each for each in replies]
+
+    def base_url(self, provider):
+        return f"{self.url}/v1" if provider == "openai" else self.url
+
+
+@contextmanager
+def serve():
+    with Provider() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        self.server.requests.append(request)
+        reply = self.server.replies.pop(0)
+        if reply.hang:
+            self.server.closing.wait()
+        if reply.hang or reply.hang_up:
+            return
+        if reply.status == 200:
+            body = _FORMATS.get(self.path.partition("?")[0], _plain)(request, reply)
+        else:
+            body = {"error": {"message": reply.text, "type": "error", "code": reply.error_code}}
+        payload = json.dumps(body).encode()
+        self.send_response(reply.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(payload)
+
+    do_GET = do_POST
+
+    def log_message(self, *args):
+        pass
+
+
+def _plain(request, reply):
+    return {"text": reply.text}
+
+
+def _openai(request, reply):
+    message = {"role": "assistant", "content": reply.text}
+    if reply.refused:
+        message = {"role": "assistant", "content": None, "refusal": reply.text}
+    elif tools := request.get("tools"):
+        function = {"name": tools[0]["function"]["name"], "arguments": reply.text}
+        calls = [{"id": "call_1", "type": "function", "function": function}]
+        message = {"role": "assistant", "content": None, "tool_calls": calls}
+    finish = "length" if reply.cut_off else "stop"
+    body = {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+    }
+    if reply.named:
+        body["model"] = request["model"]
+    if reply.tokens:
+        body["usage"] = {
+            "prompt_tokens": reply.tokens[0],
+            "completion_tokens": reply.tokens[1],
+            "total_tokens": sum(reply.tokens),
+            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+        }
+    return body
+
+
+def _anthropic(request, reply):
+    content = [{"type": "text", "text": reply.text}]
+    if tools := request.get("tools"):
+        call = {"id": "toolu_1", "name": tools[0]["name"], "input": json.loads(reply.text)}
+        content = [{"type": "tool_use", **call}]
+    if reply.thinking:
+        content.insert(0, {"type": "thinking", "thinking": reply.thinking, "signature": "s"})
+    stop = "max_tokens" if reply.cut_off else "refusal" if reply.refused else "end_turn"
+    read, written = reply.tokens or (0, 0)
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "content": content,
+        "stop_reason": stop,
+        "usage": {
+            "input_tokens": read - reply.cached_tokens,
+            "cache_read_input_tokens": reply.cached_tokens,
+            "output_tokens": written,
+        },
+    }
+
+
+def _ollama(request, reply):
+    body = {
+        "model": request["model"],
+        "message": {"role": "assistant", "content": reply.text, "thinking": reply.thinking},
+        "done": True,
+        "done_reason": "length" if reply.cut_off else "stop",
+    }
+    if reply.tokens:
+        body["prompt_eval_count"], body["eval_count"] = reply.tokens
+    return body
+
+
+_FORMATS = {"/v1/chat/completions": _openai, "/v1/messages": _anthropic, "/api/chat": _ollama}

@@ -1,14 +1,13 @@
 """The SQLite full-text index of one corpus."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from agentkit.search._source import Source
-from agentkit.search.text import is_unspaced, tokens
+from agentkit.search.text import base_form, is_unspaced, subject_of, tokens
 
 # Part of the file's name. Raise it when the tables, the tokens or any reader's output change.
 VERSION = 1
@@ -34,7 +33,7 @@ def connect(path: Path) -> Iterator["Index"]:
 
 
 def _folded(text: str) -> str:
-    return " ".join(tokens(text)).casefold()
+    return " ".join(map(base_form, tokens(text.casefold())))
 
 
 class Index:
@@ -70,11 +69,9 @@ class Index:
         self._db.execute("DELETE FROM files WHERE name = ?", [name])
 
     def add(self, name: str, source: Source) -> None:
-        # Other passages call "Mercury (planet)" just "Mercury".
-        subject = _folded(re.sub(r" \([^()]*\)$", "", source.title))
         number = self._db.execute(
             "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            [name, subject, source.id, source.title, source.text, source.location],
+            [name, subject_of(source.title), source.id, source.title, source.text, source.location],
         ).lastrowid
         self._db.execute(
             "INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)",
@@ -90,7 +87,7 @@ class Index:
         """The passages that best match any of the words, optionally among those on `subjects`."""
         # A token holds only letters and digits, so in quotes it cannot be read as query syntax.
         query = " OR ".join(
-            f'"{w}"*' if len(w) == 1 and is_unspaced(w) else f'"{w}"' for w in words
+            f'"{w}"*' if len(w) == 1 and is_unspaced(w) else f'"{w}"' for w in map(base_form, words)
         )
         if not query:
             return []

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from agentkit.search.text import cleaned, sentences
+from agentkit.search.text import cleaned, one_line, sentences
 
 PASSAGE_CHARS = 1200
 _BULLET = re.compile(r"(?:[-*•▪◦]|\d{1,2}[.)])\s+")
@@ -34,7 +34,7 @@ def _cut(text: str) -> Iterator[str]:
 
 def prose(paragraph: str) -> list[str]:
     """A paragraph on one line, or several where it is too long, cut between sentences."""
-    line = " ".join(cleaned(paragraph).split())
+    line = one_line(paragraph)
     if len(line) <= PASSAGE_CHARS:
         return [line] if line else []
     return list(pack((piece for sentence in sentences(line) for piece in _cut(sentence)), " "))

@@ -30,6 +30,17 @@ _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u06
 # Colour codes, soft hyphens, zero-width spaces and direction marks.
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
 _LONGEST_STEMMED = 40
+_IRREGULAR = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        """became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring
+        built:build children:child chose:choose chosen:choose froze:freeze frozen:freeze gave:give
+        given:give got:get grew:grow grown:grow held:hold kept:keep knew:know known:know led:lead
+        lost:lose made:make meant:mean men:man paid:pay ran:run said:say sang:sing sent:send
+        shown:show sold:sell spent:spend sung:sing taken:take taught:teach told:tell took:take
+        women:woman won:win written:write wrote:write""",
+    )
+)
 
 
 class _Separators(dict[int, str]):
@@ -46,6 +57,11 @@ _SEPARATORS = _Separators()
 def cleaned(text: str) -> str:
     """Text with one kind of line end, and nothing that a terminal obeys or a database refuses."""
     return printable(_INVISIBLE.sub("", re.sub("\r\n|[\r\v\f\x85]", "\n", text)))
+
+
+def one_line(text: str) -> str:
+    """Cleaned text with single spaces for all its white space."""
+    return " ".join(cleaned(text).split())
 
 
 def tokens(text: str) -> list[str]:
@@ -75,9 +91,18 @@ def keywords(text: str) -> dict[str, str]:
         is_acronym = len(token) > 1 and token.isupper() and not text.isupper()
         ends_run = is_unspaced(word) and previous[1:] == word
         if (is_acronym or word not in _STOP_WORDS) and not ends_run:
-            found.setdefault(_stem(word) if len(word) <= _LONGEST_STEMMED else word, word)
+            found.setdefault(
+                _stem(base_form(word)) if len(word) <= _LONGEST_STEMMED else word, word
+            )
         previous = word
     return found
+
+
+def base_form(word: str) -> str:
+    """What stemmers miss in a lower-case word: "paid" and "payment" are both "pay"."""
+    if len(word) > 6 and word.endswith(("ment", "ments")):
+        return word[: word.rindex("ment")]
+    return _IRREGULAR.get(word, word)
 
 
 @lru_cache(maxsize=50_000)
@@ -94,6 +119,11 @@ def names(text: str) -> dict[str, str]:
         starts_with_name = len(words) > 1 and words[1][0].isupper()
         found += [word for word in words[0 if starts_with_name else 1 :] if word[0].isupper()]
     return keywords(" ".join(found).casefold())
+
+
+def subject_of(title: str) -> str:
+    """What other text calls a passage: "Mercury (planet)" is "mercury"."""
+    return " ".join(tokens(re.sub(r" \([^()]*\)$", "", title))).casefold()
 
 
 def sentences(text: str) -> list[str]:

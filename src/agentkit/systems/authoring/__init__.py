@@ -1,0 +1,26 @@
+"""From a question and documents to a cited report, with a model or by quoting."""
+
+from agentkit.systems.authoring._checks import Assessment, check_draft
+from agentkit.systems.authoring._documents import as_documents, merge_documents
+from agentkit.systems.authoring._model import ModelAuthor
+from agentkit.systems.authoring._quoting import QuotingAuthor
+from agentkit.systems.authoring._report import as_text, counted, render_report
+from agentkit.systems.authoring._shapes import Analysis, Assignment, Author, Claim, Document, Draft
+
+__all__ = [
+    "Analysis",
+    "Assessment",
+    "Assignment",
+    "Author",
+    "Claim",
+    "Document",
+    "Draft",
+    "ModelAuthor",
+    "QuotingAuthor",
+    "as_documents",
+    "as_text",
+    "check_draft",
+    "counted",
+    "merge_documents",
+    "render_report",
+]

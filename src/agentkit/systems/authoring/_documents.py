@@ -1,0 +1,61 @@
+"""Search results as documents of bounded size."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from hashlib import sha256
+
+from agentkit.search import Source
+from agentkit.search.text import keywords, sentences
+from agentkit.systems.authoring._shapes import Document
+
+_DOCUMENT_CHARS = 3000
+_SCANNED_CHARS = 500_000
+
+
+def as_documents(
+    sources: Iterable[Source], query: str, at: datetime, *, verified: bool = True
+) -> list[Document]:
+    """One query's results. A long text is cut down to the sentences nearest to the query."""
+    asked = set(keywords(query))
+    documents = []
+    for rank, source in enumerate(filter(lambda found: found.text.strip(), sources), 1):
+        text = excerpt(source.text, asked, _DOCUMENT_CHARS)
+        held = asked.intersection(keywords(f"{source.title}\n{text}"))
+        documents.append(
+            Document(
+                id=sha256(f"{source.title}\n{text}".encode()).hexdigest()[:12],
+                source_id=source.id,
+                source=source.location or source.id,
+                title=source.title[:200],
+                text=text,
+                query=query,
+                rank=rank,
+                relevance=round(len(held) / max(len(asked), 1), 2),
+                retrieved_at=at.isoformat(timespec="seconds"),
+                verified=verified,
+            )
+        )
+    return documents
+
+
+def merge_documents(known: Sequence[Document], new: Sequence[Document]) -> list[Document]:
+    """Both lists with each document once, as the query that ranked it highest found it."""
+    merged: dict[str, Document] = {}
+    for document in (*known, *new):
+        if document["id"] not in merged or document["rank"] < merged[document["id"]]["rank"]:
+            merged[document["id"]] = document
+    return list(merged.values())
+
+
+def excerpt(text: str, stems: set[str], chars: int) -> str:
+    """At most `chars` of a text: its opening, and the sentences that hold most of the stems."""
+    if len(text) <= chars:
+        return text
+    parts = [part[: chars // 2] for part in sentences(text[:_SCANNED_CHARS])]
+    held = [len(stems.intersection(keywords(part))) for part in parts]
+    kept = []
+    for at in sorted(range(len(parts)), key=lambda at: (at > 0, -held[at])):
+        if len(parts[at]) + 2 <= chars:
+            kept.append(at)
+            chars -= len(parts[at]) + 2
+    return "".join((" " if at - 1 in kept else "\n\n") + parts[at] for at in sorted(kept)).strip()

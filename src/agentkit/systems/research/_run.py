@@ -1,0 +1,140 @@
+"""How a run begins and ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from langgraph.channels import EphemeralValue
+from langgraph.types import Overwrite
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from agentkit import AgentKitError, ConfigurationError, InputError, Usage
+from agentkit.search.text import one_line, tokens
+from agentkit.systems.authoring import as_text, counted
+from agentkit.systems.research._review import shortfall, take_decision
+from agentkit.systems.research._work import message
+from agentkit.systems.research.state import Phase, ResearchState
+
+_MAX_QUERY_CHARS = 2000
+_LOGS = ("approvals", "decisions", "errors", "escalations", "handoffs")
+
+
+class Opening(ResearchState, total=False):
+    """The state, and the input's options, which last for one step."""
+
+    max_iterations: Annotated[int, EphemeralValue]
+    quality_threshold: Annotated[float, EphemeralValue]
+    require_human_approval: Annotated[bool, EphemeralValue]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    max_iterations: int = Field(ge=1, le=20)
+    quality_threshold: float = Field(ge=0, le=100)
+    require_human_approval: bool
+
+    @classmethod
+    def checked(cls, error: type[AgentKitError] = ConfigurationError, /, **values: Any) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as invalid:
+            problem = invalid.errors()[0]
+            rule = problem["msg"].removeprefix("Input ")
+            raise error(f"{problem['loc'][0]} {rule}, not {problem['input']!r}.") from None
+
+
+@dataclass(frozen=True)
+class Run:
+    defaults: Options
+    clock: Callable[[], float]
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.clock(), UTC)
+
+    def begin(self, state: Opening) -> dict[str, Any]:
+        query = _checked_query(state.get("query"))
+        options = {
+            name: default if state.get(name) is None else state.get(name)
+            for name, default in self.defaults
+        }
+        fresh = ResearchState(
+            query=query,
+            options=Options.checked(InputError, **options).model_dump(),
+            phase="research",
+            iteration=0,
+            queries=[],
+            documents=[],
+            analysis=None,
+            attempt=None,
+            report="",
+            quality_score=0,
+            messages=[message(0, "supervisor", f"Researching: {query}")],
+            approval="",
+            notes="",
+            feedback=[],
+            usage=Usage().model_dump(),
+            started_at=self.now().isoformat(timespec="seconds"),
+            ended_at=None,
+            outcome="",
+        )
+        return {**fresh, **{log: Overwrite([]) for log in _LOGS if state.get(log)}}
+
+    def finalize(self, state: ResearchState) -> dict[str, Any]:
+        now = self.now()
+        settled = take_decision(state)
+        state = state | settled
+        phase, outcome = _ending(state)
+        record = {
+            "Date": f"{now:%Y-%m-%d %H:%M} UTC",
+            "Query": state["query"],
+            "Documents": str(len(state["documents"])),
+            "Iterations": str(state["iteration"]),
+            "Approval": _verdict(state),
+            "Notes": state["notes"],
+        }
+        footer = "".join(f"- {name}: {as_text(text)}\n" for name, text in record.items() if text)
+        return {
+            **settled,
+            "phase": phase,
+            "outcome": outcome,
+            "report": state["report"] and f"{state['report'].rstrip()}\n\n---\n\n{footer}",
+            "ended_at": now.isoformat(timespec="seconds"),
+            "messages": [message(len(state["messages"]), "supervisor", outcome)],
+        }
+
+
+def _checked_query(query: object) -> str:
+    if isinstance(query, str) and len(query) > _MAX_QUERY_CHARS:
+        raise InputError(
+            f"The query has {len(query):,} characters; shorten it to {_MAX_QUERY_CHARS:,} or fewer."
+        )
+    if not isinstance(query, str) or not tokens(query):
+        raise InputError('There is no question to research. Pass {"query": "your question"}.')
+    return one_line(query)
+
+
+def _verdict(state: ResearchState) -> str:
+    if state["approval"] in ("", "not_required"):
+        return "not required" if state["approval"] else "not given"
+    verdict = "edited and approved" if state["approval"] == "edited" else state["approval"]
+    who = one_line(", ".join(state["approvals"][-1]["by"]))
+    return f"{verdict} by {who}" if who else verdict
+
+
+def _ending(state: ResearchState) -> tuple[Phase, str]:
+    if state["approval"] == "rejected":
+        return "rejected", f"The report was {_verdict(state)}."
+    if state["approval"]:
+        how = "finished without review" if state["approval"] == "not_required" else _verdict(state)
+        score = f"{state['quality_score']} of 100{shortfall(state)}"
+        return "complete", f"The report was {how}, with a score of {score}."
+    if state["escalations"] and (last := state["escalations"][-1])["outcome"] != "retry":
+        return "failed", f"The run was given up because {last['reason']}"
+    if (decision := state["decisions"][-1])["outcome"] != "done":
+        return "failed", f"No report was written: {decision['reason']}"
+    if not state["documents"]:
+        return "no_evidence", "No report was written, because no source was found for the question."
+    found = counted(len(state["documents"]), "passage")
+    return "no_evidence", f"No report was written, because the {found} found gave no evidence."

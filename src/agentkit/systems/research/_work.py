@@ -1,0 +1,121 @@
+"""The bookkeeping of one agent's step: its messages, its model calls and its mishaps."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from langgraph.errors import NodeError
+from langgraph.types import Command
+
+from agentkit import Usage
+from agentkit._common.secrets import safe_message
+from agentkit.search.text import one_line
+from agentkit.systems.authoring import Assignment
+from agentkit.systems.research.state import Message, ResearchState
+
+_MESSAGE_CHARS = 160
+_SPENT = "agentkit_usage"
+
+
+def message(number: int, sender: str, content: str) -> Message:
+    line = one_line(content)
+    if len(line) > _MESSAGE_CHARS:
+        line = f"{line[: _MESSAGE_CHARS - 1]}…"
+    return Message(id=number, sender=sender, content=line)
+
+
+class Work:
+    """Collects what a step has to add to the state, beside its result."""
+
+    def __init__(self, state: ResearchState, agent: str, now: datetime) -> None:
+        self.state = state
+        self.now = now
+        self.usage = Usage(**state["usage"])
+        self._agent = agent
+        self._messages: list[Message] = []
+        self._errors: list[dict[str, Any]] = []
+        # A reviewer's feedback replaces the complaints about the draft before it.
+        attempt = state["attempt"]
+        last = attempt["assessment"] if attempt and not is_revising(state) else None
+        self.assignment = Assignment(
+            question=state["query"],
+            feedback=state["feedback"],
+            tried=state["queries"],
+            draft=attempt["draft"] if attempt and is_revising(state) else None,
+            missing=last["missing"] if last else (),
+            unsupported=last["unsupported"] if last else (),
+            on_usage=self._spend,
+        )
+
+    def _spend(self, usage: Usage) -> None:
+        self.usage += usage
+
+    def say(self, content: str, *, sender: str | None = None) -> None:
+        number = len(self.state["messages"]) + len(self._messages)
+        self._messages.append(message(number, sender or self._agent, content))
+
+    def survive(self, error: Exception, consequence: str) -> None:
+        """Record a failure that the step goes on without."""
+        self._errors.append(
+            {
+                "id": f"{self._agent}-{len(self.state['errors']) + len(self._errors)}",
+                "node": self._agent,
+                "type": type(error).__name__,
+                "message": safe_message(error),
+                "at": self.now.isoformat(timespec="seconds"),
+                "consequence": consequence,
+            }
+        )
+        self.say(f"{consequence} {safe_message(error)}")
+
+    def caveats(self) -> list[str]:
+        """What the failures that were survived mean for the report."""
+        errors = [*self.state["errors"], *self._errors]
+        skipped = [
+            f"The {e['node']} failed and was skipped."
+            for e in errors
+            if e.get("resolution") == "skip"
+        ]
+        return list(
+            dict.fromkeys([*filter(None, (e.get("consequence") for e in errors)), *skipped])
+        )
+
+    def done(self, **result: Any) -> dict[str, Any]:
+        mishaps = {"errors": self._errors} if self._errors else {}
+        return {**result, **mishaps, "messages": self._messages, "usage": self.usage.model_dump()}
+
+
+@contextmanager
+def working(state: ResearchState, agent: str, now: datetime) -> Iterator[Work]:
+    work = Work(state, agent, now)
+    try:
+        yield work
+    except Exception as error:
+        # A failed node writes no state, but its model calls were paid for.
+        vars(error)[_SPENT] = work.usage
+        raise
+
+
+def is_revising(state: ResearchState) -> bool:
+    """Whether there is feedback that the current report does not answer yet."""
+    attempt = state["attempt"]
+    return attempt is not None and attempt["feedback"] < len(state["feedback"])
+
+
+def reporting(handler: Callable[[Any, NodeError], Command[str]]) -> Callable[..., Command[str]]:
+    """An error handler that also announces the failure, and counts what the step had spent."""
+
+    def handle(state: ResearchState, error: NodeError) -> Command[str]:
+        command = handler(state, error)
+        update: dict[str, Any] = dict(command.update or {})
+        [failure] = update["errors"]
+        then = "Asking for help" if failure["escalated"] else "Trying again"
+        line = f"{then} after {failure['type']}: {failure['message']}"
+        update["messages"] = [message(len(state["messages"]), error.node, line)]
+        if usage := getattr(error.error, _SPENT, None):
+            update["usage"] = usage.model_dump()
+        return replace(command, update=update)
+
+    return handle

@@ -1,0 +1,110 @@
+"""The research system's wiring."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.retrievers import RetrieverLike
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from agentkit import Search, make_approval, make_error_handler, make_escalation, make_supervisor
+from agentkit.systems.research import _review, _rules
+from agentkit.systems.research._run import Opening, Options, Run
+from agentkit.systems.research._team import Team
+from agentkit.systems.research._work import reporting
+from agentkit.systems.research.state import ResearchInput, ResearchState
+
+
+def build_research_system(
+    *,
+    model: BaseChatModel | str | None = None,
+    search: Search | RetrieverLike | Sequence[Search | RetrieverLike] | None = None,
+    checkpointer: Checkpointer = None,
+    max_iterations: int = 3,
+    quality_threshold: float = 60,
+    require_human_approval: bool = True,
+    max_revisions: int = 3,
+    context_chars: int = 4000,
+    clock: Callable[[], float] = time.time,
+    sleep: Callable[[float], object] = time.sleep,
+) -> CompiledStateGraph[ResearchState, None, ResearchInput, ResearchState]:
+    """Build a graph that turns `{"query": ...}` into a cited report, and has it reviewed.
+
+    A resume repeats no finished step. A step that was killed runs again, with its model calls.
+
+    Args:
+        model: A chat model or a name such as `ollama:smollm2`; by default `AGENTKIT_MODEL`. With
+            none, the report quotes its sources.
+        search: A `Corpus`, any other `Search`, a LangChain retriever, or a list of them. With
+            none, the model's own knowledge is used and the report is marked unverified.
+        checkpointer: Needed to answer the review or an escalation.
+        max_iterations: The iteration after which weak work is no longer sent back, up to 20. A
+            reviewer's revision is made all the same.
+        quality_threshold: The score, from 0 to 100, under which work is sent back.
+        require_human_approval: Whether to pause for review.
+        max_revisions: How often a reviewer can send the report back.
+        context_chars: The most source text in one prompt.
+        clock: Seconds since the epoch.
+        sleep: Replaces the waiting between retries, in tests.
+
+    Raises:
+        ConfigurationError: There is neither a model nor a search, or a setting is wrong.
+    """
+    options = Options.checked(
+        max_iterations=max_iterations,
+        quality_threshold=quality_threshold,
+        require_human_approval=require_human_approval,
+    )
+    run = Run(options, clock)
+    team = Team(model, search, context_chars, run.now)
+    supervisor = make_supervisor(
+        rules=_rules.RULES,
+        workers=_rules.JOBS,
+        on_done="submit",
+        max_steps=_rules.step_cap,
+        progress=_rules.progress,
+    )
+    recover = make_error_handler(
+        on_retry="supervisor",
+        on_escalate="escalate",
+        progress=_rules.progress,
+        sleep=sleep,
+        clock=clock,
+    )
+    escalate = make_escalation(on_retry="supervisor", on_skip="salvage", on_abort="finalize")
+    review = make_approval(
+        _review.propose,
+        when=_review.is_required,
+        on_approve="finalize",
+        on_reject="finalize",
+        on_revise="revise",
+        max_revisions=max_revisions,
+        args_schema=_review.Publication,
+    )
+
+    graph = StateGraph(ResearchState, input_schema=ResearchInput)
+    graph.add_node("begin", run.begin, input_schema=Opening)
+    graph.add_node("supervisor", supervisor)
+    workers = {"researcher": team.research, "analyzer": team.analyze, "writer": team.write}
+    for name, work in workers.items():
+        graph.add_node(
+            name, work, error_handler=reporting(recover), destinations=recover.destinations
+        )
+        graph.add_edge(name, "supervisor")
+    graph.add_node("escalate", escalate)
+    graph.add_node("salvage", team.salvage)
+    graph.add_node("submit", _review.submit)
+    graph.add_node("review", review)
+    graph.add_node("revise", _review.take_feedback)
+    graph.add_node("finalize", run.finalize)
+
+    graph.add_edge(START, "begin")
+    graph.add_edge("begin", "supervisor")
+    graph.add_edge("salvage", "submit")
+    graph.add_edge("revise", "supervisor")
+    graph.add_edge("finalize", END)
+    return graph.compile(checkpointer, name="research").with_config(
+        tags=["agentkit", "research"], recursion_limit=1000
+    )

@@ -1,0 +1,58 @@
+site_name: agentkit
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions:
+  - pymdownx.superfences:
+      custom_fences:
+        - name: mermaid
+          class: mermaid
+          format: !!python/name:pymdownx.superfences.fence_code_format
+  - toc:
+      permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_source: false
+            show_root_heading: true
+            separate_signature: true
+            show_signature_annotations: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Running graphs:
+      - runner.md
+      - guarantees.md
+      - checkpointer.md
+  - Blocks:
+      - blocks/approval.md
+      - blocks/action.md
+      - blocks/supervisor.md
+      - blocks/router.md
+      - blocks/handoff.md
+      - blocks/recovery.md
+      - blocks/resilience.md
+  - Parts:
+      - models.md
+      - search.md
+      - classifiers.md
+      - orders.md
+  - Systems:
+      - systems/research.md
+      - systems/support.md
+      - serving.md
+  - Checking your work:
+      - testing.md
+      - evaluation.md
+  - Reference:
+      - cli.md
+      - http.md
+      - reference.md
+      - architecture.md

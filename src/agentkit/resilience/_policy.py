@@ -157,11 +157,14 @@ def _bind_fallback(fallback: Callable[..., Any], call: Call, error: Exception) -
     if isinstance(fallback, type):
         return fallback
     parameters = inspect.signature(fallback).parameters
-    if "error" in parameters:
-        fallback = partial(fallback, error=error)
-    if parameters.keys() <= {"error"}:
-        return fallback
+    args = list(call.args) if parameters.keys() - {"error"} else []
     # A tool's body also gets injected arguments, which its fallback need not declare.
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     kwargs = {name: value for name, value in call.kwargs.items() if takes_all or name in parameters}
-    return partial(fallback, *call.args, **kwargs)
+    if "error" in parameters:
+        place = list(parameters).index("error")
+        if place < len(args) and parameters["error"].kind is not inspect.Parameter.KEYWORD_ONLY:
+            args.insert(place, error)
+        else:
+            kwargs["error"] = error
+    return partial(fallback, *args, **kwargs)

@@ -180,6 +180,7 @@ def _withheld_reply(error: Exception) -> AIMessage | None:
     if (completion := getattr(error, "completion", None)) is None:
         return None
     choice, tokens = completion.choices[0], completion.usage
+    details = getattr(tokens, "prompt_tokens_details", None)
     return AIMessage(
         choice.message.content or "",
         response_metadata={
@@ -192,5 +193,6 @@ def _withheld_reply(error: Exception) -> AIMessage | None:
             "input_tokens": tokens.prompt_tokens,
             "output_tokens": tokens.completion_tokens,
             "total_tokens": tokens.total_tokens,
+            "input_token_details": {"cache_read": getattr(details, "cached_tokens", None) or 0},
         },
     )

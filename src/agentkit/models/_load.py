@@ -142,7 +142,10 @@ def _rename_for_ollama(options: dict[str, Any]) -> None:
 
 
 def _settle_key(provider: str, options: dict[str, Any]) -> None:
-    if "api_key" in options or any(map(os.environ.get, _KEY_VARIABLES[provider])):
+    if options.get("api_key"):
+        return
+    options.pop("api_key", None)  # An empty one would hide the environment's.
+    if any(map(os.environ.get, _KEY_VARIABLES[provider])):
         return
     if "base_url" not in options and not any(map(os.environ.get, _URL_VARIABLES[provider])):
         raise ConfigurationError(

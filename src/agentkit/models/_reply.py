@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 from langchain_core.messages import AIMessage
@@ -14,7 +15,7 @@ _CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded", "incomplete
 _REFUSED = {"refusal", "content_filter", "safety", "guardrail_intervened"}
 _OBJECT_START = re.compile(r"""\{\s*(?:["'}]|$)""")
 _THOUGHT_START = re.compile(r"\s*<(?:think|thinking)>")
-_THOUGHT_END = re.compile(r"</(?:think|thinking)>")
+_THOUGHT_END_OR_OBJECT = re.compile(r'(</(?:think|thinking)>)|\{\s*"')
 _MAX_PROBLEMS = 5
 
 
@@ -35,11 +36,9 @@ def answer_text(reply: AIMessage) -> str:
     if reply.invalid_tool_calls:
         return reply.invalid_tool_calls[-1]["args"] or ""
     text = str(reply.text).strip()
-    if _is_json(text):  # It may quote a closing tag.
-        return text
     # Some chat templates put the opening tag in the prompt, so only the closing one comes back.
-    if end := _THOUGHT_END.search(text):
-        return text[end.end() :].strip()
+    if end := _thought_end(text):
+        return text[end:].strip()
     return "" if _THOUGHT_START.match(text) else text
 
 
@@ -74,6 +73,18 @@ def _is_json(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def _thought_end(text: str) -> int | None:
+    """The end of the first closing tag that is not quoted in a JSON object."""
+    end = 0
+    while found := _THOUGHT_END_OR_OBJECT.search(text, end):
+        end = found.end()
+        if found[1]:
+            return end
+        with suppress(ValueError, RecursionError):
+            _, end = _DECODER.raw_decode(text, found.start())
+    return None
 
 
 def _last_object(text: str) -> str:

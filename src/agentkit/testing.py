@@ -20,6 +20,9 @@ __all__ = ["ScriptError", "ScriptedModel", "reply", "tool_call"]
 _Answer: TypeAlias = str | Mapping[str, Any] | BaseModel
 _Step: TypeAlias = _Answer | BaseException | Callable[[list[BaseMessage]], Any]
 
+# Marks a message whose text is an object, until the call shows whether a tool should carry it.
+_OBJECT_TYPE = "scripted_object_type"
+
 
 class ScriptError(AssertionError):
     """The model was not used as its script says."""
@@ -34,7 +37,7 @@ def reply(
     answer: _Answer, *, tokens: tuple[int, int] | None = None, finish_reason: str = "stop"
 ) -> AIMessage:
     """A step with its own input and output `tokens`, or a `finish_reason` such as `length`."""
-    message = answer.model_copy() if isinstance(answer, AIMessage) else AIMessage(_text(answer))
+    message = _as_message(answer)
     message.response_metadata = {**message.response_metadata, "finish_reason": finish_reason}
     if tokens:
         _set_tokens(message, tokens)
@@ -75,6 +78,8 @@ class ScriptedModel(BaseChatModel):
         steps: Each is text; a dict or a Pydantic object, for structured output; an `AIMessage`,
             as from `tool_call` or `reply`; an exception to raise; or a function from the prompt's
             messages to one of these.
+
+    Attributes:
         tokens: The input and output tokens that each call reports. By default none are.
         model_name: The name that replies carry. A real one gets that model's price.
     """
@@ -147,19 +152,26 @@ class ScriptedModel(BaseChatModel):
 
 
 def _message(step: Any, forced_tools: list[str]) -> AIMessage:
-    if isinstance(step, AIMessage):
-        return step.model_copy(deep=True)
-    if isinstance(step, str) or not forced_tools:
-        return AIMessage(_text(step))
-    # Structured output is a forced tool call, and create_agent lists that tool last.
-    name = type(step).__name__ if type(step).__name__ in forced_tools else forced_tools[-1]
-    return tool_call(name, **json.loads(_text(step)))
+    message = _as_message(step)
+    kind = message.additional_kwargs.pop(_OBJECT_TYPE, None)
+    if kind and forced_tools:
+        # Structured output is a forced tool call, and create_agent lists that tool last.
+        name = kind if kind in forced_tools else forced_tools[-1]
+        message.tool_calls = tool_call(name, **json.loads(message.text)).tool_calls
+        message.content = ""
+    return message
 
 
-def _text(answer: _Answer) -> str:
+def _as_message(answer: _Answer) -> AIMessage:
+    if isinstance(answer, AIMessage):
+        return answer.model_copy(deep=True)
+    if isinstance(answer, str):
+        return AIMessage(answer)
     if isinstance(answer, BaseModel):
-        return answer.model_dump_json(by_alias=True)
-    return answer if isinstance(answer, str) else json.dumps(answer)
+        text = answer.model_dump_json(by_alias=True)
+    else:
+        text = json.dumps(answer)
+    return AIMessage(text, additional_kwargs={_OBJECT_TYPE: type(answer).__name__})
 
 
 def _set_tokens(message: AIMessage, tokens: tuple[int, int]) -> None:

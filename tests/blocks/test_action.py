@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command, RetryPolicy, Send
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 from agentkit import (
     ConfigurationError,
@@ -243,3 +243,57 @@ def test_a_gate_that_paused_without_the_runner_can_be_finished_by_it(saver):
     runner = Runner(graph)
     runner.resume(runner.get("t").pending[0].id, "approve")
     assert bank.paid == [40]
+
+
+@pytest.mark.parametrize("first_goes_to", ["second", "check"])
+def test_two_gates_in_a_row_approve_one_effect(memory, first_goes_to):
+    bank = Bank()
+    builder = refund_graph(bank.refund, {"on_approve": first_goes_to})
+    builder.add_node("second", make_approval(propose_refund, on_approve="prepare"))
+    builder.add_node("check", lambda _: {}).add_edge("check", "second")
+    builder.add_node("prepare", lambda _: {}).add_edge("prepare", "pay")
+    runner = Runner(builder.compile(checkpointer=memory))
+    runner.resume(approved(runner).pending[0].id, {"type": "edit", "args": {"amount": 25}})
+    assert bank.paid == [25]
+
+
+def test_only_an_idempotent_function_may_pause(memory):
+    def refund(amount):
+        return interrupt("Code?")
+
+    runner = Runner(refund_graph(refund, idempotent=True).compile(checkpointer=memory))
+    run = runner.resume(approved(runner, thread_id="t").pending[0].id, "123")
+    assert outcomes(run) == [("done", "123")]
+    assert "effect_failed" not in [entry.event for entry in runner.audit("t")]
+    with pytest.raises(ConfigurationError, match="cannot pause"):
+        approved(Runner(refund_graph(refund).compile(checkpointer=memory)))
+
+
+def test_an_update_may_return_nothing(memory):
+    nothing = {"update": lambda approval: None}
+    builder = refund_graph(Bank().refund, nothing, **nothing)
+    assert approved(Runner(builder.compile(checkpointer=memory))).status == "done"
+
+
+@pytest.mark.parametrize(
+    ("gate", "action"),
+    [
+        ({"on_reject": None}, {}),
+        ({"when": False}, {}),
+        ({"policy": {"approvers": 2}}, {}),
+        ({}, {"key": "order"}),
+        ({}, {"refund": "refund"}),
+    ],
+)
+def test_a_bad_setting_is_refused_before_anyone_is_asked(gate, action):
+    with pytest.raises(ConfigurationError, match="must be"):
+        refund_graph(gate=gate, **{"refund": Bank().refund, **action})
+
+
+def test_a_business_key_holds_when_a_retry_policy_reruns_the_subgraph(memory):
+    bank = Bank(KeyError("after paying"))
+    inner = refund_graph(bank.refund, {"when": lambda _: False}, key=lambda args: "order")
+    retry = RetryPolicy(retry_on=KeyError, initial_interval=0, jitter=False)
+    builder = side_by_side(Refund, inner=inner.compile()).set_node_defaults(retry_policy=retry)
+    run = Runner(builder.compile(checkpointer=memory)).start({"amount": 40})
+    assert (run.pending[0].kind, bank.paid) == ("outcome_unknown", [40])

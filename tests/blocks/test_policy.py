@@ -183,3 +183,9 @@ def test_a_sweep_a_recovery_or_new_input_applies_an_expiry(under, bank, clock):
 def test_a_bad_policy_is_refused(policy):
     with pytest.raises(ConfigurationError, match=next(iter(policy))):
         ApprovalPolicy(**policy)
+
+
+def test_an_edit_that_a_quorum_carries_goes_to_on_edit(under):
+    runner = under({"on_edit": "lapsed"}, approvers=2)
+    run = runner.resume(ask(runner), {"type": "edit", "args": {"amount": 25}}, by="ann")
+    assert logged(runner.resume(run.pending[0].id, "approve", by="bob")) == ["lapsed"]

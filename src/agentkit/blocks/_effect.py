@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 from uuid import NAMESPACE_OID, uuid5
 
+from langgraph.errors import GraphInterrupt
+
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import describe
 from agentkit.blocks._gate import as_request, ruling
@@ -119,7 +121,9 @@ class Performance:
 
     async def _attempt(self, effect: Effect, call: Call) -> Effect:
         try:
-            result = await call()
+            result = await self._call_once(call)
+        except GraphInterrupt:
+            raise  # a pause is no failure
         except Exception as error:
             effect = replace(effect, status="failed", error=describe(error))
             await self._write(self._finish, effect)
@@ -130,6 +134,18 @@ class Performance:
             effect = replace(effect, status="done", result=jsonable(result))
             await self._write(self._finish, effect)
         return effect
+
+    async def _call_once(self, call: Call) -> Any:
+        try:
+            return await call()
+        except GraphInterrupt:
+            if self.idempotent:
+                raise
+            # The function would run again, and could be handed the answer to "outcome unknown".
+            raise ConfigurationError(
+                f"{self.action['name']!r} is not idempotent, so it cannot pause: a resume would "
+                "call it again. Ask in a node before it."
+            ) from None
 
     def _finish(self, session: Session, effect: Effect) -> None:
         latest = _effects.lock(session, effect)

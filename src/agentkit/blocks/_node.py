@@ -40,6 +40,13 @@ class Node(Runnable[Any, Any]):
         return await self._logic(AWAITING, input)
 
 
+def check_functions(**given: object) -> None:
+    """Refuse now what would otherwise fail only once a person has answered."""
+    for name, value in given.items():
+        if value is not None and not callable(value):
+            raise ConfigurationError(f"{name} must be a function, not a {type(value).__name__}.")
+
+
 def node_name() -> str:
     """The name under which the running node was added."""
     return str(get_config()["metadata"]["langgraph_node"])

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from agentkit._common.drivers import Driver
 from agentkit.blocks._effect import KEY_PARAMETER, Outcome, Performance, key_for
 from agentkit.blocks._gate import is_ticket
-from agentkit.blocks._node import Node, node_name, records_in
+from agentkit.blocks._node import Node, check_functions, node_name, records_in
 from agentkit.blocks.approval import Approval, ApprovalState
 from agentkit.errors import ConfigurationError, NotApprovedError
 from agentkit.store import _effects
@@ -50,6 +50,7 @@ def make_action(
     Raises:
         NotApprovedError: From the node, when it is reached without a valid approval.
     """
+    check_functions(fn=fn, key=key, update=update)
     action = _Action(fn, name or _name_of(fn), idempotent, key, on_done, on_abort, update)
     return Node(action.name or "action", action.run, (on_done, on_abort))
 
@@ -83,7 +84,7 @@ class _Action:
         changes: list[tuple[str, Any]] = [("approvals", used)]
         if self.update:
             for approval in used:
-                changes += (await io.call(self.update, approval)).items()
+                changes += (await io.call(self.update, approval) or {}).items()
         aborted = any(approval["outcome"] == "aborted" for approval in used)
         return Command(update=changes, goto=(self.on_abort if aborted else self.on_done) or ())
 

@@ -16,6 +16,7 @@ from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit.blocks._answers import answer_type
 from agentkit.blocks._effect import KEY_PARAMETER, Performance, key_for
 from agentkit.blocks._gate import Decision, as_proposal, as_request, decide, issue_ticket, unasked
+from agentkit.blocks._node import check_functions
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError
 from agentkit.store._handle import RunHandle
@@ -41,6 +42,7 @@ def make_action_tool(
         when: From the arguments to whether to ask. If not, the call is approved by policy.
         policy: Quorum, roles and expiry.
     """
+    check_functions(key=key, when=when)
     inner = fn if isinstance(fn, BaseTool) else as_tool(fn)
     # A failure must reach the ledger before it is turned into a message for the model.
     raising = inner.model_copy(update={"handle_tool_error": False})

@@ -23,7 +23,8 @@ from agentkit.blocks._gate import (
     issue_ticket,
     unasked,
 )
-from agentkit.blocks._node import Node, node_name, read, records_in, step_id
+from agentkit.blocks._node import Node, check_functions, node_name, read, records_in, step_id
+from agentkit.blocks._progress import check_names
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.blocks.state import merge_by_id
 from agentkit.errors import ConfigurationError
@@ -42,7 +43,7 @@ class Approval(TypedDict):
         to: The node that it went on to.
         name: The action that was proposed.
         args: Its arguments, after any edit.
-        status: `void` is a ticket that was still unused when its gate asked again.
+        status: `void` is a ticket that was still unused when a gate decided on it again.
         by: Who decided, if known; `["policy"]` when there was no need to ask.
         comment: The reviewer's notes, feedback or reason.
         outcome: What `make_action` made of the ticket. `duplicate` means that another approval
@@ -106,6 +107,10 @@ def make_approval(
         args_schema: What edited arguments must fit; by default the proposal's names and types.
         update: From the decision to further changes of state.
     """
+    check_names(on_approve=on_approve, on_reject=on_reject)
+    check_functions(propose=propose, when=when, update=update)
+    if not isinstance(policy, ApprovalPolicy | None):
+        raise ConfigurationError(f"policy must be an ApprovalPolicy, not {policy!r}.")
     check_amount("max_revisions", max_revisions, allow_zero=True)
     if on_revision_limit and not on_revise:
         raise ConfigurationError("on_revision_limit needs on_revise.")
@@ -146,14 +151,14 @@ class _Gate:
             return await self._ask(io, **saved)
         approvals = records_in(state, "approvals", ApprovalState)
         earlier = [approval for approval in approvals if approval.get("gate") == node_name()]
-        voided = [{**approval, "status": "void"} for approval in earlier if is_ticket(approval)]
         revisions = list(takewhile(lambda past: past["status"] == "revise", reversed(earlier)))
         at_limit = len(revisions) >= self.max_revisions
 
         handle = RunHandle.current()
         if handle and (asked := await io.call(handle.request_about, step_id())):
-            return await self._ask(io, asked.value, at_limit, voided)
+            return await self._ask(io, asked.value, at_limit, _voided(approvals, asked.value))
         proposal = as_proposal(await io.call(self.propose, state))
+        voided = _voided(approvals, proposal)
         if self.when and not await io.call(self.when, state):
             return await self._conclude(io, step_id(), unasked(proposal), "approved", voided)
         request = as_request(proposal, "approval", step_id(), self.policy)
@@ -171,7 +176,9 @@ class _Gate:
         can_revise = ("limit" if at_limit else "revise") in self.routes
         decision = await decide(io, request, answer_type(request["name"], editable, can_revise))
         route: str = decision["status"]
-        if route == "approved" and decision["args"] != request["args"]:
+        # Under a quorum, an earlier voter's edit has already changed the request itself.
+        edited = decision["args"] != request["args"] or terms_of(request).get("edited")
+        if route == "approved" and edited:
             route = "edited"
         elif route == "revise" and at_limit:
             route, decision["status"] = "limit", "rejected"
@@ -187,4 +194,18 @@ class _Gate:
         if is_ticket(approval) and (handle := RunHandle.current()):
             await issue_ticket(io, handle, ticket_id, decision)
         changes = await io.call(self.update, approval) if self.update else {}
-        return Command(update={**changes, "approvals": [*voided, approval]}, goto=to)
+        return Command(update={**(changes or {}), "approvals": [*voided, approval]}, goto=to)
+
+
+def _voided(approvals: list[Any], proposal: dict[str, Any]) -> list[Any]:
+    """The unused tickets that this decision replaces: the gate's own, and earlier sign-offs."""
+
+    def is_replaced(ticket: Approval) -> bool:
+        # Two gates in a row approve one effect, not two.
+        signed_off = ticket.get("to") == node_name() or ticket.get("args") == proposal["args"]
+        same_action = ticket.get("name") == proposal["name"]
+        return ticket.get("gate") == node_name() or (same_action and signed_off)
+
+    return [
+        {**each, "status": "void"} for each in approvals if is_ticket(each) and is_replaced(each)
+    ]

@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 from agentkit import (
     ConfigurationError,
     HandoffBrief,
+    Runner,
     SupervisorState,
     Usage,
     make_supervisor,
@@ -307,3 +308,15 @@ def test_missing_state_keys_are_named():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(ConfigurationError, match=message):
         make_supervisor(**{"rules": ALWAYS, **options})
+
+
+def test_under_the_runner_the_cap_holds_however_long_the_way_back_from_a_pause(memory):
+    builder = wire(make_supervisor(rules=ALWAYS, max_steps=3), pay=count)
+    builder.add_node("work", lambda s: {"notes": interrupt("Go on?")}).add_edge("work", "pay")
+    runner = Runner(builder.compile(checkpointer=memory))
+    for _ in range(2):
+        run = runner.start({"count": 0}, thread_id="t")
+        for _ in range(3):
+            run = runner.resume(run.pending[0].id, "yes")
+        assert run.status == "done"
+    assert outcomes(run.values) == ["step_cap"] * 2

@@ -9,6 +9,7 @@ from langgraph.config import get_config
 from typing_extensions import TypedDict
 
 from agentkit.errors import ConfigurationError
+from agentkit.store._handle import RunHandle
 
 from ._node import read
 
@@ -22,11 +23,13 @@ class Place(TypedDict):
         scope: The run of a subgraph, or empty at the top.
         call: The step at which the graph was last called from outside: with input, or to resume.
         step: LangGraph's step number.
+        turn: Names the thread's latest input under the Runner, and is otherwise empty.
     """
 
     scope: str
     call: int
     step: int
+    turn: str
 
 
 def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
@@ -35,9 +38,10 @@ def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
     step = config["metadata"]["langgraph_step"]
     path = config["metadata"]["langgraph_checkpoint_ns"].split("|")
     scope = "|".join(path[: -2 if in_handler else -1])
+    turn = handle.thread.turn if (handle := RunHandle.current()) else ""
     remaining_steps = read(state, "remaining_steps")
     if remaining_steps is None and is_sent():
-        return {"scope": scope, "call": step, "step": step}
+        return {"scope": scope, "call": step, "step": step, "turn": turn}
     if remaining_steps is None:
         raise ConfigurationError(
             "The graph's state has no 'remaining_steps: RemainingSteps' key. "
@@ -45,7 +49,8 @@ def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
         )
     # Each call from outside gets the whole recursion limit, so what is left of it dates the call.
     limit = config.get("recursion_limit") or _default_recursion_limit()
-    return {"scope": scope, "call": step + remaining_steps - limit - 1, "step": step}
+    call = step + remaining_steps - limit - 1
+    return {"scope": scope, "call": call, "step": step, "turn": turn}
 
 
 def _default_recursion_limit() -> int:
@@ -65,6 +70,8 @@ def same_call(earlier: Place, now: Place) -> bool:
 
 def same_work(earlier: Place, now: Place) -> bool:
     """Whether no new input can lie between two places."""
+    if earlier.get("turn") and now["turn"]:
+        return earlier["turn"] == now["turn"] and _follows(earlier, now)
     # New input takes two steps to reach a node, so anything quicker was a resume.
     resumed = now["step"] - now["call"] in (0, 1)
     return same_call(earlier, now) or (resumed and _follows(earlier, now))

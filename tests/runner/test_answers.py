@@ -182,3 +182,11 @@ def test_parallel_pauses_in_subgraphs_are_answered_at_once_each_by_its_own(saver
     runs = at_once(*(partial(runner.resume, p.id, p.value.upper()) for p in pending))
     assert sorted(run.status for run in runs) == ["done", "waiting", "waiting"]
     assert sorted(logged(runner.get("t"))) == [("a", "A"), ("b", "B"), ("c", "C")]
+
+
+def test_a_number_that_no_checkpoint_can_hold_is_refused(memory):
+    runner = Runner(chain(asking("How many?")).compile(checkpointer=memory))
+    (pending,) = runner.start({"log": []}).pending
+    with pytest.raises(InvalidAnswerError, match="64 bits"):
+        runner.resume(pending.id, {"count": 2**64})
+    assert runner.resume(pending.id, 2**64 - 1).status == "done"

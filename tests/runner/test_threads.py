@@ -2,12 +2,16 @@ import asyncio
 import time
 from functools import partial
 from threading import Event, Thread
+from typing import Annotated
 
 import pytest
+from langchain_core.messages import AnyMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
+from langgraph.graph import add_messages
 from langgraph.runtime import RunControl
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from agentkit import ConfigurationError, InputError, Runner, ThreadBusyError, UnknownThreadError
 from tests.support.graphs import Bank, asking, at_once, chain, logged, refund_graph, side_by_side
@@ -252,3 +256,24 @@ def test_drives_the_functional_api(saver):
     runner = Runner(workflow)
     (pending,) = runner.start("go?").pending
     assert runner.resume(pending.id, "yes").values == {"confirmed": "yes"}
+
+
+def test_a_write_that_a_reducer_refuses_does_not_wedge_the_thread(saver):
+    runner = Runner(chain(reply).compile(checkpointer=saver))
+    with pytest.raises(TypeError):
+        runner.start({"log": "not a list"}, thread_id="t")
+    assert runner.get("t").status == "failed"
+    assert logged(runner.start({"log": ["hi"]}, thread_id="t")) == ["hi", "reply"]
+
+
+def test_input_that_a_pydantic_state_cannot_hold_is_not_saved(memory):
+    class Order(BaseModel):
+        amount: int
+        messages: Annotated[list[AnyMessage], add_messages] = []
+
+    runner = Runner(side_by_side(Order, noop=lambda _: {}).compile(checkpointer=memory))
+    for bad in ({"amount": "many"}, {"messages": ["hi"]}):
+        with pytest.raises(InputError, match="amount"):
+            runner.start(bad, thread_id="t")
+    runner.start({"amount": 4}, thread_id="t")
+    assert runner.start({"messages": ["hi"]}, thread_id="t").values["amount"] == 4

@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
 from agentkit._common.text import printable
-from agentkit.errors import InputError, NotPendingError, UnknownThreadError
+from agentkit.errors import InputError, NotPendingError, StoreError, UnknownThreadError
 from agentkit.runner._pauses import Graph, breakpoints, has_breakpoints
 from agentkit.runner._views import Pending, Run, RunStatus, Span, pending_of, trace_of
 from agentkit.store import Checkpointer, _audit, _requests, _spans, _threads
@@ -66,7 +66,15 @@ class Desk:
         return store_of(self.saver)
 
     def snapshot(self, thread_id: str) -> StateSnapshot:
-        return self.graph.get_state(_config(thread_id))
+        try:
+            return self.graph.get_state(_config(thread_id))
+        except StoreError:
+            raise
+        except Exception:
+            # A write that a reducer refused fails every live read. The checkpoint itself is sound.
+            if not (saved := self.saver.get_tuple(_config(thread_id))):
+                raise
+            return self.graph.get_state(saved.config)
 
     @cached_property
     def has_breakpoints(self) -> bool:

@@ -21,7 +21,7 @@ from agentkit.runner._advance import Advance
 from agentkit.runner._desk import Desk, label
 from agentkit.runner._shift import Shift, take_lease
 from agentkit.runner._steps import Call, Steps
-from agentkit.runner._validation import validated
+from agentkit.runner._validation import check_input, validated
 from agentkit.runner._views import Run, pending_of
 from agentkit.store import _audit, _requests, _runs
 from agentkit.store._database import Session
@@ -143,6 +143,7 @@ class Job:
                 "Answer first, or pass supersede=True to void the request.",
                 pending_ids=tuple(waiting),
             )
+        check_input(self.desk.graph, shift.snapshot.values, input)
         turn = _new_run_id()
 
         def on_input(session: Session) -> None:

@@ -74,6 +74,7 @@ class Runner:
         A run that was killed on this thread is finished first, so that nothing of it is lost.
 
         Raises:
+            InputError: The input does not fit the graph's Pydantic state.
             ThreadWaitingError: The thread waits for an answer.
             ThreadBusyError: Another worker kept the thread for longer than `wait`.
             LeaseLostError: Another worker took the thread over.

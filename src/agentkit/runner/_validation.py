@@ -1,17 +1,19 @@
-"""Check an answer before anything is saved."""
+"""Check an answer, or input, before anything is saved."""
 
 import json
 from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import ValidationError, best_match
+from langgraph.channels import LastValue
+from langgraph.graph.state import CompiledStateGraph
 from pydantic import BaseModel
 from pydantic import ValidationError as PydanticError
 from referencing import Registry
 
 from agentkit._common.secrets import safe_message
 from agentkit.blocks._answers import expand
-from agentkit.errors import InvalidAnswerError
+from agentkit.errors import InputError, InvalidAnswerError
 from agentkit.store._requests import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
@@ -32,6 +34,29 @@ def validated(request: Request, answer: Any) -> Any:
     if error := best_match(validator.iter_errors(spelt_out)):
         raise _refusal(_explain(error))
     return spelt_out
+
+
+def check_input(graph: object, values: Any, input: Any) -> None:
+    """Refuse what a Pydantic state cannot hold. Once saved, it fails every later read and run."""
+    if not (isinstance(graph, CompiledStateGraph) and isinstance(input, dict)):
+        return
+    schema: Any = graph.builder.state_schema
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return
+    # What a reducer makes of its input is not known here.
+    plain = {key for key, channel in graph.channels.items() if isinstance(channel, LastValue)}
+    if any(node.input_schema is not schema for node in graph.builder.nodes.values()):
+        plain &= input.keys()  # a node that reads less may fill in what is missing
+    taken = plain & input.keys() & graph.builder.schemas[graph.builder.input_schema].keys()
+    try:
+        schema.model_validate({**values, **{key: input[key] for key in taken}})
+    except PydanticError as error:
+        found = [each for each in error.errors() if each["loc"] and each["loc"][0] in plain]
+        if problems := "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in found):
+            reason = safe_message(ValueError(problems))
+            raise InputError(f"The input does not fit, and was not applied: {reason}.") from None
+    except Exception:
+        return  # a validator may need a key that only the reducers fill in
 
 
 def refused_by_graph(error: BaseException) -> InvalidAnswerError:
@@ -57,7 +82,14 @@ def _as_json(answer: Any) -> Any:
         raise _refusal(f"it must be plain JSON ({error})") from error
     if len(text) > _MAX_ANSWER_CHARACTERS:
         raise _refusal(f"it is longer than {_MAX_ANSWER_CHARACTERS:,} characters")
-    return json.loads(text)
+    return json.loads(text, parse_int=_storable)
+
+
+def _storable(digits: str) -> int:
+    """A checkpoint cannot hold a longer number, so the answer could never be delivered."""
+    if not -(2**63) <= (number := int(digits)) < 2**64:
+        raise _refusal("a whole number in it needs more than 64 bits")
+    return number
 
 
 def _explain(error: ValidationError) -> str:

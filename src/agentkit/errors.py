@@ -103,3 +103,7 @@ class ModelOutputError(AgentKitError):
     def __init__(self, message: str, *, usage: Any = None) -> None:
         super().__init__(message)
         self.usage = usage
+
+
+class OrderRefusedError(AgentKitError):
+    """The shop did not make a change, because the order does not allow it."""

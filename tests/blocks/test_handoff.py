@@ -45,7 +45,7 @@ def test_the_size_limit_covers_a_subclass_and_names_the_field():
         max_chars = 20_000
 
     fields = {**dict(BRIEF), "id": "x" * 9_000}
-    with pytest.raises(ValidationError, match="limit is 8,000. Shorten 'id'"):
+    with pytest.raises(ValidationError, match=r"limit is 8,000\. Shorten 'id'"):
         Assignment(**fields)
     assert len(Long(**fields).id) == 9_000
 

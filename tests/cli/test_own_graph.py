@@ -90,3 +90,12 @@ def test_reject_does_not_guess_at_a_request_with_no_schema(agentkit):
 )
 def test_a_bad_graph_is_explained(agentkit, graph, reason):
     assert reason in agentkit.error("inbox", "--graph", graph)
+
+
+def test_a_graph_with_async_nodes_runs(agentkit, tmp_path):
+    (tmp_path / "later.py").write_text(
+        "from langgraph.graph import START, StateGraph\n"
+        "async def double(state): return {'n': state['n'] * 2}\n"
+        "graph = StateGraph(dict).add_node(double).add_edge(START, 'double')\n"
+    )
+    assert agentkit.json("start", '{"n": 2}', "--graph", "later:graph")["values"] == {"n": 4}

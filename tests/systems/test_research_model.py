@@ -27,7 +27,7 @@ def test_a_model_writes_every_section_and_code_writes_the_references(research):
     ]
     assert section(text, "Summary") == f"{ANSWER['text']} [1], [2]"
     assert section(text, "Analysis") == "Marchetti was an engineer, which fits the work. [2]"
-    assert section(text, "Conclusions") == "Her work earned the Vega Medal. [2]"
+    assert section(text, "Conclusions").endswith("Marchetti**: Her work earned the Vega Medal. [2]")
     assert "Harlow" not in text
     assert state["analysis"]["gaps"] == ["the year of birth"]
     assert (state["quality_score"], state["usage"]["input_tokens"]) == (100, 200)
@@ -58,20 +58,20 @@ def test_an_unsupported_statement_is_left_out_and_costs_score(research, inventio
         state = research(QUESTION, model=model, max_iterations=1)
     assert invention not in state["report"]
     assert "Left out for lack of support: 1 statement" in state["report"]
-    assert state["quality_score"] == 50
+    assert state["quality_score"] == 75
 
 
 def test_a_fact_under_the_wrong_number_is_cited_to_its_source(research):
     with ScriptedModel([analysis(said(OPENED["text"], 3)), report()]) as model:
         text = research(QUESTION, model=model)["report"]
-    assert section(text, "Findings") == "- The bridge opened in 1931. [1]"
+    assert section(text, "Findings").endswith("- The bridge opened in 1931. [1]")
 
 
 def test_a_copied_fragment_becomes_a_quotation_and_prompt_numbers_do_not_leak(research):
     written = report(analysis=[said("As source 2 says, she won the Vega Medal (source 2).", 2)])
     with ScriptedModel([analysis(said("toll was two crowns", 1)), written]) as model:
         text = research(QUESTION, model=model)["report"]
-    assert section(text, "Findings") == "- **Kessel Bridge**: “Its toll was two crowns.” [1]"
+    assert section(text, "Findings").endswith("- **Kessel Bridge**: “Its toll was two crowns.” [1]")
     assert section(text, "Analysis") == "As Odile Marchetti says, she won the Vega Medal. [2]"
 
 
@@ -79,7 +79,11 @@ def test_repeats_and_findings_beside_the_point_are_dropped(research):
     aside = said("The Harlow Bridge's designer was born in Leeds.", 3)
     with ScriptedModel([analysis(ANSWER, aside), report(conclusions=[ANSWER])]) as model:
         text = research(QUESTION, model=model)["report"]
-    assert re.findall("^## (.*)", text, re.M) == ["Summary", "Method", "References"]
+    assert re.findall("^## (.*)", text, re.M) == ["Summary", "Findings", "Method", "References"]
+    assert section(text, "Findings") == (
+        "- “The Kessel Bridge is the work of the designer Odile Marchetti.” [1]\n"
+        "- “Odile Marchetti was an engineer, born in the city of Turin.” [2]"
+    )
 
 
 def test_weak_work_goes_back_with_its_faults_and_a_worse_draft_is_not_kept(research):

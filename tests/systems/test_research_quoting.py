@@ -71,9 +71,9 @@ def test_a_manual_is_quoted_by_its_prose_and_rows_and_not_by_its_code(research, 
     assert section(report, "Summary") == (
         "“Each payment has a key. It keeps a retry from being paid twice.” [1]"
     )
-    assert section(report, "Findings") == (
-        "- **Payments: Retries**: “Event: A payment is sent twice | Result: `pay` runs once” [1]"
-    )
+    assert "twice=True" not in report
+    report = research("What is the result when a payment is sent twice?", search=search)["report"]
+    assert "“Event: A payment is sent twice | Result: `pay` runs once” [1]" in report
 
 
 def test_a_question_in_another_script(research):

@@ -1,7 +1,9 @@
 """Refuse a bad setting, and show it."""
 
 import math
+from urllib.parse import urlsplit
 
+from agentkit._common.secrets import redact
 from agentkit.errors import ConfigurationError
 
 
@@ -24,3 +26,17 @@ def check_predicate(name: str, value: object) -> None:
     """Require a function. An exception class is callable too, and would hold for every error."""
     if isinstance(value, type) or not callable(value):
         raise ConfigurationError(f"{name} must be a function that gives a bool, not {value!r}.")
+
+
+def check_url(name: str, url: str) -> None:
+    """Require an HTTP or HTTPS URL. The message leaves out its credentials and its query."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        shown = redact(url).rpartition("@")[2].partition("?")[0]
+        raise ConfigurationError(
+            f"{name} must look like http://localhost:8080 or https://host/path. Got {shown!r}."
+        )

@@ -11,7 +11,7 @@ import typer
 
 from agentkit._common.secrets import describe, safe_message
 from agentkit._common.text import printable
-from agentkit.cli import _answers, _research, _threads
+from agentkit.cli import _answers, _research, _support, _threads
 from agentkit.errors import AgentKitError
 
 __all__ = ["main"]
@@ -35,6 +35,8 @@ for _command in (
     _threads.audit,
 ):
     _app.command()(_command)
+_app.command()(_support.serve)
+_app.command("eval")(_support.evaluate)
 
 
 def main() -> NoReturn:

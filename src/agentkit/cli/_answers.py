@@ -93,6 +93,6 @@ def _answer(
                 f"Give the exact one with: agentkit answer {request} JSON"
             )
         view = View(runner, recipe, as_json, db, graph)
-        run = view.follow(runner.stream_resume(request, value, by=who(by), roles=roles or ()))
+        run = view.follow(runner.astream_resume(request, value, by=who(by), roles=roles or ()))
         view.show(run)
         view.conclude(run)

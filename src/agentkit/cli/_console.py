@@ -1,8 +1,9 @@
 """Follow a run on the terminal, and say where it ended."""
 
+import asyncio
 import getpass
 import shlex
-from collections.abc import Iterable
+from collections.abc import AsyncIterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,12 +41,15 @@ class View:
     def is_research(self) -> bool:
         return self.recipe.get("system") == "research"
 
-    def follow(self, events: Iterable[dict[str, Any]]) -> "Run":
-        """Show a stream's progress, and return its run."""
+    def follow(self, events: AsyncIterable[dict[str, Any]]) -> "Run":
+        """Show a stream's progress, and return its run. Async, which any graph can run as."""
         with Console(stderr=True, quiet=self.as_json).status("Working"):
-            for event in events:
-                if event["type"] == "updates" and not self.as_json:
-                    self._progress(event["data"])
+            return asyncio.run(self._followed(events))
+
+    async def _followed(self, events: AsyncIterable[dict[str, Any]]) -> "Run":
+        async for event in events:
+            if event["type"] == "updates" and not self.as_json:
+                self._progress(event["data"])
         run: Run = event["data"]
         return run
 
@@ -82,8 +86,8 @@ class View:
                 say(pending.value["description"], "bold")
             else:
                 say(f"{pending.value['reason']}\n{pending.value['summary']}")
-        if run.status == "done":
-            (note if report else say)(run.values["outcome"])
+        if run.status == "done" and not report:
+            say(run.values["outcome"])
 
     def conclude(self, run: "Run") -> None:
         """After a command that drove the graph: save the report, and fail if the run did."""

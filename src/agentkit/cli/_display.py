@@ -88,3 +88,14 @@ def _line(parts: Iterable[Any]) -> str:
 
 def _short(text: str) -> str:
     return text if len(text) <= _SUMMARY_CHARACTERS else text[: _SUMMARY_CHARACTERS - 1] + "…"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.table import Table
+
+    drawn = Table(box=None, pad_edge=False)
+    for at, name in enumerate(header):
+        drawn.add_column(Text(printable(name)), justify="right" if at else "left", overflow="fold")
+    for row in rows:
+        drawn.add_row(*(Text(printable(str(cell))) for cell in row))
+    Console().print(drawn)

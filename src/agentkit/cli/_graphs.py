@@ -33,7 +33,7 @@ def own_runner(spec: str, db: str | None, folder: str | None = None) -> Iterator
         def checkpointer() -> "Checkpointer":
             return stack.enter_context(agentkit.open_checkpointer(db))
 
-        found = _imported(spec, folder or str(Path.cwd()))
+        found = imported(spec, folder or str(Path.cwd()))
         if inspect.isfunction(found):
             takes_one = "checkpointer" in inspect.signature(found).parameters
             found = found(checkpointer=checkpointer()) if takes_one else found()
@@ -50,7 +50,7 @@ def own_runner(spec: str, db: str | None, folder: str | None = None) -> Iterator
         yield found
 
 
-def _imported(spec: str, folder: str) -> Any:
+def imported(spec: str, folder: str) -> Any:
     module, _, name = spec.rpartition(":")
     if not module or not name:
         raise ConfigurationError(f"--graph takes MODULE:NAME, such as shop:graph. Got {spec!r}.")

@@ -75,7 +75,7 @@ def research(
         catalog_of(checkpointer).remember(thread_id, runner.name, recipe)
         view = View(runner, recipe, as_json, db)
         try:
-            run = view.follow(runner.stream(input, thread_id=thread_id, by=who(by)))
+            run = view.follow(runner.astream(input, thread_id=thread_id, by=who(by)))
             run = _review(view, run, yes, who(by))
         except KeyboardInterrupt:
             view.hint(runner.get(thread_id))
@@ -85,7 +85,7 @@ def research(
 
 def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":
     def answered(answer: Any) -> "Run":
-        return view.follow(view.runner.stream_resume(run.pending[0].id, answer, by=by))
+        return view.follow(view.runner.astream_resume(run.pending[0].id, answer, by=by))
 
     if yes and run.pending and run.pending[0].kind == "approval":
         run = answered("approve")
@@ -99,8 +99,6 @@ def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":
             continue
         if run.pending or run.values["phase"] == "no_evidence":
             view.show(run)
-        else:
-            note(run.values["outcome"])
     return run
 
 

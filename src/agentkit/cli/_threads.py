@@ -1,5 +1,6 @@
 """The commands that start, read and recover threads."""
 
+import asyncio
 import json
 from pathlib import Path
 from typing import Annotated
@@ -38,8 +39,8 @@ def start(
     thread = thread or str(uuid4())
     with own_runner(graph, db) as runner:
         catalog_of(runner.graph.checkpointer).remember(thread, runner.name, recipe)
-        view = View(runner, recipe, as_json, db, graph)
-        run = view.follow(runner.stream(parsed, thread_id=thread, supersede=supersede, by=who(by)))
+        view = View(runner, recipe, as_json, db)
+        run = view.follow(runner.astream(parsed, thread_id=thread, supersede=supersede, by=who(by)))
         view.show(run)
         view.conclude(run)
 
@@ -92,7 +93,8 @@ def recover(
             return _display.print_json(stalled)
         return _display.say("\n".join(stalled) or "No thread is stalled.")
     with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
-        view, run = View(runner, recipe, as_json, db, graph), runner.recover(thread_id)
+        view = View(runner, recipe, as_json, db, graph)
+        run = asyncio.run(runner.arecover(thread_id))
         view.show(run)
         return view.conclude(run)
 

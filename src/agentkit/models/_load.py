@@ -2,7 +2,6 @@
 
 import os
 from typing import Any
-from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.rate_limiters import InMemoryRateLimiter
@@ -10,7 +9,7 @@ from langchain_core.runnables import Runnable
 
 from agentkit._common.extras import needs_extra
 from agentkit._common.secrets import redact, safe_message
-from agentkit._common.settings import check_amount, check_count
+from agentkit._common.settings import check_amount, check_count, check_url
 from agentkit.errors import ConfigurationError, MissingExtraError
 
 _EXTRAS = ("openai", "anthropic", "ollama")
@@ -97,7 +96,8 @@ def _build(name: str, base_url: str, options: dict[str, Any]) -> BaseChatModel:
             f"'ollama:smollm2'. Got {redact(name)!r}."
         )
     if base_url:
-        options["base_url"] = _checked_url(base_url)
+        check_url("The base URL", base_url)
+        options["base_url"] = base_url
     options.setdefault("timeout", _DEFAULT_TIMEOUT)
     if provider == "ollama":
         _rename_for_ollama(options)
@@ -117,20 +117,6 @@ def _build(name: str, base_url: str, options: dict[str, Any]) -> BaseChatModel:
         # A validation error quotes the settings, with the key among them.
         raise ConfigurationError(f"Cannot load {redact(name)!r}: {safe_message(error)}") from None
     return built
-
-
-def _checked_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        shown = redact(url).rpartition("@")[2]
-        raise ConfigurationError(
-            f"The base URL must look like http://localhost:11434 or https://host/v1. Got {shown!r}."
-        )
-    return url
 
 
 def _rename_for_ollama(options: dict[str, Any]) -> None:

@@ -18,8 +18,11 @@ _TITLE_FIELD = re.compile(r"^title ?:[ \t\"']*(.*[^\s\"'])", re.I | re.M)
 _ADMONITION = re.compile(r"^(?:!!!|\?\?\?\+?|===) .*\n((?:(?: {4}.*)?\n)+)", re.M)
 
 
-def sections(markdown: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each section's headings, outermost first, and its paragraphs, table rows and code blocks."""
+def sections(markdown: str, *, links: bool = False) -> Iterator[tuple[list[str], list[str]]]:
+    """Each section's headings, outermost first, and its paragraphs, table rows and code blocks.
+
+    With `links`, a link in a paragraph keeps its address.
+    """
     headings: dict[int, str] = {}
     if front_matter := _FRONT_MATTER.match(markdown):
         markdown = markdown[front_matter.end() :]
@@ -47,7 +50,7 @@ def sections(markdown: str) -> Iterator[tuple[list[str], list[str]]]:
             blocks += prose(_row(columns, cells))
             cells = []
         elif token.type == "inline":
-            blocks += prose(_plain(token))
+            blocks += prose(_plain(token, links))
         elif token.type in ("fence", "code_block"):
             blocks += code(token.content)
         elif token.type == "html_block":
@@ -65,10 +68,14 @@ def _row(columns: list[str], cells: list[str]) -> str:
     return " | ".join(f"{name}: {cell}" if name else cell for name, cell in filled)
 
 
-def _plain(inline: Token) -> str:
-    parts = []
+def _plain(inline: Token, links: bool = False) -> str:
+    parts, address = [], ""
     for child in inline.children or ():
-        if child.type == "text":
+        if child.type == "link_open":
+            address = f" ({child.attrs['href']})" if links and child.markup != "autolink" else ""
+        elif child.type == "link_close":
+            parts.append(address)
+        elif child.type == "text":
             parts.append(child.content)
         elif child.type == "code_inline":
             parts.append(f"`{child.content}`")

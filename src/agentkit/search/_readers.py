@@ -5,7 +5,6 @@ A reader yields sources, and a line of text for each part that it had to skip. I
 """
 
 import html
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,9 +12,8 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import charset_normalizer
-
 from agentkit._common.extras import needs_extra
+from agentkit._common.files import decode, json_rows
 from agentkit._common.secrets import safe_message
 from agentkit.errors import InputError
 from agentkit.search._markdown import sections
@@ -26,9 +24,6 @@ from agentkit.search.text import cleaned
 MAX_FILE_BYTES = 200_000_000
 _LONGEST_WHOLE_ROW = 10_000
 _TEXT_FIELDS = ("text", "content", "contents", "pagecontent", "body")
-# With every code page to choose from, short Western text is taken for a rare one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
-_ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
 _ENTITY = re.compile(r"&#?\w{1,10};")
 
 Reader = Callable[[bytes, str], Iterator[Source | str]]
@@ -47,13 +42,7 @@ def read(path: Path, name: str) -> Iterator[Source | str]:
 
 
 def _decode(data: bytes) -> str:
-    # A document that mentions "charset=..." is talking about it, not declaring its own.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise InputError("not text in a known encoding; save it as UTF-8")
-    return cleaned(str(match))
+    return cleaned(decode(data))
 
 
 def _markdown(data: bytes, name: str) -> Iterator[Source]:
@@ -102,7 +91,7 @@ def _pdf(data: bytes, name: str) -> Iterator[Source | str]:
 
 
 def _json_lines(data: bytes, name: str) -> Iterator[Source | str]:
-    for unit, number, row in _json_rows(_decode(data)):
+    for unit, number, row in json_rows(_decode(data)):
         location = f"{name}, {unit} {number}"
         try:
             source = _row(row, f"{name}:{number}", location)
@@ -110,21 +99,6 @@ def _json_lines(data: bytes, name: str) -> Iterator[Source | str]:
             yield f"{location}: {error}"
         else:
             yield from [source] if len(source.text) <= _LONGEST_WHOLE_ROW else _split(source)
-
-
-def _json_rows(text: str) -> Iterator[tuple[str, int, object]]:
-    if re.match(r"\s*\[", text) and isinstance(array := _parsed(text), list):
-        return (("item", number, row) for number, row in enumerate(array, 1))
-    # Not splitlines(): JSON strings may hold the other line separators.
-    lines = enumerate((line.strip().rstrip(",") for line in text.split("\n")), 1)
-    return (("line", number, _parsed(line)) for number, line in lines if line)
-
-
-def _parsed(text: str) -> object:
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _row(row: object, default_id: str, location: str) -> Source:

@@ -91,24 +91,29 @@ def keywords(text: str) -> dict[str, str]:
         is_acronym = len(token) > 1 and token.isupper() and not text.isupper()
         ends_run = is_unspaced(word) and previous[1:] == word
         if (is_acronym or word not in _STOP_WORDS) and not ends_run:
-            found.setdefault(
-                _stem(base_form(word)) if len(word) <= _LONGEST_STEMMED else word, word
-            )
+            found.setdefault(_stem(word), word)
         previous = word
     return found
+
+
+def stems(text: str) -> list[str]:
+    """The stem of every word, in order."""
+    return [_stem(word) for word in tokens(text.casefold())]
 
 
 def base_form(word: str) -> str:
     """What stemmers miss in a lower-case word: "paid" and "payment" are both "pay"."""
     if len(word) > 6 and word.endswith(("ment", "ments")):
         return word[: word.rindex("ment")]
-    return _IRREGULAR.get(word, word)
+    return str(_IRREGULAR.get(word, word))
 
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
+    if len(word) > _LONGEST_STEMMED:
+        return word
     # A stemmer has state, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+    return str(snowballstemmer.stemmer("english").stemWord(base_form(word)))
 
 
 def names(text: str) -> dict[str, str]:

@@ -19,7 +19,8 @@ def as_claims(statements: Sequence[Any], shown: Sequence[Document], question: st
     """A model's statements as claims. A fact under the wrong number is cited to its source."""
     claims = []
     for statement in statements:
-        if text := _without_numbers(one_line(statement.text), shown):
+        text = _without_numbers(one_line(statement.text), shown)
+        if text and not text.endswith(":"):  # A heading states nothing.
             cited = [shown[number - 1]["id"] for number in statement.sources]
             options = [cited, *([d["id"]] for d in shown), *([*cited, d["id"]] for d in shown)]
             versions = [
@@ -70,7 +71,8 @@ def backed_by_quotes(draft: Draft, assignment: Assignment, documents: Sequence[D
     quotes = []
     for quote in (*answer, *further):
         brings = needed.intersection(keywords(quote["text"]))
-        if brings or (quote in answer and _cited(written).isdisjoint(quote["documents"])):
+        # The answering passages always stay, so that a reader can check the model against them.
+        if brings or quote in answer:
             quotes.append(quote)
             needed -= brings
     # Quotations first, so that a statement that only repeats one is dropped.

@@ -24,9 +24,8 @@ class QuotingAuthor:
         # Keeps a follow-up on the subject: "her films" alone would find anyone's.
         anchor = list((keywords(titles) or names(assignment.question) or asked).values())
         wanted = [list(s.values()) for s in reversed(read_wishes(assignment.feedback).wanted)]
-        searches = [words for subject in wanted for words in ([*subject, *anchor], subject)]
-        if missing := list(assignment.missing):
-            searches.append([*missing, *anchor])
+        subjects = filter(None, [*wanted, list(assignment.missing)])
+        searches = [words for subject in subjects for words in ([*subject, *anchor], subject)]
         queries = [assignment.question, *(" ".join(dict.fromkeys(words)) for words in searches)]
         return new_queries(queries, assignment.tried)[:limit]
 

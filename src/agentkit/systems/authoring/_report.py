@@ -14,6 +14,7 @@ _NUMBERS = r"\[(\^?\s*\d[\d\s,;\u2013-]{0,20})\]"
 _MARKUP = re.compile(r"[\\`*\[\]~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|#(?=[# ]*$)|\{(?=[:#. ])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=!:-]))")
 _PRONOUN = re.compile(r"(?:He|She|It|They|His|Her|Its|Their)\b")
+_THE = re.compile(r"Th(?:e|is) [a-z]+ (?:is|was|has|had)\b")
 _UNVERIFIED = (
     "> **Unverified.** No search was made. This report rests on the model's own knowledge, which "
     "may be wrong or out of date."
@@ -74,13 +75,12 @@ def _lines(
     for claim in claims:
         text, title = claim["text"], by_id[claim["documents"][0]]["title"]
         line = as_text(f"“{text}”" if claim["quoted"] else text)
-        # Under its title, a quotation's "she" or "it" can be understood.
+        # Under its title, a sentence's "she" or "it" can be understood.
         is_named = keywords(subject_of(title)).keys() <= keywords(text).keys()
-        if (
-            claim["quoted"]
-            and title not in ("", previous)
-            and (not is_named or _PRONOUN.match(text))
-        ):
+        is_unclear = _PRONOUN.match(text) or (
+            not is_named and (claim["quoted"] or _THE.match(text))
+        )
+        if is_unclear and title not in ("", previous) and len(claim["documents"]) == 1:
             line = f"**{as_text(title)}**: {line}"
         previous = title
         cited = sorted({numbers[key] for key in claim["documents"]})

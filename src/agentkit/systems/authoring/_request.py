@@ -12,10 +12,10 @@ _ASKING = keywords(
     "many mean much need overview please really same summarise summarize take tell work"
 )
 _INSTRUCTING = keywords(
-    "add again answer anything better bit cite cover detail discuss draft elaborate everything expand "
-    "find fine focus good great include info information instead just keep less let little longer "
-    "look mention missing more most nice now only part point quote regarding report rewrite say "
-    "search section sentence source still stuff talk thanks thing think try use want well wrong"
+    "add again answer anything better bit cite cover detail discuss draft elaborate everything "
+    "expand find fine focus good great include info information instead just keep less let little "
+    "longer look mention missing more most nice now only part point quote regarding report rewrite "
+    "say search section sentence source still stuff talk thanks thing think try use want well wrong"
 )
 _CLAUSE_END = re.compile(
     r"[;!?\n]|\.(?:\s|$)|\bbut\b|,\s*(?=not\b)|(?=\b(?:instead of|rather than)\b)"

@@ -1,0 +1,57 @@
+"""What the support system needs from a shop."""
+
+from decimal import Decimal
+from typing import Protocol, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+class Order(BaseModel):
+    """An order, as the shop reports it.
+
+    Attributes:
+        id: The order number.
+        status: `processing`, `shipped`, `delivered`, `cancelled`, `refunded`, or the shop's own.
+        total: What was paid, and so what a refund pays.
+        currency: The currency of the total.
+        customer_id: Whose it is.
+        description: What was ordered.
+        tracking: A tracking number or link.
+        can_cancel: By default, while it is `processing`.
+        can_refund: By default, once it is `delivered`.
+    """
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    id: str
+    status: str
+    total: Decimal = Field(ge=0)
+    currency: str = "USD"
+    customer_id: str | None = None
+    description: str | None = None
+    tracking: str | None = None
+    can_cancel: bool = Field(default_factory=lambda given: given["status"] == "processing")
+    can_refund: bool = Field(default_factory=lambda given: given["status"] == "delivered")
+
+    @field_validator("status")
+    @classmethod
+    def _one_spelling(cls, status: str) -> str:
+        return status.strip().lower().replace("canceled", "cancelled")
+
+
+@runtime_checkable
+class OrderApi(Protocol):
+    """A shop's orders.
+
+    A change that repeats an `idempotency_key` must not take effect again. One that the order does
+    not allow raises `OrderRefusedError`. An outage raises an error that `is_transient` knows.
+    """
+
+    def get(self, order_id: str) -> Order | None:
+        """The order, or `None` if there is no such order."""
+
+    def refund(self, order_id: str, *, amount: Decimal, idempotency_key: str) -> Order:
+        """Pay the amount back, and return the order as it then stands."""
+
+    def cancel(self, order_id: str, *, idempotency_key: str) -> Order:
+        """Cancel the order, and return it as it then stands."""

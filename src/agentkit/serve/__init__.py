@@ -1,0 +1,10 @@
+"""An HTTP server over Runners: an approval inbox for any graph, and the support chat."""
+
+from agentkit._common.extras import needs_extra
+
+with needs_extra("serve", "The server"):
+    from ._access import Reviewer, load_reviewers
+    from ._app import create_app
+    from ._guards import Limits
+
+__all__ = ["Limits", "Reviewer", "create_app", "load_reviewers"]

@@ -1,0 +1,97 @@
+"""The routes that work for any graph."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from anyio import from_thread
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, ConfigDict
+
+from agentkit.serve._chat import shown
+from agentkit.serve._responses import Json
+from agentkit.serve._site import Anyone, Staff, TheSite
+
+router = APIRouter()
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    answer: Any
+
+
+@router.get("/whoami")
+def whoami(site: TheSite, caller: Anyone) -> dict[str, Any]:
+    """What the pages need to know of the server and the caller."""
+    return {
+        "demo": site.access.is_demo,
+        "chat": site.chat is not None,
+        "reviewer": caller.name if caller.is_staff else None,
+        "roles": caller.roles,
+    }
+
+
+@router.get("/graph/diagram", response_class=PlainTextResponse)
+def diagram(site: TheSite) -> str:
+    """The compiled graph, in Mermaid."""
+    return site.runner.graph.get_graph().draw_mermaid()
+
+
+@router.get("/inbox")
+def inbox(
+    site: TheSite,
+    _: Staff,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    after: str | None = None,
+    thread_id: str | None = None,
+    name: str | None = None,
+) -> Json:
+    """The requests that wait for an answer, oldest first."""
+    everything = site.find_runner is not None
+    return Json(
+        site.runner.inbox(
+            limit=limit, after=after, thread_id=thread_id, name=name, all_graphs=everything
+        )
+    )
+
+
+@router.post("/inbox/{request_id}")
+def answer(site: TheSite, caller: Staff, request_id: str, body: Answer) -> Json:
+    """Answer a request, and run on."""
+    with site.runner_for(request_id) as runner:
+        # On the server's loop, since a graph may have async nodes.
+        resume = partial(
+            runner.aresume, request_id, body.answer, by=caller.name, roles=caller.roles
+        )
+        run = from_thread.run(resume)
+    return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
+
+
+@router.get("/threads/{thread_id:path}/history")
+def history(site: TheSite, caller: Anyone, thread_id: str) -> Json:
+    """The thread's `messages`, and how it stands."""
+    site.check_may_read(caller, thread_id)
+    with site.runner_for(thread_id) as runner:
+        if site.chat and runner is site.runner:
+            return Json(
+                shown(site.chat.get(thread_id)) | {"messages": site.chat.history(thread_id)}
+            )
+        run = runner.get(thread_id)
+    messages = run.values.get("messages", []) if isinstance(run.values, dict) else []
+    return Json({"thread_id": thread_id, "status": run.status, "messages": messages})
+
+
+@router.get("/threads/{thread_id:path}/trace")
+def trace(site: TheSite, caller: Anyone, thread_id: str) -> Json:
+    """Each node's timing, and each wait for a person."""
+    site.check_may_read(caller, thread_id)
+    with site.runner_for(thread_id) as runner:
+        return Json((site.chat if site.chat and runner is site.runner else runner).trace(thread_id))
+
+
+@router.get("/threads/{thread_id:path}/audit")
+def audit(site: TheSite, _: Staff, thread_id: str) -> Json:
+    """Who decided what, and what then ran."""
+    with site.runner_for(thread_id) as runner:
+        return Json(runner.audit(thread_id))

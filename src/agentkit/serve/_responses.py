@@ -1,0 +1,86 @@
+"""What leaves the server: JSON of any value, safe headers, and errors with no internals."""
+
+import json
+import logging
+import secrets
+from typing import Any
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agentkit import errors
+from agentkit._common.secrets import describe, safe_message
+from agentkit.store._database import jsonable
+
+logger = logging.getLogger("agentkit")
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+# The first that fits. Without a text of its own, the error's message is meant for the caller.
+_ERRORS: list[tuple[type[Exception], int, str | None]] = [
+    (errors.NotAllowedError, 403, None),
+    (errors.InvalidAnswerError, 422, None),
+    (errors.InputError, 422, None),
+    (errors.NotPendingError, 409, None),
+    (errors.UnknownThreadError, 404, "There is no such thread."),
+    (errors.ThreadBusyError, 503, "The thread is busy, and nothing was saved. Try again."),
+    (errors.LeaseLostError, 503, "Another worker took over. Read the thread for the outcome."),
+    (errors.StoreError, 503, "The database is not available. Try again."),
+]
+
+
+class Json(JSONResponse):
+    """ASCII, so that no text in a graph's state can fail to encode."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(jsonable(content)).encode()
+
+
+async def invalid_request(request: Request, error: Exception) -> Json:
+    assert isinstance(error, RequestValidationError)
+    problem = error.errors()[0]
+    where = ".".join(part for part in problem["loc"][1:] if isinstance(part, str)) or "The body"
+    return Json({"detail": f"{where}: {problem['msg']}."}, 422)
+
+
+def _failure(error: Exception) -> Json:
+    reference = secrets.token_hex(4)
+    unexpected = (Exception, 500, f"Something went wrong. The log has it as {reference}.")
+    _, status, text = next((row for row in _ERRORS if isinstance(error, row[0])), unexpected)
+    if status >= 500:
+        logger.error("Request %s failed: %s", reference, describe(error))
+    body = {"detail": text or safe_message(error)}
+    if isinstance(error, errors.NotPendingError):
+        body["outcome"] = error.outcome
+    return Json(body, status, {"Retry-After": "5"} if status == 503 else None)
+
+
+class SafeResponses:
+    """Middleware. It catches errors itself, or the server would log their secrets."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def send_safely(message: Message) -> None:
+            nonlocal has_begun
+            if message["type"] == "http.response.start":
+                has_begun = True
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_safely)
+        except Exception as error:
+            if has_begun or scope["type"] != "http":
+                raise
+            await _failure(error)(scope, receive, send_safely)

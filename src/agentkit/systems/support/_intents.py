@@ -1,0 +1,194 @@
+"""What a customer wants, as far as English words alone can tell.
+
+The patterns read a normal form: lower case, with no apostrophes, typos in the key words mended,
+and `orderid` for each order number.
+"""
+
+import re
+from difflib import get_close_matches
+from functools import partial
+
+from agentkit import Faq, RuleClassifier
+from agentkit.systems.support._order_ids import PLACEHOLDER, OrderIds
+
+LABELS = {
+    "faq": "A general question about the shop: how something works, a policy, a price or a time.",
+    "order_status": "A question about the customer's own order, also whether it could be changed.",
+    "refund": "A request to refund or return an order now.",
+    "cancel": "A request to cancel an order now.",
+    "human": "A request to talk to a person, or a complaint that needs one.",
+    "greeting": "Only a greeting or thanks.",
+}
+"""The labels that the router knows, and their meanings for a model."""
+
+_KEY_WORDS = "refund refunded cancel cancelled cancellation order status package tracking".split()  # noqa: SIM905
+_NO_TYPOS = {
+    "cancer",
+    "refuse",
+    "refused",
+    "refuel",
+    "older",
+    "odder",
+    "orders",
+    "states",
+    "statue",
+}
+_SLANG = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "wanna": "want to"}
+_SLANG |= {"wheres": "where is", "whats": "what is", "canceled": "cancelled", "cant": "can not"}
+
+_THING = r"(?:orders?|package|parcel|delivery|shipment|purchase|items?|stuff)"
+_CHANGES = {
+    "cancel": re.compile(
+        r"\bcancel(?:l?ation|l?ing|led)?\b(?! (?:my |the |our |this )?(?:\w+ )?"
+        r"(?:subscription|newsletter|account|membership|emails?|card|request|refund|policy|fees?))"
+        rf"|\b(?:call off|stop|(?:dont|do not) (?:ship|send)) (?:my |the )?(?:{_THING}|orderid)"
+        rf"|\bno longer (?:want|need) (?:my |the |this )?(?:{_THING}|orderid|it\b)"
+        rf"|\b(?:dont|do not) (?:want|need) (?:my |the |this )?(?:{_THING}|orderid|it) any ?more"
+    ),
+    "refund": re.compile(
+        r"\b(?:refund(?:ed|ing)?|reimburs\w+)\b(?! polic)|\b(?:money|cash|pay me) back\b"
+        r"|\breturn(?:ed)?\b(?! (?:polic|label|window|address|shipping|my call))"
+        r"|\bsend(?:ing)? (?:\w+ ){0,2}back\b"
+    ),
+}
+_CLAUSE = re.compile(r"[^.,;!?\n]+[.,;!?]?")
+_JOINT = re.compile(r" (?=(?:but|so|because|since|just|instead|otherwise|and (?:i|please|can))\b)")
+# What stands before the verb decides whether it is refused, asked about or asked for.
+_REFUSING = re.compile(
+    r"\b(?:dont|do not|didnt|never|not|no|stop the|cancel (?:the|my)|rather than|instead of)"
+    r"(?: (?:actually|really|want|wanting|need|mean|wish|ask|asking|looking|after|for|you|to|a|an|"
+    r"any|the|it|my|order|orderid|be|longer|asked|told|said|wanted|meant))* $"
+)
+_REQUESTING = re.compile(
+    r"\b(?:(?:can|could|would|will) (?:you|someone|somebody)(?! (?:please )?(?:tell|check|explain|"
+    r"confirm|let|say|see))|(?:can|could|may) (?:i|we) (?:please|(?:just )?(?:get|have))|"
+    r"(?:would|id) like(?! to (?:know|ask|check|understand|find))|(?:if|way) you (?:can|could))\b"
+)
+_ASKING = re.compile(
+    r"^\W*(?:(?:hi|hey|hello|ok|okay|and|so|but|also|um) )*(?:can|could|may|am|is|are|was|were|"
+    r"has|have|did|do (?:i|you|we)|does|will|would|should|what|when|where|why|who|which|any)\b"
+    r"|\b(?:how|if|whether|wonder\w*|possible|eligible|status|update|thinking|considering|might|"
+    r"maybe|know|tell me|explain|check|waiting|already|received (?:my|the|a) $|got (?:my|the|a) $|"
+    r"thanks? (?:you )?for|(?:was|been|got|you|i|we) (?=$))\b"
+)
+_LATE_CHANGE = re.compile(r"\b(?:want|need|like|get|have|make sure)\b")
+_ABOUT_MY_ORDER = re.compile(
+    rf"\b(?:where|when|status|update|track\w*|check|happen\w*|eta|has|did|is)\b.*\b(?:my|our) "
+    rf"(?:\w+ )?(?:{_THING}|refund)\b|\border status\b|\b(?:my|our) {_THING} .*(?:late|missing|"
+    r"lost|stuck|delayed|(?:nt|not|never) \w+|yet|status)\b|\b(?:received?|got|get) "
+    rf"(?:my|our) {_THING}\b"
+)
+_ABOUT_IT = re.compile(
+    r"\b(?:where is|when (?:will|does|did|is)|has|did|is|was|track|status of) (?:it|that|this)\b"
+    r"(?! (?:possible|safe|secure|free|true|ok|okay|a|an)\b)|\bany (?:updates?|news)\b|"
+    r"^\W*(?:what is the |and the )?status\W*$"
+)
+_GENERAL = re.compile(
+    r"\b(?:how (?!is\b|much longer)|where (?:do|can|should) (?:i|we)|polic|what if)"
+)
+_PERSON = r"(?:human|person|agent|representative|rep|manager|supervisor|operator|someone|somebody)"
+_WANTS_PERSON = re.compile(
+    rf"\b(?:talk|speak|chat|connect|transfer|put me|get me|want|need)\b(?: \w+){{0,4}} {_PERSON}\b"
+    rf"(?! to (?:refund|cancel|check))|\b(?:real|live|actual) {_PERSON}\b"
+    rf"|^\W*{_PERSON}\W*(?:please)?\W*$"
+    r"|\b(?:complaint|lawyer|legal action|chargeback|fraud\w*|charged twice|double charged)\b"
+)
+_PLEASANTRY = re.compile(
+    r"(?:\W*(?:hi+|hey+|hello|hiya|good (?:morning|afternoon|evening|day)|there|thanks?|thx|ty|"
+    r"thank you|cheers|bye|goodbye|ok|okay|great|perfect|cool|awesome|so much|very much|a lot|"
+    r"for (?:your|the) \w+|thats all|how are you|help)\b)+\W*"
+)
+_YES = re.compile(
+    r"(?:\W*(?:yes|yeah|yep|yup|y|sure|ok|okay|please|do it|do|go ahead|thanks|confirm)\b)+\W*"
+)
+_NO = re.compile(r"\W*(?:no|nope|nah|never ?mind|not now|forget it|leave it|dont)\b[\w\s,.!]{0,12}")
+_ONLY_AN_ID = re.compile(
+    r"(?:\W*(?:oh|ok|okay|sure|yes|yeah|sorry|its|it|is|was|should|be|the|my|order|number|id|for|"
+    r"that|this|one|i|think|mean|meant|please|thanks|here|you|go|orderid|\d+)\b)+\W*"
+)
+
+
+def support_rules(
+    faq: Faq, *, order_id_pattern: str | re.Pattern[str] | None = None
+) -> RuleClassifier:
+    """The support system's default classifier: English rules, then overlap with the FAQ."""
+    ids = OrderIds(order_id_pattern)
+
+    def holds(label: str, text: str) -> bool:
+        return Reading(text, ids).label() == label
+
+    rules = {label: partial(holds, label) for label in LABELS if label != "faq"}
+    return RuleClassifier({**rules, "faq": faq})
+
+
+class Reading:
+    """One message, in the normal form."""
+
+    def __init__(self, message: str, ids: OrderIds) -> None:
+        text = re.sub("['\u2019`]", "", ids.masked(message).casefold())
+        self.text = re.sub(r"[^\S\n]+", " ", re.sub(r"[a-z]+", _mended, text)).strip()
+        self._has_id = PLACEHOLDER in self.text
+
+    def label(self) -> str | None:
+        """`None` leaves the message to the FAQ."""
+        if _WANTS_PERSON.search(self.text):
+            return "human"
+        if requested := [change for change, stance in self._stances() if stance == "requested"]:
+            return requested[0]
+        is_general = _GENERAL.search(self.text)
+        is_mine = _ABOUT_MY_ORDER.search(self.text) or _ABOUT_IT.search(self.text)
+        about_it = self.asks_about() and re.search(
+            r"\b(?:cancel|refund|return) (?:it|that)\b", self.text
+        )
+        if self._has_id or self.text.isdigit() or ((is_mine or about_it) and not is_general):
+            return "order_status"
+        return "greeting" if _PLEASANTRY.fullmatch(self.text) else None
+
+    def asks_about(self) -> str | None:
+        """The change that the message only asks about."""
+        return next((change for change, stance in self._stances() if stance == "asked"), None)
+
+    def is_yes(self) -> bool:
+        return bool(_YES.fullmatch(self.text)) and self.text.strip(".! ") != "thanks"
+
+    def is_no(self) -> bool:
+        return bool(_NO.fullmatch(self.text)) and not self._has_id
+
+    def is_only_an_id(self) -> bool:
+        return bool(_ONLY_AN_ID.fullmatch(self.text))
+
+    def _stances(self) -> list[tuple[str, str]]:
+        """Each mention of a change: `requested`, `asked` about, or `refused`."""
+        clauses = [part for whole in _CLAUSE.findall(self.text) for part in _JOINT.split(whole)]
+        return [
+            (change, _stance(clause, found))
+            for change, pattern in _CHANGES.items()
+            for clause in clauses
+            for found in pattern.finditer(clause)
+        ]
+
+
+def _stance(clause: str, found: re.Match[str]) -> str:
+    before, after = clause[: found.start()], clause[found.end() :]
+    if _REFUSING.search(before):
+        return "refused"
+    if _REQUESTING.search(before) and not re.search(r"\b(?:how|if i|when|whether)\b", before):
+        return "requested"
+    # "It was refunded" reports something, and "I want it refunded" asks for it.
+    is_report = found[0].endswith("ed") and not _LATE_CHANGE.search(before)
+    is_topic = re.match(r" (?:status|update|times?|process|question|rules?|options?)\b", after)
+    is_command = not before.strip() and PLACEHOLDER in after
+    is_question = clause.endswith("?") and "please" not in clause and not is_command
+    return (
+        "asked" if _ASKING.search(before) or is_report or is_topic or is_question else "requested"
+    )
+
+
+def _mended(word: re.Match[str]) -> str:
+    typed = _SLANG.get(word[0], word[0])
+    if not 4 <= len(typed) <= 14 or typed in _NO_TYPOS or typed == PLACEHOLDER:
+        return typed
+    if typed.endswith(("ing", "able", "s")) or typed in ("track", "ordered"):
+        return typed  # Another form of the word, whose grammar matters.
+    alike = [key for key in _KEY_WORDS if key[0] == typed[0]]
+    return next(iter(get_close_matches(typed, alike, n=1, cutoff=0.8)), typed)

@@ -1,0 +1,126 @@
+"""The support system's wiring."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+import agentkit
+from agentkit import (
+    ApprovalPolicy,
+    CircuitBreaker,
+    Classifier,
+    DemoShop,
+    Faq,
+    ModelClassifier,
+    OrderApi,
+    make_action,
+    make_approval,
+    make_escalation,
+    make_router,
+)
+from agentkit.systems.support import _front, _shop
+from agentkit.systems.support._intents import LABELS, support_rules
+from agentkit.systems.support._order_ids import OrderIds
+from agentkit.systems.support._orders import OrderAgent
+from agentkit.systems.support.state import Escalation, SupportInput, SupportState
+
+SAMPLE_FAQ = Path(__file__).with_name("faq.csv")
+
+_ROUTES = {
+    "faq": "knowledge_agent",
+    "greeting": "knowledge_agent",
+    "order_status": "order_agent",
+    "refund": "order_agent",
+    "cancel": "order_agent",
+    "human": "escalation",
+}
+
+
+def build_support_system(
+    *,
+    faq: Faq | str | os.PathLike[str] = SAMPLE_FAQ,
+    orders: OrderApi | None = None,
+    model: BaseChatModel | str | None = None,
+    classifier: Classifier | None = None,
+    checkpointer: Checkpointer = None,
+    threshold: float = 0.55,
+    faq_threshold: float = 0.55,
+    policy: ApprovalPolicy | None = None,
+    on_escalation: Callable[[Escalation], object] | None = None,
+    order_id_pattern: str | re.Pattern[str] | None = None,
+    breaker: CircuitBreaker | None = None,
+    timeout: float = 5,
+    sleep: Callable[[float], object] | None = None,
+) -> CompiledStateGraph[SupportState, None, SupportInput, SupportState]:
+    """Build a graph that answers `{"message": ...}`. `SupportChat` holds a conversation with it.
+
+    Args:
+        faq: A `Faq`, or its file. By default a sample.
+        orders: The shop. By default a `DemoShop` in the checkpointer's database.
+        model: A chat model or its name, to classify messages. It writes no reply.
+        classifier: Any classifier of the labels in `LABELS`, in the model's place. The rules take
+            over when either one fails.
+        checkpointer: Needed for a conversation, and to answer an approval.
+        threshold: The least confidence that is routed.
+        faq_threshold: The least overlap at which an FAQ entry is given as the answer.
+        policy: Who must approve a change, and by when.
+        on_escalation: Told of each conversation that needs a person, at least once.
+        order_id_pattern: What the shop's order numbers look like. By default `ORD-1234`.
+        breaker: The order API's breaker.
+        timeout: Seconds for each attempt at an order call.
+        sleep: Replaces the waiting between attempts, in tests.
+    """
+    faq = faq if isinstance(faq, Faq) else Faq(faq)
+    if orders is None:
+        orders = DemoShop(checkpointer if isinstance(checkpointer, agentkit.Checkpointer) else None)
+    ids = OrderIds(order_id_pattern)
+    shop = _shop.Shop(orders, breaker or CircuitBreaker(name="The order API"), timeout, sleep)
+    front = _front.Front(faq, faq_threshold, ids, on_escalation)
+    rules = support_rules(faq, order_id_pattern=order_id_pattern)
+    chosen = classifier or (ModelClassifier(model, LABELS) if model else None)
+    router = make_router(
+        chosen or rules,
+        _ROUTES,
+        fallback=rules if chosen else None,
+        threshold=threshold,
+        text=lambda state: state["turn"]["message"],
+    )
+    approval = make_approval(
+        lambda state: state["change"],
+        on_approve="carry_out",
+        policy=policy,
+        allow_edit=False,
+        update=_shop.after_decision,
+    )
+    # The business key makes two threads that wait on one order pay once.
+    carry_out = make_action(
+        shop, idempotent=True, key=lambda args: args["order_id"], update=_shop.after_change
+    )
+    escalation = make_escalation(pause=False, reason=_front.reason, summary=_front.summary)
+    follow_up = make_escalation(on_retry="carry_out", on_abort="give_up", reason=_shop.unconfirmed)
+
+    graph = StateGraph(SupportState, input_schema=SupportInput)
+    graph.add_node("intake", front.intake, input_schema=_front.Arrival)
+    graph.add_node("router", router)
+    graph.add_node("knowledge_agent", front.answer)
+    graph.add_node("order_agent", OrderAgent(shop, ids).handle)
+    graph.add_node("human_approval", approval)
+    graph.add_node(
+        "carry_out", carry_out, error_handler=_shop.after_failure, destinations=("follow_up", END)
+    )
+    graph.add_node("follow_up", follow_up)
+    graph.add_node("give_up", _shop.after_giving_up)
+    graph.add_node("escalation", escalation)
+    graph.add_node("notify", front.notify)
+
+    graph.add_edge(START, "intake")
+    graph.add_edge("give_up", "escalation")
+    graph.add_edge("escalation", "notify")
+    graph.add_edge("notify", END)
+    return graph.compile(checkpointer, name="support").with_config(tags=["agentkit", "support"])

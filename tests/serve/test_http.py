@@ -1,0 +1,196 @@
+import time
+
+import jwt
+import pytest
+
+from agentkit import ApprovalPolicy, ConfigurationError, DemoShop, build_support_system
+from agentkit.serve import Limits
+from tests.support.graphs import asking, at_once, chain
+from tests.support.servers import wait_until
+
+REFUND = "I want a refund for ORD-1002"
+LEAD, CLERK = "lead-token-0123456789", "clerk-token-0123456789"
+SECRET = "s" * 32
+
+
+def say(client, message, thread="t", **more):
+    return client.post("/chat", json={"thread_id": thread, "message": message, **more})
+
+
+def decide(client, approved=True, **more):
+    return client.post("/chat/resume", json={"thread_id": "t", "approved": approved, **more})
+
+
+def signed(customer, seconds=60, secret=SECRET):
+    return jwt.encode({"sub": customer, "exp": time.time() + seconds}, secret)
+
+
+def test_the_four_messages_route_as_shown(site):
+    client = site()()
+    expected = {
+        "How do I track my order?": ("done", "knowledge_agent"),
+        "What is the status of ORD-1001?": ("done", "order_agent"),
+        "asdkfj random gibberish": ("done", "escalation"),
+        REFUND: ("awaiting_approval", "order_agent"),
+    }
+    replies = {message: say(client, message).json() for message in expected}
+    assert {m: (each["status"], each["route"]) for m, each in replies.items()} == expected
+    assert replies[REFUND]["approval"]["args"]["order_id"] == "ORD-1002"
+    assert "human_approval -.-> carry_out" in client.get("/graph/diagram").text
+    assert "/chat/resume" in client.get("/openapi.json").json()["paths"]
+
+
+def test_racing_clicks_approve_once_and_the_rest_get_409(site, memory):
+    client = site()()
+    assert decide(client).status_code == 409
+    say(client, REFUND)
+    responses = at_once(*[lambda: decide(client)] * 6)
+    assert sorted(each.status_code for each in responses) == [200, *[409] * 5]
+    assert list(DemoShop(memory).refunds()) == ["ORD-1002"]
+    events = [entry["event"] for entry in client.get("/threads/t/audit").json()]
+    assert events.count("effect_done") == 1
+
+
+def test_a_repeated_key_sends_a_message_once(site):
+    client = site()()
+    client.headers["Idempotency-Key"] = "k"
+    assert say(client, REFUND).json() == say(client, REFUND).json()
+    assert len(client.get("/threads/t/history").json()["messages"]) == 2
+
+
+def test_the_evaluation_is_isolated(site, memory):
+    client = site()()
+    evaluation = client.get("/eval/run").json()
+    assert evaluation["passed"] == evaluation["total"] == len(evaluation["results"]) >= 40
+    assert (client.get("/inbox").json(), DemoShop(memory).refunds()) == ([], {})
+
+
+def test_health_checks_the_database(site, memory):
+    client = site()()
+    assert client.get("/health").json() == {"status": "ok", "database": "ok"}
+    memory.close()
+    assert client.get("/health").status_code == 503
+    assert say(client, "hi").json() == {"detail": "The database is not available. Try again."}
+
+
+def test_with_tokens_only_a_named_reviewer_answers_a_named_request(site, reviewers, memory):
+    graph = build_support_system(checkpointer=memory, policy=ApprovalPolicy(roles=["finance"]))
+    client = site(graph, reviewers=reviewers)
+    guest, lead = client(), client(LEAD)
+    approval_id = say(guest, REFUND).json()["approval"]["id"]
+    for stranger in (guest, client("wrong")):
+        assert decide(stranger, approval_id=approval_id).status_code == 401
+        assert stranger.post(f"/inbox/{approval_id}", json={"answer": "approve"}).status_code == 401
+        for path in ("/inbox", "/threads/t/audit", "/eval/run"):
+            assert stranger.get(path).status_code == 401
+    assert decide(client(CLERK), approval_id=approval_id).status_code == 403
+    assert decide(lead).status_code == 422
+    assert decide(lead, approval_id=approval_id, by="other").json()["status"] == "done"
+    audit = lead.get("/threads/t/audit").json()
+    assert [entry["by"] for entry in audit if entry["event"] == "answered"] == ["lead"]
+
+
+def test_a_guest_reaches_only_their_own_thread(site, reviewers):
+    client = site(reviewers=reviewers)
+    one, other = client(), client()
+    say(one, REFUND)
+    say(one, "hello")
+    assert len(one.get("/threads/t/history").json()["messages"]) == 4
+    for path in ("t/history", "t/trace", "t%23aside/history", "none/history"):
+        assert other.get(f"/threads/{path}").status_code == 404
+    assert say(other, "hello").status_code == 403
+    assert say(other, "hello", "u", customer_id="cust-1").status_code == 403
+
+
+def test_a_signed_in_customer_sees_their_orders_and_a_guest_none(site, reviewers):
+    client = site(reviewers=reviewers, customer_secret=SECRET)
+    assert say(client(signed("cust-1")), REFUND).json()["approval"]
+    assert client(signed("cust-1")).get("/inbox").status_code == 403
+    for thread, token in (("u", signed("cust-2")), ("v", None)):
+        assert "can't find" in say(client(token), REFUND, thread).json()["reply"]
+    for token in (signed("cust-1", -100), signed("cust-1", secret="x" * 32)):
+        assert say(client(token), "hi").status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Host": "rebound.example"}, 403),
+        ({"X-Forwarded-For": "192.0.2.1"}, 403),
+        ({"Content-Type": "text/plain"}, 415),
+    ],
+)
+def test_other_sites_and_hosts_cannot_use_the_demo(site, headers, status):
+    client = site()()
+    response = client.post("/chat", json={"thread_id": "t", "message": REFUND}, headers=headers)
+    assert (response.status_code, client.get("/inbox").json()) == (status, [])
+
+
+def test_limits_on_size_and_rate(site):
+    client = site(limits=Limits(messages_per_minute=3, requests_per_minute=12))()
+    assert "2000 characters" in say(client, "a" * 2001, "long").json()["detail"]
+    assert say(client, "a" * 300_000).status_code == 413
+    chunks = (b" " * 100_000 for _ in range(3))
+    json = {"Content-Type": "application/json"}
+    assert client.post("/chat", content=chunks, headers=json).status_code == 413
+    responses = [say(client, "hi") for _ in range(5)]
+    assert [each.status_code for each in responses[:3] + responses[4:]] == [200, 200, 200, 429]
+    assert int(responses[-1].headers["Retry-After"]) > 0
+    assert say(client, "hi", "other").status_code == 200
+    assert [client.get("/inbox").status_code for _ in range(8)][-1] == 429
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{",
+        "[]",
+        "{}",
+        '{"message": 1}',
+        '{"message": "hi", "thread_id": "a b"}',
+        '{"message": " "}',
+    ],
+)
+def test_a_bad_body_gets_one_line(site, body):
+    response = site()().post("/chat", content=body, headers={"Content-Type": "application/json"})
+    assert (response.status_code, type(response.json()["detail"])) == (422, str)
+
+
+def test_odd_characters_are_only_text(site):
+    body = '{"message": "\\u202e \\u0000 \\u001b[2J hi"}'
+    response = site()().post("/chat", content=body, headers={"Content-Type": "application/json"})
+    assert response.json()["status"] == "done"
+
+
+def test_any_graph_gets_the_inbox_and_its_errors_stay_inside(site, memory, caplog):
+    async def fail(state):
+        raise RuntimeError("at /srv/app, password=hunter2hunter2")
+
+    client = site(chain(asking("How many?", int), fail).compile(checkpointer=memory))
+    client.runner.start({"log": []}, thread_id="a/b")
+    http = client()
+    (request,) = http.get("/inbox").json()
+    assert (request["value"], request["schema"]["type"]) == ("How many?", "integer")
+    assert http.post(f"/inbox/{request['id']}", json={"answer": "x"}).status_code == 422
+    failed = http.post(f"/inbox/{request['id']}", json={"answer": 3})
+    assert (failed.status_code, "/srv" in failed.text) == (500, False)
+    assert ("/srv/app" in caplog.text, "hunter2" in caplog.text) == (True, False)
+    assert http.post(f"/inbox/{request['id']}", json={"answer": 3}).json()["outcome"] == "answered"
+    assert http.get("/threads/a%2Fb/trace").json()[-1]["status"] == "failed"
+    assert say(http, "hi").status_code == 404
+
+
+def test_the_server_applies_expiries(site, memory):
+    graph = build_support_system(checkpointer=memory, policy=ApprovalPolicy(expires_in=0.2))
+    client = site(graph, sweep_seconds=0.05)()
+    say(client, REFUND)
+    assert wait_until(lambda: "in time" in client.get("/threads/t/history").json()["reply"])
+
+
+def test_bad_settings_are_refused(site, reviewers):
+    for options in ({"reviewers": []}, {"reviewers": reviewers * 2}, {"customer_secret": SECRET}):
+        with pytest.raises(ConfigurationError):
+            site(**options)

@@ -18,6 +18,7 @@ plugins:
         python:
           paths: [src]
           options:
+            heading_level: 3
             show_source: false
             show_root_heading: true
             separate_signature: true
@@ -39,6 +40,7 @@ nav:
       - blocks/handoff.md
       - blocks/recovery.md
       - blocks/resilience.md
+      - blocks/state.md
   - Parts:
       - models.md
       - search.md

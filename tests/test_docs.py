@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from agentkit import build_research_system, build_support_system
+from agentkit.testing import ScriptedModel
+
 ROOT = Path(__file__).parent.parent
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -32,3 +35,22 @@ def test_runs(path):
         path = "program.py"
     ended = subprocess.run([sys.executable, path], capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
+
+
+DIAGRAMS = {
+    "research": lambda: build_research_system(model=ScriptedModel()),
+    "support": build_support_system,
+}
+
+
+def diagram_of(graph):
+    lines = graph.get_graph().draw_mermaid(with_styles=False).expandtabs(2).splitlines()
+    edges = "".join(f"{line}\n" for line in lines if "__error_handler__" not in line)
+    return f"```mermaid\n{edges}```".replace("__start__", "START").replace("__end__", "END")
+
+
+@pytest.mark.parametrize("name", DIAGRAMS)
+def test_the_diagram_is_that_of_the_compiled_graph(name):
+    page = (ROOT / f"docs/systems/{name}.md").read_text(encoding="utf-8")
+    diagram = diagram_of(DIAGRAMS[name]())
+    assert diagram in page, f"Replace the page's diagram with:\n{diagram}"

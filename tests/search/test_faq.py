@@ -62,3 +62,14 @@ def test_overlap_forgives_chatter_and_typos_but_not_another_subject():
     assert faq.overlap("login") == 1
     assert faq.overlap("How do I reset my router?") <= 0.5
     assert faq.overlap("") == 0
+
+
+@pytest.mark.parametrize("question", ["Laë Lösä-Giçvôtö?", "Lab 👩\u200d🔬 ✅?", "Ниде café?"])
+def test_unusual_text_in_utf_8_is_read_as_it_is(question):
+    Path("a.csv").write_text(f"question,answer\n{question},Yes.\n", encoding="utf-8")
+    assert Faq("a.csv").entries[0].question == question
+
+
+def test_a_title_like_a_binary_signature_and_no_break_spaces_lose_nothing():
+    Path("a.md").write_text("BMW parts\n\n##\xa0Do\xa0you ship?\n\nYes.\n", encoding="utf-8")
+    assert [entry.question for entry in Faq("a.md").entries] == ["Do you ship?"]

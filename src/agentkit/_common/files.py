@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import charset_normalizer
+import chardet
 from pydantic import BaseModel, ValidationError
 
 from agentkit.errors import InputError
@@ -21,18 +21,16 @@ MAX_TABLE_BYTES = 50_000_000
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
 # With every code page to choose from, short Western text is taken for a rare one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
-_ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS += ["cp1251", "cp932", "cp949", "gb18030", "big5"]
 
 
 def decode(data: bytes) -> str:
-    # A document that mentions "charset=..." is talking about it, not declaring its own.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise InputError("not text in a known encoding; save it as UTF-8")
-    return str(match)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    try:
+        return data.decode(found["encoding"] or "utf-8")
+    except UnicodeError:
+        raise InputError("not text in a known encoding; save it as UTF-8") from None
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

@@ -56,7 +56,8 @@ _SEPARATORS = _Separators()
 
 def cleaned(text: str) -> str:
     """Text with one kind of line end, and nothing that a terminal obeys or a database refuses."""
-    return printable(_INVISIBLE.sub("", re.sub("\r\n|[\r\v\f\x85]", "\n", text)))
+    text = re.sub("\r\n|[\r\v\f\x85]", "\n", text).replace("\xa0", " ")
+    return printable(_INVISIBLE.sub("", text))
 
 
 def one_line(text: str) -> str:

@@ -107,3 +107,9 @@ def test_importing_the_package_and_its_command_loads_nothing_heavy_and_changes_n
         "print(*extras & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""
+
+
+def test_a_report_is_printed_where_the_output_is_not_unicode(agentkit, handbook, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    ended = agentkit("research", "When are refunds paid?", "--corpus", handbook, "--yes")
+    assert "five working days" in ended.stdout

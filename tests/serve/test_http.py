@@ -4,7 +4,7 @@ import jwt
 import pytest
 
 from agentkit import ApprovalPolicy, ConfigurationError, DemoShop, build_support_system
-from agentkit.serve import Limits
+from agentkit.serve import Limits, Reviewer
 from tests.support.graphs import asking, at_once, chain
 from tests.support.servers import wait_until
 
@@ -194,3 +194,9 @@ def test_bad_settings_are_refused(site, reviewers):
     for options in ({"reviewers": []}, {"reviewers": reviewers * 2}, {"customer_secret": SECRET}):
         with pytest.raises(ConfigurationError):
             site(**options)
+
+
+@pytest.mark.parametrize("name", [" ", "two\nlines", "lead\x1b[0m"])
+def test_a_reviewer_whom_the_audit_could_not_name_is_refused_at_once(name):
+    with pytest.raises(ValueError, match="printable characters"):
+        Reviewer(name=name, token="t" * 20)

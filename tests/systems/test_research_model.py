@@ -50,8 +50,10 @@ def test_only_the_sources_shown_can_be_cited_by_a_named_model(research, monkeypa
         "The Kessel Bridge is the work of Odile Fontaine.",
         "The designer of the Kessel Bridge was a convicted smuggler.",
         "The designer of the Kessel Bridge was born in a city.",
+        "It opened in 1931 with a toll of two crowns. It later fell down in a storm.",
+        "Its toll was two crowns when it opened. In 1932.",
     ],
-    ids=["number", "name", "assertion", "echo"],
+    ids=["number", "name", "assertion", "echo", "second sentence", "short sentence"],
 )
 def test_an_unsupported_statement_is_left_out_and_costs_score(research, invention):
     with ScriptedModel([analysis(said(invention, 1)), report()]) as model:
@@ -59,6 +61,22 @@ def test_an_unsupported_statement_is_left_out_and_costs_score(research, inventio
     assert invention not in state["report"]
     assert "Left out for lack of support: 1 statement" in state["report"]
     assert state["quality_score"] == 75
+
+
+def test_a_source_about_someone_else_does_not_support_a_statement(research):
+    search = Fixed("Ilse Varga is a painter of harbours.", "Tom Reyes is a sculptor.")
+    mixed_up = said("It is Tom Reyes who is a painter of harbours.", 1)
+    with ScriptedModel([analysis(mixed_up), report(mixed_up)]) as model:
+        question = "What is the trade of Ilse Varga and of Tom Reyes?"
+        text = research(question, model=model, search=search, max_iterations=1)["report"]
+    assert mixed_up["text"] not in text
+
+
+def test_a_summary_beside_the_point_is_joined_by_the_answering_passages(research):
+    aside = said("A designer from Leeds made the Harlow Bridge.", 3)
+    with ScriptedModel([analysis(OPENED), report(aside)]) as model:
+        text = research(QUESTION, model=model, max_iterations=1)["report"]
+    assert "born in the city of Turin.”" in section(text, "Summary")
 
 
 def test_a_fact_under_the_wrong_number_is_cited_to_its_source(research):

@@ -3,6 +3,7 @@
 Commands reach the library as `agentkit.Name`, which loads on first use, so `--help` is quick.
 """
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -41,6 +42,8 @@ _app.command("eval")(_support.evaluate)
 
 def main() -> NoReturn:
     """Run the command line. An error is a line or two, unless `AGENTKIT_DEBUG` is set."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:
         sys.exit(_app(sys.argv[1:] or ["--help"], prog_name="agentkit", standalone_mode=False))
     except typer.Abort:

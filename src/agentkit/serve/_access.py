@@ -13,6 +13,7 @@ from fastapi import HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from agentkit._common.files import read_rows
+from agentkit._common.text import printable
 from agentkit.errors import ConfigurationError
 
 _SHORTEST_TOKEN = 16
@@ -32,9 +33,16 @@ class Reviewer(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
 
-    name: str = Field(pattern=r"^\S[^\n]*$", max_length=200)
+    name: str = Field(min_length=1, max_length=200)
     token: SecretStr
     roles: tuple[str, ...] = ()
+
+    @field_validator("name")
+    @classmethod
+    def _fits_the_audit(cls, name: str) -> str:
+        if not name.strip() or "\n" in name or printable(name) != name:
+            raise ValueError("use printable characters on one line")
+        return name
 
     @field_validator("token")
     @classmethod

@@ -6,7 +6,7 @@ from typing import cast
 
 from typing_extensions import TypedDict
 
-from agentkit.search.text import keywords, names
+from agentkit.search.text import keywords, names, sentences
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
 
@@ -97,11 +97,22 @@ def _supporters(
     if claim["quoted"]:
         quote = "".join(claim["text"].removesuffix("…").split())
         return [d["id"] for d in cited if quote and quote in "".join(d["text"].split())]
-    said = keywords(claim["text"]).keys()
+    # Each sentence on its own too, so that a true one cannot carry a false one.
+    parts = [part for part in sentences(claim["text"]) if len(keywords(part)) > 2]
+    found = [_sources_of(part, cited, question, share) for part in (claim["text"], *parts)]
+    return list(dict.fromkeys(key for keys in found for key in keys)) if all(found) else []
+
+
+def _sources_of(text: str, cited: Sequence[Document], question: str, share: float) -> list[str]:
+    said = keywords(text).keys()
     held = {document["id"]: said & _held(document) for document in cited}
+    if subjects := said & names(question).keys():
+        # A source that names nobody in the sentence is about someone else.
+        named = subjects | names(text).keys()
+        held = {key: words for key, words in held.items() if words & named}
     known = set().union(*held.values())
     own = said - keywords(question).keys() - {"yes"}
-    specifics = _specifics(claim["text"])
+    specifics = _specifics(text)
     # Only a choice or a yes-or-no question can be answered in its own words.
     is_echo = not own and not _CLOSED_QUESTION.search(question)
     if is_echo or (own & specifics) - known or len(own & known) < share * len(own):

@@ -60,7 +60,7 @@ def backed_by_quotes(draft: Draft, assignment: Assignment, documents: Sequence[D
     question = assignment.question
     answer, further = select(assignment, documents)
     summary = draft["summary"]
-    if not supported(summary, documents, question):
+    if not _cited(supported(summary, documents, question)) & _cited(answer):
         summary = [*summary, *answer]
     relevant = _cited([*supported(summary, documents, question), *answer, *further])
     findings = [claim for claim in draft["findings"] if relevant.intersection(claim["documents"])]

@@ -9,3 +9,12 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 def printable(text: str) -> str:
     """The text with whatever a terminal would obey, or a database refuse, replaced."""
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def is_printable_line(text: str) -> bool:
+    """Whether the text is one line, not blank, with nothing that `printable` would replace."""
+    return bool(text.strip()) and "\n" not in text and printable(text) == text
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -14,10 +14,11 @@ from pydantic import create_model
 
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import redact
+from agentkit._common.text import clip
 from agentkit.errors import ModelOutputError
 from agentkit.models import Usage, aask, ask
 
-from ._progress import clip, work_in
+from ._progress import work_in
 
 Rule = Callable[[Any], object]
 Outcome = Literal["delegated", "done", "step_cap", "no_progress", "no_decision", "round_cap"]

@@ -103,7 +103,3 @@ def check_names(**routes: object) -> None:
     for name, route in routes.items():
         if not isinstance(route, str) or not route:
             raise ConfigurationError(f"{name} must be the name of a node, or END. Got {route!r}.")
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
-from agentkit._common.text import printable
+from agentkit._common.text import clip, printable
 
 if TYPE_CHECKING:
     from agentkit import AuditEntry, Pending
@@ -87,7 +87,7 @@ def _line(parts: Iterable[Any]) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= _SUMMARY_CHARACTERS else text[: _SUMMARY_CHARACTERS - 1] + "…"
+    return clip(text, _SUMMARY_CHARACTERS)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
-from agentkit._common.text import printable
+from agentkit._common.text import is_printable_line
 from agentkit.errors import InputError, NotPendingError, StoreError, UnknownThreadError
 from agentkit.runner._pauses import Graph, breakpoints, has_breakpoints
 from agentkit.runner._views import Pending, Run, RunStatus, Span, pending_of, trace_of
@@ -24,7 +24,7 @@ _MAX_LABEL = 255
 def label(what: str, value: Any) -> str:
     """An id or a name, as text that both databases can index."""
     text = str(value)
-    if not text.strip() or len(text) > _MAX_LABEL or printable(text) != text or "\n" in text:
+    if len(text) > _MAX_LABEL or not is_printable_line(text):
         raise InputError(f"{what} must be 1 to {_MAX_LABEL} printable characters on one line.")
     return text
 

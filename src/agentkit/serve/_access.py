@@ -13,7 +13,7 @@ from fastapi import HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from agentkit._common.files import read_rows
-from agentkit._common.text import printable
+from agentkit._common.text import is_printable_line
 from agentkit.errors import ConfigurationError
 
 _SHORTEST_TOKEN = 16
@@ -40,7 +40,7 @@ class Reviewer(BaseModel):
     @field_validator("name")
     @classmethod
     def _fits_the_audit(cls, name: str) -> str:
-        if not name.strip() or "\n" in name or printable(name) != name:
+        if not is_printable_line(name):
             raise ValueError("use printable characters on one line")
         return name
 

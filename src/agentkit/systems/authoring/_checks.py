@@ -7,6 +7,7 @@ from typing import cast
 from typing_extensions import TypedDict
 
 from agentkit.search.text import keywords, names, sentences
+from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
 
@@ -99,13 +100,17 @@ def _supporters(
         return [d["id"] for d in cited if quote and quote in "".join(d["text"].split())]
     # Each sentence on its own too, so that a true one cannot carry a false one.
     parts = [part for part in sentences(claim["text"]) if len(keywords(part)) > 2]
-    found = [_sources_of(part, cited, question, share) for part in (claim["text"], *parts)]
+    texts = dict.fromkeys([claim["text"], *parts])
+    stems = {document["id"]: stems_in(document) for document in cited}
+    found = [_sources_of(text, stems, question, share) for text in texts]
     return list(dict.fromkeys(key for keys in found for key in keys)) if all(found) else []
 
 
-def _sources_of(text: str, cited: Sequence[Document], question: str, share: float) -> list[str]:
+def _sources_of(
+    text: str, stems: Mapping[str, frozenset[str]], question: str, share: float
+) -> list[str]:
     said = keywords(text).keys()
-    held = {document["id"]: said & _held(document) for document in cited}
+    held = {key: said & words for key, words in stems.items()}
     if subjects := said & names(question).keys():
         # A source that names nobody in the sentence is about someone else.
         named = subjects | names(text).keys()
@@ -141,15 +146,11 @@ def coverage(
         stem
         for claim in claims
         for key in claim["documents"]
-        for stem in _said(claim, by_id) & _held(by_id[key])
+        for stem in _said(claim, by_id) & stems_in(by_id[key])
     }
     asked = topic(question)
     missing = [word for stem, word in asked.items() if stem not in covered]
     return (1 - len(missing) / len(asked) if asked else 0.0), missing
-
-
-def _held(document: Document) -> set[str]:
-    return set(keywords(f"{document['title']}\n{document['text']}"))
 
 
 def _said(claim: Claim, by_id: Mapping[str, Document]) -> set[str]:

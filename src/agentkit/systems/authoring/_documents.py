@@ -47,6 +47,11 @@ def merge_documents(known: Sequence[Document], new: Sequence[Document]) -> list[
     return list(merged.values())
 
 
+def stems_in(document: Document) -> frozenset[str]:
+    """The stems of the keywords in a document's title and text."""
+    return frozenset(keywords(f"{document['title']}\n{document['text']}"))
+
+
 def excerpt(text: str, stems: set[str], chars: int) -> str:
     """At most `chars` of a text: its opening, and the sentences that hold most of the stems."""
     if len(text) <= chars:

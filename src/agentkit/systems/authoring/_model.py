@@ -12,7 +12,7 @@ from agentkit.models import ask
 from agentkit.search import Source
 from agentkit.search.text import keywords, one_line
 from agentkit.systems.authoring._checks import supported
-from agentkit.systems.authoring._documents import excerpt
+from agentkit.systems.authoring._documents import excerpt, stems_in
 from agentkit.systems.authoring._mending import as_claims, backed_by_quotes
 from agentkit.systems.authoring._quoting import QuotingAuthor, new_queries, titles_cited
 from agentkit.systems.authoring._request import read_wishes, topic
@@ -147,7 +147,7 @@ class ModelAuthor:
             if document["id"] in quoted:
                 return False, quoted.index(document["id"])
             # Rank alone would favour the best result of a query that strayed from the question.
-            held = asked.intersection(keywords(f"{document['title']}\n{document['text']}"))
+            held = asked & stems_in(document)
             return True, document["rank"] / 10 - len(held) / max(len(asked), 1)
 
         ranked = sorted((d for d in documents if not wishes.rules_out(d["title"])), key=place)

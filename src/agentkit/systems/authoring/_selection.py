@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from agentkit.search.text import keywords, names
+from agentkit.search.text import names
+from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._quotes import QUOTE_CHARS, Quote, quotes_in
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document
@@ -37,7 +38,7 @@ class _Selection:
         self.wishes = read_wishes(assignment.feedback)
         self.named_in_feedback = frozenset(names("\n".join(assignment.feedback)))
         self.quotes = [quote for document in documents for quote in quotes_in(document)]
-        self.held = {d["id"]: frozenset(keywords(f"{d['title']}\n{d['text']}")) for d in documents}
+        self.held = {d["id"]: stems_in(d) for d in documents}
         self.counts = Counter(stem for quote in self.quotes for stem in quote.stems)
         self.quotes.sort(key=lambda quote: -self._score(quote, self.asked))
         # What a reviewer ruled out still leads the way to the answer, but is not quoted.

@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from agentkit import Usage
 from agentkit._common.secrets import safe_message
+from agentkit._common.text import clip
 from agentkit.search.text import one_line
 from agentkit.systems.authoring import Assignment
 from agentkit.systems.research.state import Message, ResearchState
@@ -20,10 +21,7 @@ _SPENT = "agentkit_usage"
 
 
 def message(number: int, sender: str, content: str) -> Message:
-    line = one_line(content)
-    if len(line) > _MESSAGE_CHARS:
-        line = f"{line[: _MESSAGE_CHARS - 1]}…"
-    return Message(id=number, sender=sender, content=line)
+    return Message(id=number, sender=sender, content=clip(one_line(content), _MESSAGE_CHARS))
 
 
 class Work:

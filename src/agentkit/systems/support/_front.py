@@ -77,16 +77,15 @@ class Front:
         return Command(goto="knowledge_agent" if intent == "no" else "order_agent", update=update)
 
     def _answer_to_our_question(self, state: SupportState, message: str) -> str | None:
-        reading, asked, offered = (
-            Reading(message, self.ids),
-            state.get("asked"),
-            state.get("offered"),
-        )
+        asked, offered = state.get("asked"), state.get("offered")
+        if not (asked or offered):
+            return None
+        reading = Reading(message, self.ids)
         if asked and reading.is_only_an_id() and self.ids.find(message, expected=True):
             return asked
         if offered and reading.is_yes():
             return offered
-        return "no" if (asked or offered) and reading.is_no() else None
+        return "no" if reading.is_no() else None
 
     def answer(self, state: SupportState) -> Command[Literal["escalation", "__end__"]]:
         """The knowledge agent."""

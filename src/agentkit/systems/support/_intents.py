@@ -6,7 +6,7 @@ and `orderid` for each order number.
 
 import re
 from difflib import get_close_matches
-from functools import partial
+from functools import lru_cache, partial
 
 from agentkit import Faq, RuleClassifier
 from agentkit.systems.support._order_ids import PLACEHOLDER, OrderIds
@@ -114,8 +114,12 @@ def support_rules(
     """The support system's default classifier: English rules, then overlap with the FAQ."""
     ids = OrderIds(order_id_pattern)
 
+    @lru_cache(maxsize=16)  # Each label's rule asks about the same message.
+    def label_of(text: str) -> str | None:
+        return Reading(text, ids).label()
+
     def holds(label: str, text: str) -> bool:
-        return Reading(text, ids).label() == label
+        return label_of(text) == label
 
     rules = {label: partial(holds, label) for label in LABELS if label != "faq"}
     return RuleClassifier({**rules, "faq": faq})

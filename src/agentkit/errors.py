@@ -107,3 +107,19 @@ class ModelOutputError(AgentKitError):
 
 class OrderRefusedError(AgentKitError):
     """The shop did not make a change, because the order does not allow it."""
+
+
+class BudgetExceededError(AgentKitError):
+    """A budget's limit is reached. A guarded node may also raise it, to stop the work."""
+
+
+class SearchError(AgentKitError):
+    """A search service refused a query.
+
+    Attributes:
+        response: Its HTTP response, by which `is_transient` judges the error.
+    """
+
+    def __init__(self, message: str, *, response: Any = None) -> None:
+        super().__init__(message)
+        self.response = response

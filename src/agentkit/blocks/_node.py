@@ -60,6 +60,12 @@ def step_id(*parts: str) -> str:
     return str(uuid5(NAMESPACE_OID, ascii((info.thread_id, info.task_id, *parts))))
 
 
+def step_key() -> tuple[object, ...]:
+    """What the tasks of the running step have in common."""
+    info = get_runtime().execution_info
+    return (info.thread_id, info.checkpoint_id) if info else ()
+
+
 def read(state: Any, key: str, default: Any = None) -> Any:
     """One key of a state, be it a dict, a dataclass or a Pydantic model."""
     return state.get(key, default) if isinstance(state, Mapping) else getattr(state, key, default)

@@ -13,7 +13,8 @@ from agentkit.store._handle import RunHandle
 
 from ._node import read
 
-_BOOKKEEPING = {"decisions", "error_route", "errors", "escalations", "handoffs", "remaining_steps"}
+_BOOKKEEPING = {"decisions", "error_route", "errors", "escalations", "handoffs"}
+_BOOKKEEPING |= {"remaining_steps", "spending"}
 
 
 class Place(TypedDict):

@@ -23,6 +23,7 @@ from agentkit.resilience._transient import wait_after
 from ._node import read
 from ._progress import Place, check_names, failures_in, fingerprint, here, is_sent, same_work
 from ._route_check import RouteCheck
+from .budget import spent_by
 from .state import merge_by_id
 
 _ROUTE_KEYS = ("id", "node", "type", "message", "next")
@@ -158,6 +159,8 @@ class ErrorHandler:
             "position": {**place, "total": total, "progress": mark},
         }
         update: dict[str, Any] = {"errors": [record]}
+        if spending := spent_by(cause):
+            update["spending"] = spending
         if self.check_routes and target != END:
             update["error_route"] = {key: record[key] for key in _ROUTE_KEYS}
         if not escalated:

@@ -12,7 +12,7 @@ import typer
 
 from agentkit._common.secrets import describe, safe_message
 from agentkit._common.text import printable
-from agentkit.cli import _answers, _research, _support, _threads
+from agentkit.cli import _answers, _compare, _research, _support, _threads
 from agentkit.errors import AgentKitError
 
 __all__ = ["main"]
@@ -25,6 +25,9 @@ _app = typer.Typer(
 )
 for _command in (
     _research.research,
+    _research.ask,
+    _research.lab,
+    _compare.compare,
     _threads.start,
     _threads.inbox,
     _threads.show,

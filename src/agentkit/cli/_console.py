@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
+import agentkit
 from agentkit._common.secrets import redact
 from agentkit.cli import _display
 from agentkit.cli._display import note, say
-from agentkit.cli._graphs import Recipe
+from agentkit.cli._systems import Recipe
 from agentkit.errors import AgentKitError, InputError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class View:
 
     @property
     def is_research(self) -> bool:
-        return self.recipe.get("system") == "research"
+        return "system" in self.recipe
 
     def follow(self, events: AsyncIterable[dict[str, Any]]) -> "Run":
         """Show a stream's progress, and return its run. Async, which any graph can run as."""
@@ -82,7 +83,7 @@ class View:
         if report := run.values.get("report"):
             _display.markdown(report)
         for pending in run.pending:
-            if pending.kind == "approval":
+            if "description" in pending.value:
                 say(pending.value["description"], "bold")
             else:
                 say(f"{pending.value['reason']}\n{pending.value['summary']}")
@@ -93,23 +94,26 @@ class View:
         """After a command that drove the graph: save the report, and fail if the run did."""
         if self.is_research and (out := self.recipe["out"]):
             self.save_report(run, Path(out))
+        if path := self.recipe.get("handoffs"):
+            _write(Path(path), agentkit.export_handoffs(run), "The log stays with the thread.")
+        if self.is_research and not self.as_json:
+            spent = agentkit.Budget.spent(run.values)
+            if spent.usage.calls:
+                note(f"Spent: {spent}")
         self.hint(run)
         if self.is_research and run.values["phase"] == "failed":
             raise AgentKitError(run.values["outcome"])
         for pending in run.pending:
             if self.is_research and pending.kind != "approval":
-                raise AgentKitError(f"The research is held up. {pending.value['summary']}")
+                why = pending.value.get("summary") or pending.value["description"]
+                raise AgentKitError(f"The research is held up. {why}")
 
     def save_report(self, run: "Run", path: Path) -> None:
         if run.values.get("phase") != "complete":
             later = "once it is approved" if run.pending else "only when it is approved"
             return note(f"A report is written to {path} {later}.")
-        try:
-            path.write_text(run.values["report"].rstrip() + "\n", encoding="utf-8")
-        except OSError as error:
-            again = self.command(f"show {run.thread_id} --out FILE")
-            raise InputError(f"Cannot write {path}: {error.strerror}. Try: {again}") from error
-        return note(f"Wrote {path}")
+        again = self.command(f"show {run.thread_id} --out FILE")
+        return _write(path, run.values["report"].rstrip() + "\n", f"Try: {again}")
 
     def hint(self, run: "Run") -> None:
         if self.as_json:
@@ -126,6 +130,14 @@ class View:
         given = {"--db": self.db and redact(self.db), "--graph": self.graph}
         options = [f"{name} {shlex.quote(value)}" for name, value in given.items() if value]
         return " ".join(["agentkit", words, *options])
+
+
+def _write(path: Path, text: str, advice: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. {advice}") from error
+    note(f"Wrote {path}")
 
 
 def answer_types(pending: "Pending") -> list[str]:

@@ -6,20 +6,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import agentkit
 from agentkit._common.secrets import describe
+from agentkit.cli._systems import RECIPE_VERSION, Recipe, build
 from agentkit.errors import ConfigurationError, UnknownThreadError
 
 if TYPE_CHECKING:
     from agentkit import Checkpointer, Runner
     from agentkit.runner._catalog import Catalog
-
-Recipe: TypeAlias = dict[str, Any]
-"""What rebuilds a thread's graph. It is stored beside the thread, so it holds no secret."""
-
-RECIPE_VERSION = 1
 
 
 @contextmanager
@@ -61,22 +57,6 @@ def imported(spec: str, folder: str) -> Any:
         return pkgutil.resolve_name(f"{module}:{name}")
     except Exception as error:
         raise ConfigurationError(f"Cannot load {spec}: {describe(error)}") from error
-
-
-def research_runner(recipe: Recipe, checkpointer: "Checkpointer") -> "Runner":
-    from agentkit.cli._display import note
-
-    corpora = [agentkit.Corpus(path) for path in recipe["corpus"]]
-    for corpus in corpora:
-        for line in corpus.skipped[:10]:
-            note(f"Skipped {line}")
-        if len(corpus.skipped) > 10:
-            note(f"Skipped {len(corpus.skipped) - 10} more in {corpus.path}")
-    model = agentkit.load_model(recipe["model"], **recipe["model_options"])
-    graph = agentkit.build_research_system(
-        model=model, search=corpora or None, checkpointer=checkpointer
-    )
-    return agentkit.Runner(graph)
 
 
 def catalog_of(checkpointer: Any) -> "Catalog":
@@ -122,4 +102,4 @@ def runner_for(
             with own_runner(recipe["graph"], db, recipe["folder"]) as runner:
                 yield runner, thread.id, recipe
         else:
-            yield research_runner(recipe, checkpointer), thread.id, recipe
+            yield agentkit.Runner(build(recipe, checkpointer)), thread.id, recipe

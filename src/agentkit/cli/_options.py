@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -42,3 +43,30 @@ BaseUrl = Annotated[
 ]
 RequestId = Annotated[str, Argument(metavar="ID", help="The request's id, from the inbox.")]
 AnyId = Annotated[str, Argument(metavar="ID", help="A thread's id, or that of a request of it.")]
+Question = Annotated[str, Argument(metavar="QUESTION", help="What to find out.")]
+Corpus = Annotated[
+    list[Path] | None,
+    Option("--corpus", metavar="PATH", help="A file or folder to search. Repeatable."),
+]
+Web = Annotated[bool, Option("--web", help="Search the web with Tavily. Needs TAVILY_API_KEY.")]
+CacheSeconds = Annotated[
+    int | None,
+    Option("--cache-seconds", metavar="N", min=1, help="Reuse a web search for this long."),
+]
+Rate = Annotated[
+    float | None,
+    Option("--requests-per-second", metavar="N", help="A limit on calls to the model."),
+]
+Budget = Annotated[
+    str | None,
+    Option(
+        "--budget",
+        metavar="LIMITS",
+        help="For each question, such as calls=20,cost=0.25. Also tokens, seconds.",
+    ),
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Approve the report without asking.")]
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="Write the approved report here, as Markdown."),
+]

@@ -1,4 +1,4 @@
-"""`agentkit research`."""
+"""`agentkit research`, `ask` and `lab`."""
 
 import sys
 from pathlib import Path
@@ -6,72 +6,131 @@ from typing import TYPE_CHECKING, Annotated, Any
 from uuid import uuid4
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import agentkit
-from agentkit._common.secrets import redact
 from agentkit.cli._console import View, answer_types, who
 from agentkit.cli._display import note
-from agentkit.cli._graphs import RECIPE_VERSION, catalog_of, research_runner
-from agentkit.cli._options import BaseUrl, By, Db, Json, Model
-from agentkit.errors import ConfigurationError, InputError, InvalidAnswerError
+from agentkit.cli._graphs import catalog_of
+from agentkit.cli._options import (
+    BaseUrl,
+    Budget,
+    By,
+    CacheSeconds,
+    Corpus,
+    Db,
+    Json,
+    Model,
+    Out,
+    Question,
+    Rate,
+    Web,
+    Yes,
+)
+from agentkit.cli._systems import Recipe, build, recipe_of
+from agentkit.errors import InputError, InvalidAnswerError
 
 if TYPE_CHECKING:
     from agentkit import Pending, Run
 
 
 def research(
-    question: Annotated[str, Argument(metavar="QUESTION", help="What to find out.")],
-    corpus: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="A file or folder to search. Repeatable."),
-    ] = None,
+    question: Question,
+    corpus: Corpus = None,
+    web: Web = False,
+    cache_seconds: CacheSeconds = None,
     model: Model = None,
     base_url: BaseUrl = None,
-    requests_per_second: Annotated[
-        float | None, Option(metavar="N", help="A limit on calls to the model.")
-    ] = None,
+    requests_per_second: Rate = None,
+    budget: Budget = None,
     max_iterations: Annotated[
         int | None, Option(metavar="N", help="The most rounds of research and writing.")
     ] = None,
     quality_threshold: Annotated[
         float | None, Option(metavar="0-100", help="Work that scores less is sent back.")
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Approve the report without asking.")] = False,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the approved report here, as Markdown.")
-    ] = None,
+    yes: Yes = False,
+    out: Out = None,
     by: By = None,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
     """Research a question and write a cited report."""
-    if not question.strip():
-        raise InputError("The question is empty. Put it in quotes after `research`.")
-    if not corpus and not model:
-        raise ConfigurationError("There is nothing to research with. Pass --corpus or --model.")
-    if base_url and redact(base_url) != base_url:
-        raise ConfigurationError(
-            "--base-url is stored with the thread, so it cannot hold a secret. "
-            "Set AGENTKIT_BASE_URL instead."
-        )
-    if out and (out.is_dir() or not out.parent.is_dir()):
-        raise InputError(f"Cannot write {out}. Name a file in a folder that exists.")
-    recipe = {
-        "version": RECIPE_VERSION,
-        "system": "research",
-        "corpus": [str(path.expanduser().absolute()) for path in corpus or ()],
-        "model": model,
-        "model_options": {"base_url": base_url, "requests_per_second": requests_per_second},
-        "out": out and str(out.absolute()),
-    }
+    recipe = recipe_of(
+        "research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
+    )
     options = {"max_iterations": max_iterations, "quality_threshold": quality_threshold}
-    input = {"query": question} | {
-        key: value for key, value in options.items() if value is not None
-    }
+    _run(recipe | {"out": _writable(out)}, {"query": question, **options}, yes, by, as_json, db)
 
+
+def ask(
+    question: Question,
+    corpus: Corpus = None,
+    web: Web = False,
+    cache_seconds: CacheSeconds = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    requests_per_second: Rate = None,
+    budget: Budget = None,
+    user: Annotated[str | None, Option(metavar="ID", help="Whom the answer is for.")] = None,
+    session: Annotated[str | None, Option(metavar="ID", help="Their session.")] = None,
+    webhook: Annotated[
+        bool, Option("--webhook", help="Post the approved answer to AGENTKIT_WEBHOOK_URL.")
+    ] = False,
+    yes: Yes = False,
+    out: Out = None,
+    by: By = None,
+    as_json: Json = False,
+    db: Db = None,
+) -> None:
+    """Answer a question from three searches, and deliver the answer once it is approved."""
+    recipe = recipe_of(
+        "web_research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
+    )
+    recipe |= {"out": _writable(out), "webhook": webhook}
+    _run(recipe, {"query": question, "user_id": user, "session_id": session}, yes, by, as_json, db)
+
+
+def lab(
+    question: Question,
+    corpus: Corpus = None,
+    web: Web = False,
+    cache_seconds: CacheSeconds = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    requests_per_second: Rate = None,
+    budget: Budget = None,
+    handoffs: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every handoff here, as JSON Lines.")
+    ] = None,
+    yes: Yes = False,
+    out: Out = None,
+    by: By = None,
+    as_json: Json = False,
+    db: Db = None,
+) -> None:
+    """Have a planner, searchers, a writer and a critic make a cited brief."""
+    recipe = recipe_of(
+        "lab", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
+    )
+    recipe |= {"out": _writable(out), "handoffs": _writable(handoffs)}
+    _run(recipe, {"query": question}, yes, by, as_json, db)
+
+
+def _writable(path: Path | None) -> str | None:
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+    return str(path.absolute()) if path else None
+
+
+def _run(
+    recipe: Recipe, input: dict[str, Any], yes: bool, by: str | None, as_json: bool, db: str | None
+) -> None:
+    if not input["query"].strip():
+        raise InputError("The question is empty. Put it in quotes after the command.")
+    input = {key: value for key, value in input.items() if value is not None}
     with agentkit.open_checkpointer(db) as checkpointer:
-        runner, thread_id = research_runner(recipe, checkpointer), str(uuid4())
+        runner, thread_id = agentkit.Runner(build(recipe, checkpointer)), str(uuid4())
         catalog_of(checkpointer).remember(thread_id, runner.name, recipe)
         view = View(runner, recipe, as_json, db)
         try:
@@ -97,7 +156,7 @@ def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":
         except InvalidAnswerError as error:
             note(str(error))
             continue
-        if run.pending or run.values["phase"] == "no_evidence":
+        if run.pending or run.values["phase"] in ("no_evidence", "partial"):
             view.show(run)
     return run
 

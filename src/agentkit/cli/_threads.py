@@ -10,8 +10,9 @@ from typer import Argument, Option
 
 from agentkit.cli import _display
 from agentkit.cli._console import View, who
-from agentkit.cli._graphs import RECIPE_VERSION, catalog_of, open_catalog, own_runner, runner_for
+from agentkit.cli._graphs import catalog_of, open_catalog, own_runner, runner_for
 from agentkit.cli._options import AnyId, By, Db, Graph, Json
+from agentkit.cli._systems import RECIPE_VERSION
 from agentkit.errors import ConfigurationError, InputError, UnknownThreadError
 
 Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]

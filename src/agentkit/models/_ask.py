@@ -16,10 +16,11 @@ from pydantic import BaseModel
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._common.secrets import safe_message
 from agentkit._common.settings import check_count
-from agentkit.errors import ConfigurationError, ModelOutputError
+from agentkit.errors import BudgetExceededError, ConfigurationError, ModelOutputError
 
-from ._reply import UnusableReplyError, answer_text, is_refusal, parse
-from ._usage import Usage, usage_of_call
+from ._meter import current_meter
+from ._reply import UnusableReplyError, answer_text, is_refusal, parse, withheld_reply
+from ._usage import Usage, usage_of_reply
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -157,42 +158,17 @@ async def _call(
     report: Callable[[Usage], object],
     messages: list[BaseMessage],
 ) -> tuple[AIMessage, Usage]:
+    if meter := current_meter():
+        meter.admit()  # Its callback would refuse too, but LangChain logs that as a fault.
     try:
         output = await driver.either(caller.invoke, caller.ainvoke, messages, config)
         reply = output["raw"] if isinstance(output, dict) else output
-    except GraphBubbleUp:
+    except (GraphBubbleUp, BudgetExceededError):
         raise
     except Exception as error:
-        if (reply := _withheld_reply(error)) is None:
+        if (reply := withheld_reply(error)) is None:
             report(Usage(calls=1))
             raise
-    about = reply.response_metadata
-    name = about.get("model_name") or getattr(model, "model_name", None)
-    usage = usage_of_call(reply.usage_metadata, name, about.get("model_provider"))
+    usage = usage_of_reply(reply, getattr(model, "model_name", None))
     report(usage)
     return reply, usage
-
-
-def _withheld_reply(error: Exception) -> AIMessage | None:
-    """The reply behind a client's error about it, such as OpenAI's for one that was cut off."""
-    if isinstance(reply := getattr(error, "raw_message", None), AIMessage):
-        return None if getattr(error, "is_retryable", False) else reply
-    if (completion := getattr(error, "completion", None)) is None:
-        return None
-    choice, tokens = completion.choices[0], completion.usage
-    details = getattr(tokens, "prompt_tokens_details", None)
-    return AIMessage(
-        choice.message.content or "",
-        response_metadata={
-            "finish_reason": choice.finish_reason,
-            "model_name": completion.model,
-            "model_provider": "openai",
-        },
-        usage_metadata=tokens
-        and {
-            "input_tokens": tokens.prompt_tokens,
-            "output_tokens": tokens.completion_tokens,
-            "total_tokens": tokens.total_tokens,
-            "input_token_details": {"cache_read": getattr(details, "cached_tokens", None) or 0},
-        },
-    )

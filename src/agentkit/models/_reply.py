@@ -101,3 +101,28 @@ def _last_object(text: str) -> str:
     if found is None:
         raise UnusableReplyError("The answer holds no JSON object.")
     return found
+
+
+def withheld_reply(error: BaseException) -> AIMessage | None:
+    """The reply behind a client's error about it, such as OpenAI's for one that was cut off."""
+    if isinstance(reply := getattr(error, "raw_message", None), AIMessage):
+        return None if getattr(error, "is_retryable", False) else reply
+    if (completion := getattr(error, "completion", None)) is None:
+        return None
+    choice, tokens = completion.choices[0], completion.usage
+    details = getattr(tokens, "prompt_tokens_details", None)
+    return AIMessage(
+        choice.message.content or "",
+        response_metadata={
+            "finish_reason": choice.finish_reason,
+            "model_name": completion.model,
+            "model_provider": "openai",
+        },
+        usage_metadata=tokens
+        and {
+            "input_tokens": tokens.prompt_tokens,
+            "output_tokens": tokens.completion_tokens,
+            "total_tokens": tokens.total_tokens,
+            "input_token_details": {"cache_read": getattr(details, "cached_tokens", None) or 0},
+        },
+    )

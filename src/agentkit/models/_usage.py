@@ -1,9 +1,12 @@
 """What model calls cost."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage
 
 _Number = TypeVar("_Number", int, float)
 
@@ -65,6 +68,13 @@ def _shown(name: str, template: str, total: float | None, floor: float) -> str:
     if total is not None:
         return template.format(total)
     return f"at least {template.format(floor)}" if floor else f"{name} unknown"
+
+
+def usage_of_reply(reply: "AIMessage", model: str | None) -> Usage:
+    """The usage of one call. `model` is the name to go by if the reply gives none."""
+    about = reply.response_metadata
+    name = about.get("model_name") or model
+    return usage_of_call(reply.usage_metadata, name, about.get("model_provider"))
 
 
 def usage_of_call(

@@ -1,8 +1,9 @@
-"""A query to sources: your own files, or any LangChain retriever."""
+"""A query to sources: your own files, the web, or any LangChain retriever."""
 
 from agentkit.search._corpus import Corpus
 from agentkit.search._faq import Faq, FaqEntry
 from agentkit.search._retriever import as_search
 from agentkit.search._source import Search, Source
+from agentkit.search._web import WebSearch
 
-__all__ = ["Corpus", "Faq", "FaqEntry", "Search", "Source", "as_search"]
+__all__ = ["Corpus", "Faq", "FaqEntry", "Search", "Source", "WebSearch", "as_search"]

@@ -7,6 +7,7 @@ from functools import lru_cache
 import sentencex  # type: ignore[import-untyped]
 import snowballstemmer  # type: ignore[import-untyped]
 
+from agentkit._common.text import clip as clip
 from agentkit._common.text import printable
 
 _STOP_WORDS = frozenset(

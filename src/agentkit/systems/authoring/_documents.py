@@ -39,12 +39,22 @@ def as_documents(
 
 
 def merge_documents(known: Sequence[Document], new: Sequence[Document]) -> list[Document]:
-    """Both lists with each document once, as the query that ranked it highest found it."""
+    """Both lists with each document once, as the query that ranked it highest found it.
+
+    A web search gives other pieces of a page for each query. Those are joined.
+    """
     merged: dict[str, Document] = {}
     for document in (*known, *new):
-        if document["id"] not in merged or document["rank"] < merged[document["id"]]["rank"]:
-            merged[document["id"]] = document
-    return list(merged.values())
+        is_page = document["source_id"].startswith(("http://", "https://"))
+        key = document["source_id"].partition("#")[0] if is_page else document["id"]
+        first = merged.setdefault(key, document)
+        text = first["text"]
+        if document["text"] not in text:
+            # What was there stays, since a draft may quote it.
+            text = f"{text}\n\n{document['text']}"[: 2 * _DOCUMENT_CHARS]
+        best = document if document["rank"] < first["rank"] else first
+        merged[key] = {**best, "id": first["id"], "text": text}
+    return list({document["id"]: document for document in merged.values()}.values())
 
 
 def stems_in(document: Document) -> frozenset[str]:

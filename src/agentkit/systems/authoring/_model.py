@@ -17,7 +17,15 @@ from agentkit.systems.authoring._mending import as_claims, backed_by_quotes
 from agentkit.systems.authoring._quoting import QuotingAuthor, new_queries, titles_cited
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._selection import select
-from agentkit.systems.authoring._shapes import Analysis, Assignment, Document, Draft, claims_in
+from agentkit.systems.authoring._shapes import (
+    RUBRIC,
+    Analysis,
+    Assignment,
+    Critique,
+    Document,
+    Draft,
+    claims_in,
+)
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
@@ -42,12 +50,34 @@ _WRITE = (
     "the facts lead to it.\nconclusions: what follows from it.\nrecommendations: advice; [] if the "
     "question only asks for a fact.\nSay nothing twice."
 )
+_SPLIT = (
+    "Split the question into {least} or {most} simpler questions, to be researched separately. "
+    "Each must name what it asks about."
+)
+_ANSWER = (
+    "Answer from the sources alone, and give the numbers of the sources that you use.\nevidence: "
+    "up to {count} facts that are needed, each a short sentence.\nanswer: the answer to the "
+    "question, in one full sentence."
+)
+_FOLLOW_UP = (
+    "Do the sources answer the whole question? If not, write one short search for what is missing."
+)
+_CRITIQUE = (
+    "Score the draft on each point, from 1 (not at all) to 5 (fully).\n{rubric}\n"
+    'feedback: in one sentence, what must change; "" if nothing.'
+)
 _CHARS_A_SOURCE = 1000
+_CHARS_A_SOURCE_FOR_AN_ANSWER = 600
 _DRAFT_CHARS = 1200
 
 
 class Queries(BaseModel):
     queries: list[str] = Field(max_length=5)
+
+
+class FollowUp(BaseModel):
+    answered: bool
+    search: str
 
 
 class Note(BaseModel):
@@ -136,7 +166,59 @@ class ModelAuthor:
         )
         return backed_by_quotes(draft, assignment, documents)
 
-    def _shown(self, assignment: Assignment, documents: Sequence[Document]) -> list[Document]:
+    def split(self, assignment: Assignment, least: int, most: int) -> list[str]:
+        """Subtasks that can be researched apart. Rules make up for any that repeat another."""
+        listed: Any = Annotated[list[str], Field(min_length=least, max_length=most)]
+        task = _SPLIT.format(least=least, most=most)
+        reply: Any = self._ask(assignment, create_model("Plan", subtasks=listed), "", task)
+        own = new_queries([one_line(subtask)[:300] for subtask in reply.subtasks], ())
+        spare = QuotingAuthor().split(assignment, least, most)
+        return new_queries([*own, *spare], ())[: max(len(own), least)]
+
+    def follow_up(self, assignment: Assignment, documents: Sequence[Document]) -> str:
+        """A new query for what the documents leave open, or nothing if they are enough."""
+        shown = self._shown(assignment, documents, _CHARS_A_SOURCE_FOR_AN_ANSWER)
+        reply = self._ask(assignment, FollowUp, self._listing(assignment, shown), _FOLLOW_UP)
+        if reply.answered and shown:
+            return ""
+        spare = QuotingAuthor().follow_up(assignment, documents)
+        return next(iter(new_queries([one_line(reply.search)[:200], spare], assignment.tried)), "")
+
+    def answer(
+        self, assignment: Assignment, documents: Sequence[Document], evidence: int = 2
+    ) -> Draft:
+        """A short answer with up to `evidence` facts behind it, in one call."""
+        shown = self._shown(assignment, documents, _CHARS_A_SOURCE_FOR_AN_ANSWER)
+        if not shown:
+            return Draft()
+        statement = _statement(len(shown))
+        schema = create_model("Answer", evidence=_at_most(evidence, statement), answer=statement)
+        task = _ANSWER.format(count=evidence)
+        reply: Any = self._ask(assignment, schema, self._listing(assignment, shown), task)
+        claims = partial(as_claims, shown=shown, question=assignment.question)
+        draft = Draft(summary=claims([reply.answer]), findings=claims(reply.evidence))
+        return backed_by_quotes(draft, assignment, documents)
+
+    def critique(self, assignment: Assignment, plan: Sequence[str], draft: Draft) -> Critique:
+        """Score a draft against `RUBRIC`, from the question, the plan and the draft alone."""
+        cited = [*dict.fromkeys(key for claim in claims_in(draft) for key in claim["documents"])]
+        lines = [
+            claim["text"] + "".join(f" (source {cited.index(k) + 1})" for k in claim["documents"])
+            for claim in claims_in(draft)
+        ]
+        material = f"Plan: {' | '.join(plan)}\nDraft: {' '.join(lines)[: self._context_chars]}"
+        points: dict[str, Any] = dict.fromkeys(RUBRIC, Literal[1, 2, 3, 4, 5])
+        # A hint that a constrained model obeys. From another, a longer one is no mistake.
+        short: Any = Annotated[str, Field(json_schema_extra={"maxLength": 200})]
+        schema = create_model("Critique", **points, feedback=short)
+        rubric = "\n".join(f"{name}: {meaning}" for name, meaning in RUBRIC.items())
+        reply = self._ask(assignment, schema, material, _CRITIQUE.format(rubric=rubric))
+        scores = reply.model_dump()
+        return Critique(feedback=one_line(scores.pop("feedback"))[:500], scores=scores)
+
+    def _shown(
+        self, assignment: Assignment, documents: Sequence[Document], each: int = _CHARS_A_SOURCE
+    ) -> list[Document]:
         """The documents worth a prompt's room: those that would be quoted, then the best ranked."""
         summary, findings = select(assignment, documents)
         quoted = [claim["documents"][0] for claim in (*summary, *findings)]
@@ -151,7 +233,7 @@ class ModelAuthor:
             return True, document["rank"] / 10 - len(held) / max(len(asked), 1)
 
         ranked = sorted((d for d in documents if not wishes.rules_out(d["title"])), key=place)
-        return ranked[: max(self._context_chars // _CHARS_A_SOURCE, 1)]
+        return ranked[: max(self._context_chars // each, 1)]
 
     def _listing(self, assignment: Assignment, shown: Sequence[Document]) -> str:
         stems = set(keywords(" ".join([assignment.question, *assignment.feedback])))
@@ -167,6 +249,7 @@ class ModelAuthor:
     ) -> _Schema:
         # The material comes first, so that a server can reuse its reading of it for the next step.
         parts = [material, f"Question: {assignment.question}"]
+        parts += assignment.notes
         if assignment.missing:
             parts.append(f"The last draft did not cover: {', '.join(assignment.missing)}.")
         parts += [

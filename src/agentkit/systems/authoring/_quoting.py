@@ -1,13 +1,25 @@
 """The author that needs no model: it selects and cites sentences."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from agentkit.search.text import keywords, names, subject_of
 from agentkit.systems.authoring._checks import coverage
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._selection import select
-from agentkit.systems.authoring._shapes import Analysis, Assignment, Claim, Document, Draft
+from agentkit.systems.authoring._shapes import (
+    Analysis,
+    Assignment,
+    Claim,
+    Critique,
+    Document,
+    Draft,
+    claims_in,
+)
+from agentkit.systems.authoring._subtasks import from_other_angles, subtasks_of
+
+_CONCISE_WORDS = 200
 
 
 class QuotingAuthor:
@@ -48,10 +60,55 @@ class QuotingAuthor:
         summary, findings = select(assignment, documents)
         return Draft(summary=summary, findings=findings)
 
+    def split(self, assignment: Assignment, least: int, most: int) -> list[str]:
+        """The question's parts, or else the question and a subtask for each thing that it names."""
+        return new_queries([*subtasks_of(assignment.question, least)], ())[:most]
+
+    def follow_up(self, assignment: Assignment, documents: Sequence[Document]) -> str:
+        """A new query for the words that the quotations leave uncovered, or nothing."""
+        missing = self.analyze(assignment, documents)["gaps"]
+        queries = self.plan(replace(assignment, missing=missing), documents, 1) if missing else []
+        return next(iter(queries), "")
+
+    def answer(
+        self, assignment: Assignment, documents: Sequence[Document], evidence: int = 2
+    ) -> Draft:
+        """The quotations that answer the question, and one for any words that are `missing`."""
+        wishes = [*assignment.feedback, *filter(None, [" ".join(assignment.missing)])]
+        summary, findings = select(replace(assignment, feedback=wishes), documents)
+        return Draft(summary=summary, findings=findings)
+
+    def critique(self, assignment: Assignment, plan: Sequence[str], draft: Draft) -> Critique:
+        """Score a draft against `RUBRIC` by counting words."""
+        claims = claims_in(draft)
+        text = " ".join(claim["text"] for claim in claims)
+        said = keywords(text).keys()
+        asked = topic(assignment.question)
+        covered = [len(said & topic(subtask).keys()) > len(topic(subtask)) / 2 for subtask in plan]
+        shares = {
+            "answers": len(said & asked.keys()) / max(len(asked), 1),
+            "complete": sum(covered) / max(len(plan), 1),
+            "cited": sum(bool(claim["documents"]) for claim in claims) / max(len(claims), 1),
+            "concise": min(1, _CONCISE_WORDS / max(len(text.split()), 1)),
+        }
+        missing = ", ".join(word for stem, word in asked.items() if stem not in said)
+        return Critique(
+            scores={name: 1 + round(4 * share) for name, share in shares.items()},
+            feedback=missing and f"Cover these words of the question: {missing}.",
+        )
+
 
 def titles_cited(claims: Sequence[Claim], documents: Sequence[Document]) -> list[str]:
     cited = {key for claim in claims for key in claim["documents"]}
     return list(dict.fromkeys(d["title"] for d in documents if d["id"] in cited and d["title"]))
+
+
+def with_more_queries(queries: Sequence[str], assignment: Assignment, count: int) -> list[str]:
+    """The queries, made up to `count` with new ones from the question and the latest feedback."""
+    wanted = read_wishes(assignment.feedback).wanted
+    subject = " ".join([assignment.question, *(wanted[-1].values() if wanted else ())])
+    spare = [*subtasks_of(subject, count), *from_other_angles(subject)]
+    return new_queries([*queries, *spare], assignment.tried)[:count]
 
 
 def new_queries(queries: Sequence[str], tried: Sequence[str]) -> list[str]:

@@ -44,8 +44,12 @@ def render_report(
     assessment: Assessment,
     *,
     caveats: Sequence[str] = (),
+    gaps: Sequence[str] = (),
 ) -> str:
-    """The report for what `check_draft` returned. `caveats` are sentences for its method."""
+    """The report for what `check_draft` returned.
+
+    `caveats` are sentences for its method, and `gaps` are things that it should have covered.
+    """
     by_id = {document["id"]: document for document in documents}
     sections = cast("dict[str, list[Claim]]", draft)
     claims = claims_in(draft)
@@ -62,9 +66,12 @@ def render_report(
             is_list = name in ("findings", "recommendations")
             body = "\n".join(f"- {line}" for line in lines) if is_list else "\n\n".join(lines)
             blocks += [f"## {name.capitalize()}", body]
-    method = [*_method(assignment, claims, documents, assessment), *caveats]
-    blocks += ["## Method", as_text(" ".join(method))]
-    blocks += ["## References", "\n".join(f"- [{n}] {r}" for n, r in enumerate(references, 1))]
+    if gaps:
+        blocks += ["## Missing", "\n".join(f"- {as_text(gap)}" for gap in gaps)]
+    if claims:
+        method = [*_method(assignment, claims, documents, assessment), *caveats]
+        blocks += ["## Method", as_text(" ".join(method))]
+        blocks += ["## References", "\n".join(f"- [{n}] {r}" for n, r in enumerate(references, 1))]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -52,6 +52,22 @@ class Analysis(TypedDict):
     takeaways: list[str]
 
 
+class Critique(TypedDict):
+    """A draft's scores on each point of `RUBRIC`, from 1 to 5, and what should change."""
+
+    scores: dict[str, int]
+    feedback: str
+
+
+RUBRIC = {
+    "answers": "The draft says outright what the question asks for.",
+    "complete": "It covers each subtask of the plan that matters to the question.",
+    "cited": "Each statement names its source.",
+    "concise": "It holds nothing beside the point, and nothing twice.",
+}
+"""What a critic scores a draft on."""
+
+
 class Draft(TypedDict, total=False):
     """A report's claims, by section."""
 
@@ -78,6 +94,7 @@ class Assignment:
         draft: The draft that the feedback is about.
         missing: The question's keywords that the last draft did not cover.
         unsupported: The last draft's statements that their sources did not bear out.
+        notes: Lines from other agents for a model to consider, such as a plan or a critique.
         on_usage: Gets the usage of each model call as it ends.
     """
 
@@ -87,6 +104,7 @@ class Assignment:
     draft: Draft | None = None
     missing: Sequence[str] = ()
     unsupported: Sequence[str] = ()
+    notes: Sequence[str] = ()
     on_usage: Callable[[Usage], object] = lambda usage: None
 
 

@@ -6,7 +6,8 @@ from langgraph.types import Command
 from pydantic import BaseModel, ConfigDict, Field
 
 from agentkit.search.text import one_line
-from agentkit.systems.research._work import is_revising, message
+from agentkit.systems._inquiry.messages import message
+from agentkit.systems.research._work import is_revising
 from agentkit.systems.research.state import ResearchState
 
 

@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from langgraph.channels import EphemeralValue
-from langgraph.types import Overwrite
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agentkit import AgentKitError, ConfigurationError, InputError, Usage
-from agentkit.search.text import one_line, tokens
+from agentkit import AgentKitError, Budget, ConfigurationError, InputError, Usage
+from agentkit.search.text import one_line
+from agentkit.systems._inquiry.ends import checked_query, emptied_logs
+from agentkit.systems._inquiry.messages import message
 from agentkit.systems.authoring import as_text, counted
 from agentkit.systems.research._review import shortfall, take_decision
-from agentkit.systems.research._work import message
 from agentkit.systems.research.state import Phase, ResearchState
-
-_MAX_QUERY_CHARS = 2000
-_LOGS = ("approvals", "decisions", "errors", "escalations", "handoffs")
 
 
 class Opening(ResearchState, total=False):
@@ -48,13 +45,10 @@ class Options(BaseModel):
 @dataclass(frozen=True)
 class Run:
     defaults: Options
-    clock: Callable[[], float]
-
-    def now(self) -> datetime:
-        return datetime.fromtimestamp(self.clock(), UTC)
+    now: Callable[[], datetime]
 
     def begin(self, state: Opening) -> dict[str, Any]:
-        query = _checked_query(state.get("query"))
+        query = checked_query(state.get("query"))
         options = {
             name: default if state.get(name) is None else state.get(name)
             for name, default in self.defaults
@@ -79,7 +73,7 @@ class Run:
             ended_at=None,
             outcome="",
         )
-        return {**fresh, **{log: Overwrite([]) for log in _LOGS if state.get(log)}}
+        return {**fresh, **emptied_logs(state)}
 
     def finalize(self, state: ResearchState) -> dict[str, Any]:
         now = self.now()
@@ -105,16 +99,6 @@ class Run:
         }
 
 
-def _checked_query(query: object) -> str:
-    if isinstance(query, str) and len(query) > _MAX_QUERY_CHARS:
-        raise InputError(
-            f"The query has {len(query):,} characters; shorten it to {_MAX_QUERY_CHARS:,} or fewer."
-        )
-    if not isinstance(query, str) or not tokens(query):
-        raise InputError('There is no question to research. Pass {"query": "your question"}.')
-    return one_line(query)
-
-
 def _verdict(state: ResearchState) -> str:
     if state["approval"] in ("", "not_required"):
         return "not required" if state["approval"] else "not given"
@@ -124,6 +108,8 @@ def _verdict(state: ResearchState) -> str:
 
 
 def _ending(state: ResearchState) -> tuple[Phase, str]:
+    if reason := Budget.spent(state).stopped:
+        return "partial", f"{reason} The report is partial, and not approved."
     if state["approval"] == "rejected":
         return "rejected", f"The report was {_verdict(state)}."
     if state["approval"]:

@@ -1,7 +1,6 @@
 """The bookkeeping of one agent's step: its messages, its model calls and its mishaps."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -9,19 +8,10 @@ from typing import Any
 from langgraph.errors import NodeError
 from langgraph.types import Command
 
-from agentkit import Usage
-from agentkit._common.secrets import safe_message
-from agentkit._common.text import clip
-from agentkit.search.text import one_line
+from agentkit import Budget, Usage, safe_message
+from agentkit.systems._inquiry.messages import Message, message
 from agentkit.systems.authoring import Assignment
-from agentkit.systems.research.state import Message, ResearchState
-
-_MESSAGE_CHARS = 160
-_SPENT = "agentkit_usage"
-
-
-def message(number: int, sender: str, content: str) -> Message:
-    return Message(id=number, sender=sender, content=clip(one_line(content), _MESSAGE_CHARS))
+from agentkit.systems.research.state import ResearchState
 
 
 class Work:
@@ -85,17 +75,6 @@ class Work:
         return {**result, **mishaps, "messages": self._messages, "usage": self.usage.model_dump()}
 
 
-@contextmanager
-def working(state: ResearchState, agent: str, now: datetime) -> Iterator[Work]:
-    work = Work(state, agent, now)
-    try:
-        yield work
-    except Exception as error:
-        # A failed node writes no state, but its model calls were paid for.
-        vars(error)[_SPENT] = work.usage
-        raise
-
-
 def is_revising(state: ResearchState) -> bool:
     """Whether there is feedback that the current report does not answer yet."""
     attempt = state["attempt"]
@@ -112,8 +91,7 @@ def reporting(handler: Callable[[Any, NodeError], Command[str]]) -> Callable[...
         then = "Asking for help" if failure["escalated"] else "Trying again"
         line = f"{then} after {failure['type']}: {failure['message']}"
         update["messages"] = [message(len(state["messages"]), error.node, line)]
-        if usage := getattr(error.error, _SPENT, None):
-            update["usage"] = usage.model_dump()
+        update["usage"] = (Usage(**state["usage"]) + Budget.spent(update).usage).model_dump()
         return replace(command, update=update)
 
     return handle

@@ -1,15 +1,16 @@
 """The research system's wiring."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.retrievers import RetrieverLike
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from agentkit import Search, make_approval, make_error_handler, make_escalation, make_supervisor
+from agentkit import Budget, make_approval, make_error_handler, make_escalation, make_supervisor
+from agentkit.systems._inquiry.ends import checked_budget
+from agentkit.systems._inquiry.toolkit import Searches, Toolkit
 from agentkit.systems.research import _review, _rules
 from agentkit.systems.research._run import Opening, Options, Run
 from agentkit.systems.research._team import Team
@@ -20,8 +21,9 @@ from agentkit.systems.research.state import ResearchInput, ResearchState
 def build_research_system(
     *,
     model: BaseChatModel | str | None = None,
-    search: Search | RetrieverLike | Sequence[Search | RetrieverLike] | None = None,
+    search: Searches = None,
     checkpointer: Checkpointer = None,
+    budget: Budget | None = None,
     max_iterations: int = 3,
     quality_threshold: float = 60,
     require_human_approval: bool = True,
@@ -40,6 +42,7 @@ def build_research_system(
         search: A `Corpus`, any other `Search`, a LangChain retriever, or a list of them. With
             none, the model's own knowledge is used and the report is marked unverified.
         checkpointer: Needed to answer the review or an escalation.
+        budget: Limits for each question. At one, the run ends with a partial report.
         max_iterations: The iteration after which weak work is no longer sent back, up to 20. A
             reviewer's revision is made all the same.
         quality_threshold: The score, from 0 to 100, under which work is sent back.
@@ -57,8 +60,9 @@ def build_research_system(
         quality_threshold=quality_threshold,
         require_human_approval=require_human_approval,
     )
-    run = Run(options, clock)
-    team = Team(model, search, context_chars, run.now)
+    budget = checked_budget(budget)
+    tools = Toolkit(model, search, context_chars, clock)
+    run, team = Run(options, tools.now), Team(tools)
     supervisor = make_supervisor(
         rules=_rules.RULES,
         workers=_rules.JOBS,
@@ -89,12 +93,12 @@ def build_research_system(
     graph.add_node("supervisor", supervisor)
     workers = {"researcher": team.research, "analyzer": team.analyze, "writer": team.write}
     for name, work in workers.items():
-        graph.add_node(
-            name, work, error_handler=reporting(recover), destinations=recover.destinations
-        )
-        graph.add_edge(name, "supervisor")
+        guarded = budget.guard(work, then="supervisor", on_exhausted="partial")
+        routes = (*recover.destinations, "partial")
+        graph.add_node(name, guarded, error_handler=reporting(recover), destinations=routes)
     graph.add_node("escalate", escalate)
     graph.add_node("salvage", team.salvage)
+    graph.add_node("partial", team.partial)
     graph.add_node("submit", _review.submit)
     graph.add_node("review", review)
     graph.add_node("revise", _review.take_feedback)
@@ -103,6 +107,7 @@ def build_research_system(
     graph.add_edge(START, "begin")
     graph.add_edge("begin", "supervisor")
     graph.add_edge("salvage", "submit")
+    graph.add_edge("partial", "finalize")
     graph.add_edge("revise", "supervisor")
     graph.add_edge("finalize", END)
     return graph.compile(checkpointer, name="research").with_config(

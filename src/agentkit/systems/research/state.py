@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, NotRequired
 from langgraph.channels import EphemeralValue
 from typing_extensions import TypedDict
 
-from agentkit import ApprovalState, RecoveryState, SupervisorState, merge_by_id
+from agentkit import ApprovalState, BudgetState, RecoveryState, SupervisorState
+from agentkit.systems._inquiry.messages import Message as Message
+from agentkit.systems._inquiry.messages import merge_messages
 from agentkit.systems.authoring import Analysis, Assessment, Document, Draft
 
 Phase = Literal[
@@ -16,6 +18,7 @@ Phase = Literal[
     "review",
     "complete",
     "rejected",
+    "partial",
     "no_evidence",
     "failed",
 ]
@@ -30,14 +33,6 @@ class ResearchInput(TypedDict):
     require_human_approval: NotRequired[Annotated[bool, EphemeralValue]]
 
 
-class Message(TypedDict):
-    """One line of progress from an agent. Ids count from 0 for each question."""
-
-    id: int
-    sender: str
-    content: str
-
-
 class Attempt(TypedDict):
     """What the current report was made from, and how many comments of reviewers it answers."""
 
@@ -48,12 +43,7 @@ class Attempt(TypedDict):
     assessment: Assessment
 
 
-def _merge_messages(current: list[Message], new: list[Message]) -> list[Message]:
-    # Not Overwrite, so that a reader of the "updates" stream always gets a list.
-    return merge_by_id([] if new and new[0]["id"] == 0 else current, new)
-
-
-class ResearchState(SupervisorState, RecoveryState, ApprovalState, total=False):
+class ResearchState(SupervisorState, RecoveryState, ApprovalState, BudgetState, total=False):
     """Everything about the current question. A new question on the thread starts afresh.
 
     Attributes:
@@ -78,7 +68,7 @@ class ResearchState(SupervisorState, RecoveryState, ApprovalState, total=False):
     attempt: Attempt | None
     report: str
     quality_score: int
-    messages: Annotated[list[Message], _merge_messages]
+    messages: Annotated[list[Message], merge_messages]
     approval: Literal["", "approved", "edited", "rejected", "not_required"]
     notes: str
     feedback: list[str]

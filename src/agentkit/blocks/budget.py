@@ -1,0 +1,210 @@
+"""Limits on tokens, cost, model calls and working time, kept in state."""
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from langchain_core.runnables import Runnable
+from langgraph.types import Command
+from typing_extensions import TypedDict
+
+from agentkit._common.drivers import Driver
+from agentkit._common.settings import check_amount, check_count
+from agentkit.errors import BudgetExceededError, ConfigurationError
+from agentkit.models import Usage
+from agentkit.models._meter import current_meter
+
+from ._node import Node, node_name, read, records_in, step_id
+from ._progress import check_names
+from ._tally import Account, this_step
+from ._wrapping import call_node, destinations_of, with_update
+from .state import merge_by_id
+
+_ON_ERROR = "agentkit_spending"
+_BLIND = (
+    "The model reports no token count or price that the budget could go by. "
+    "Give the budget a limit on calls or seconds too."
+)
+
+
+class BudgetState(TypedDict, total=False):
+    """The state that a `Budget` needs.
+
+    Attributes:
+        spending: One record for each run of a guarded node, with its `node`, `usage`, `seconds`
+            and, if the budget stopped it, the reason in `stopped`.
+    """
+
+    spending: Annotated[list[dict[str, Any]], merge_by_id]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spent:
+    """What a thread has spent.
+
+    Attributes:
+        usage: Model calls, their tokens and their cost.
+        seconds: Working time, summed over parallel branches. Waiting for a person is not work.
+        stopped: Why the budget stopped the work. Empty if it has not.
+    """
+
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    stopped: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.usage}, {self.seconds:,.1f} s"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Limits for a thread. It holds no count itself, so one can serve any number of threads.
+
+    No model call and no guarded node starts once a limit is reached. What is running then goes on
+    to its end, so `calls` is exact and the others can be passed by one call a parallel branch. A
+    step that is killed leaves no record, and its recovery can spend as much again.
+
+    Args:
+        tokens: Input and output tokens, as the model reports them.
+        cost: US dollars at list price.
+        calls: Requests to a model, the failed ones included.
+        seconds: Working time of the guarded nodes, summed over parallel branches.
+        clock: Monotonic seconds.
+    """
+
+    tokens: int | None = None
+    cost: float | None = None
+    calls: int | None = None
+    seconds: float | None = None
+    clock: Callable[[], float] = field(default=time.monotonic, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, limit in self._limits.items():
+            (check_count if name in ("tokens", "calls") else check_amount)(name, limit)
+
+    def guard(
+        self,
+        node: Callable[..., Any] | Runnable[Any, Any],
+        *,
+        then: str | None = None,
+        on_exhausted: str | None = None,
+    ) -> Runnable[Any, Any]:
+        """Wrap a node, so that its time and all its LangChain model calls count.
+
+        The node is stopped when the budget refuses it a call, or when it raises
+        `BudgetExceededError` itself. From then on no guarded node of the thread starts.
+
+        Args:
+            node: A function of the state, a block or a subgraph.
+            then: Where to go after the node. Use it in place of an edge, which would also fire
+                when the node is stopped.
+            on_exhausted: Where to go when the node is stopped. Without it only the node's edges
+                fire, and `Budget.spent(state).stopped` tells the next node.
+        """
+        routes = {"then": then, "on_exhausted": on_exhausted}
+        check_names(**{name: route for name, route in routes.items() if route is not None})
+        if not (callable(node) or isinstance(node, Runnable)):
+            raise ConfigurationError(f"guard takes a node, not a {type(node).__name__}.")
+
+        async def guarded(io: Driver, state: Any) -> Any:
+            before = _sum(records_in(state, "spending", BudgetState))
+            result, record = await spend(self, before, lambda: call_node(io, node, state))
+            if isinstance(result, BudgetExceededError):
+                return Command(goto=on_exhausted or (), update={"spending": [record]})
+            return with_update(result, "spending", [record], then)
+
+        name = getattr(node, "name", None) or getattr(node, "__name__", "guarded")
+        return Node(name, guarded, [*destinations_of(node), then, on_exhausted])
+
+    @staticmethod
+    def spent(state: Any) -> Spent:
+        """The sum of what a state's `spending` records."""
+        return _sum(read(state, "spending") or [])
+
+    @staticmethod
+    def charge(cost: float) -> None:
+        """In a guarded node: add the price of something else, such as a search, before using it.
+
+        Raises:
+            BudgetExceededError: A limit had already been reached. Nothing was added.
+        """
+        check_amount("cost", cost, allow_zero=True)
+        if not isinstance(account := current_meter(), Account):
+            raise ConfigurationError("Budget.charge works only in a node that a Budget guards.")
+        with account.lock:
+            account.admit()
+            account.add(Usage(cost=cost))
+
+    @property
+    def _limits(self) -> dict[str, float]:
+        names = ("tokens", "cost", "calls", "seconds")
+        return {name: limit for name in names if (limit := getattr(self, name)) is not None}
+
+    def _reached(self, usage: Usage, seconds: float) -> str:
+        used = {
+            "tokens": (usage.known_tokens, "{:,} tokens"),
+            "cost": (usage.known_cost, "${:,.4g}"),
+            "calls": (usage.calls, "{:,} model call" + "s" * (self.calls != 1)),
+            "seconds": (seconds, "{:,g} s of working time"),
+        }
+        for name, limit in self._limits.items():
+            amount, template = used[name]
+            if amount >= limit:
+                return f"The budget of {template.format(limit)} is used up."
+        return ""
+
+    def _measures(self, usage: Usage) -> bool:
+        unknown = {"tokens": usage.total_tokens is None, "cost": usage.cost is None}
+        return not (self._limits and all(map(unknown.get, self._limits)))
+
+
+async def spend(
+    budget: Budget, before: Spent, work: Callable[[], Awaitable[Any]]
+) -> tuple[Any, dict[str, Any]]:
+    """The result of a task's work, or the `BudgetExceededError` that ended it; and its record."""
+    tally, task = this_step(), step_id("spending")
+
+    def refusal() -> str:
+        usage, seconds = tally.total(budget.clock())
+        reached = budget._reached(before.usage + usage, before.seconds + seconds)
+        return before.stopped or reached or (_BLIND if account.blind else "")
+
+    def record() -> dict[str, Any]:
+        return {
+            "id": task,
+            "node": node_name(),
+            "usage": account.usage.model_dump(),
+            "seconds": account.seconds,
+            "stopped": account.stopped or (_BLIND if account.blind else ""),
+        }
+
+    with tally.lock:
+        account = tally.accounts.setdefault(task, Account(tally, budget._measures))
+    account.refusal, account.stopped = refusal, ""
+    try:
+        with account.working(budget.clock):
+            account.admit()
+            result = await work()
+    except BudgetExceededError as error:
+        account.stopped = account.stopped or str(error) or "A node gave up on the budget."
+        result = error
+    except Exception as error:
+        # A failed node writes no state, but its model calls were paid for.
+        vars(error)[_ON_ERROR] = record()
+        raise
+    return result, record()
+
+
+def spent_by(error: object) -> list[dict[str, Any]]:
+    """The record of the guarded task that raised an error, if one did."""
+    record = getattr(error, _ON_ERROR, None)
+    return [record] if record else []
+
+
+def _sum(records: list[dict[str, Any]]) -> Spent:
+    return Spent(
+        usage=sum((Usage(**record["usage"]) for record in records), Usage()),
+        seconds=sum(record["seconds"] for record in records),
+        stopped=next(filter(None, (record["stopped"] for record in records)), ""),
+    )

@@ -1,0 +1,182 @@
+"""Work on several briefs at once, and go on whatever becomes of them."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from langchain_core.runnables import Runnable
+from langgraph.errors import GraphBubbleUp, is_invalid_resume
+from langgraph.types import Command, Send
+from typing_extensions import TypedDict
+
+from agentkit._common.drivers import Driver
+from agentkit._common.secrets import describe
+from agentkit._common.settings import check_count
+from agentkit.errors import BudgetExceededError, ConfigurationError, LeaseLostError
+from agentkit.models import Usage
+from agentkit.resilience._slots import Slots
+from agentkit.store._database import jsonable
+
+from ._node import Node, check_functions, node_name, read, records_in, step_id
+from ._progress import check_names
+from ._tally import this_step
+from ._wrapping import call_node
+from .budget import Budget, BudgetState, Spent, spend, spent_by
+from .handoff import HandoffBrief, HandoffState
+from .state import merge_by_id
+
+_SENT = "agentkit_branch"
+
+
+class Branch(TypedDict):
+    """What became of one brief.
+
+    Attributes:
+        id: That of the brief's record in the handoff log.
+        node: The fan-out that it belongs to.
+        round: Names that run of the fan-out.
+        objective: The brief's.
+        status: `gap` if the worker failed, or the budget stopped it.
+        result: What the worker returned, as JSON data.
+        error: Why there is a gap, without secrets.
+    """
+
+    id: str
+    node: str
+    round: str
+    objective: str
+    status: Literal["done", "gap"]
+    result: Any
+    error: str
+
+
+def _merge_branches(current: list[Branch], new: list[Branch]) -> list[Branch]:
+    """A fan-out's new round replaces its last. A record with no id only announces the round."""
+    rounds = {branch["node"]: branch["round"] for branch in new}
+    kept = [each for each in current if rounds.get(each["node"], each["round"]) == each["round"]]
+    return merge_by_id(kept, [branch for branch in new if "id" in branch])
+
+
+class FanOutState(HandoffState, total=False):
+    """The state that `make_fan_out` needs.
+
+    Attributes:
+        branches: Those of each fan-out's latest round, in the order of its briefs.
+    """
+
+    branches: Annotated[list[Branch], _merge_branches]
+
+
+def make_fan_out(
+    briefs: Callable[[Any], Any],
+    worker: Callable[..., Any] | Runnable[Any, Any],
+    *,
+    on_done: str,
+    max_concurrency: int = 4,
+    max_briefs: int = 100,
+    budget: Budget | None = None,
+    brief_type: type[HandoffBrief] = HandoffBrief,
+) -> Runnable[Any, Any]:
+    """Make a node that sends each brief to a branch of its own. Give it no outgoing edge.
+
+    Each branch is saved as it ends, so a replay runs only the unfinished ones.
+
+    Args:
+        briefs: From the state to a list of `HandoffBrief`, which are logged. May be async.
+        worker: From one brief to a result. May be async. A subgraph gets the brief's fields.
+        on_done: The join. It runs once, also when all branches fail or there are none.
+        max_concurrency: The most branches at work at once, in one run.
+        max_briefs: More than this is an error, and none is sent.
+        budget: Counts the branches together. Those that it stops become gaps.
+        brief_type: The class of the briefs, if it is a subclass.
+    """
+    check_functions(briefs=briefs, worker=None if isinstance(worker, Runnable) else worker)
+    check_names(on_done=on_done)
+    check_count("max_concurrency", max_concurrency)
+    check_count("max_briefs", max_briefs)
+    if not isinstance(budget, Budget | None):
+        raise ConfigurationError(f"budget must be a Budget, not {budget!r}.")
+    fan_out = _FanOut(briefs, worker, on_done, max_concurrency, max_briefs, budget, brief_type)
+    return Node("fan_out", fan_out.run, [on_done])
+
+
+@dataclass(frozen=True)
+class _FanOut:
+    briefs: Callable[[Any], Any]
+    worker: Callable[..., Any] | Runnable[Any, Any]
+    on_done: str
+    max_concurrency: int
+    max_briefs: int
+    budget: Budget | None
+    brief_type: type[HandoffBrief]
+
+    async def run(self, io: Driver, state: Any) -> Command[str]:
+        sent = read(state, _SENT)
+        return await (self._branch(io, sent) if sent else self._dispatch(io, state))
+
+    async def _dispatch(self, io: Driver, state: Any) -> Command[str]:
+        records_in(state, "branches", FanOutState)
+        if self.budget:
+            records_in(state, "spending", BudgetState)
+        briefs = self._checked(await io.call(self.briefs, state))
+        records = [brief.record(key=str(number)) for number, brief in enumerate(briefs)]
+        spent = Budget.spent(state)
+        this_round = {"node": node_name(), "round": step_id()}
+        shared = {"round": this_round, "spent": vars(spent) | {"usage": spent.usage.model_dump()}}
+        sends = [
+            Send(node_name(), {_SENT: {"id": each["id"], "brief": each["brief"], **shared}})
+            for each in records
+        ]
+        update = {"branches": [this_round], "handoffs": records}
+        return Command(goto=sends or self.on_done, update=update)
+
+    def _checked(self, given: Iterable[Any]) -> Sequence[HandoffBrief]:
+        briefs = [*islice(given, self.max_briefs + 1)]
+        if len(briefs) > self.max_briefs:
+            raise ConfigurationError(
+                f"{node_name()!r} got more than {self.max_briefs} briefs. Raise max_briefs."
+            )
+        for brief in briefs:
+            if type(brief) is not self.brief_type:
+                raise ConfigurationError(
+                    f"{node_name()!r} takes briefs of the class {self.brief_type.__name__}, not "
+                    f"{type(brief).__name__}. For a subclass, pass it as brief_type."
+                )
+        return briefs
+
+    async def _branch(self, io: Driver, sent: dict[str, Any]) -> Command[str]:
+        slots = this_step().slots.setdefault(node_name(), Slots(self.max_concurrency))
+        await slots.acquire(io, None)
+        try:
+            result, spending = await self._attempt(io, sent)
+        finally:
+            slots.release()
+        branch = {"id": sent["id"], **sent["round"], "objective": sent["brief"]["objective"]}
+        if isinstance(result, Exception):
+            reason = str(result) if isinstance(result, BudgetExceededError) else describe(result)
+            branch |= {"status": "gap", "result": None, "error": reason}
+        else:
+            branch |= {"status": "done", "result": jsonable(result), "error": ""}
+        update = {"branches": [branch]} | ({"spending": spending} if spending else {})
+        return Command(goto=self.on_done, update=update)
+
+    async def _attempt(self, io: Driver, sent: dict[str, Any]) -> tuple[Any, list[Any]]:
+        """The worker's result or error, and what it spent."""
+
+        async def work() -> Any:
+            brief = self.brief_type.model_validate_json(json.dumps(sent["brief"]))
+            given = sent["brief"] if isinstance(self.worker, Runnable) else brief
+            return await call_node(io, self.worker, given)
+
+        try:
+            if not self.budget:
+                return await work(), []
+            before = Spent(**sent["spent"] | {"usage": Usage(**sent["spent"]["usage"])})
+            result, record = await spend(self.budget, before, work)
+        except Exception as error:
+            if isinstance(error, GraphBubbleUp | LeaseLostError) or is_invalid_resume(error):
+                raise
+            return error, spent_by(error)
+        return result, [record]

@@ -1,0 +1,115 @@
+"""The research systems, from a command's options to a recipe, and from that to a graph."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import agentkit
+from agentkit._common.secrets import redact
+from agentkit.cli._display import note
+from agentkit.errors import ConfigurationError
+
+if TYPE_CHECKING:
+    from agentkit import Checkpointer, Search
+
+Recipe: TypeAlias = dict[str, Any]
+"""What rebuilds a thread's graph. It is stored beside the thread, so it holds no secret."""
+
+RECIPE_VERSION = 1
+
+_SKIPPED_SHOWN = 10
+_WEBHOOK = "AGENTKIT_WEBHOOK_URL"
+
+
+def recipe_of(
+    system: str,
+    corpus: list[Path] | None,
+    web: bool,
+    cache_seconds: int | None,
+    budget: str | None,
+    model: str | None,
+    base_url: str | None,
+    requests_per_second: float | None,
+    **model_options: Any,
+) -> Recipe:
+    if not (corpus or model or web):
+        raise ConfigurationError(
+            "There is nothing to research with. Pass --corpus or --model, or --web."
+        )
+    if base_url and redact(base_url) != base_url:
+        raise ConfigurationError(
+            "--base-url is stored with the thread, so it cannot hold a secret. "
+            "Set AGENTKIT_BASE_URL instead."
+        )
+    if cache_seconds and not web:
+        raise ConfigurationError("--cache-seconds keeps web searches, so it needs --web.")
+    given = {name: value for name, value in model_options.items() if value is not None}
+    return {
+        "version": RECIPE_VERSION,
+        "system": system,
+        "corpus": [str(path.expanduser().absolute()) for path in corpus or ()],
+        "model": model,
+        "model_options": {
+            "base_url": base_url,
+            "requests_per_second": requests_per_second,
+            **given,
+        },
+        "web": web and {"cache_seconds": cache_seconds},
+        "budget": _limits(budget) if budget else {},
+        "out": None,
+    }
+
+
+def _limits(text: str) -> dict[str, float]:
+    kinds = {"tokens": int, "cost": float, "calls": int, "seconds": float}
+    try:
+        pairs = [part.lower().split("=") for part in text.replace(" ", "").split(",") if part]
+        return {name: kinds[name](value.removeprefix("$")) for name, value in pairs}
+    except (KeyError, ValueError):
+        raise ConfigurationError(
+            f"--budget takes limits like calls=20,tokens=9000,cost=0.25,seconds=90. Got {text!r}."
+        ) from None
+
+
+def parts_of(recipe: Recipe) -> dict[str, Any]:
+    """The arguments that every system's builder takes."""
+    return {
+        "search": _searches(recipe) or None,
+        "model": agentkit.load_model(recipe["model"], **recipe["model_options"]),
+        "budget": agentkit.Budget(**recipe.get("budget", {})),
+    }
+
+
+def build(recipe: Recipe, checkpointer: "Checkpointer") -> Any:
+    options = parts_of(recipe)
+    if recipe.get("webhook"):
+        if not (url := os.environ.get(_WEBHOOK)):
+            raise ConfigurationError(f"This answer is to be posted to a webhook. Set {_WEBHOOK}.")
+        options["deliver"] = agentkit.Webhook(url)
+    return builder_of(recipe["system"])(checkpointer=checkpointer, **options)
+
+
+def builder_of(system: str) -> Any:
+    return getattr(agentkit, f"build_{system}_system")
+
+
+def _searches(recipe: Recipe) -> "list[Search]":
+    corpora = [agentkit.Corpus(path) for path in recipe["corpus"]]
+    for corpus in corpora:
+        for line in corpus.skipped[:_SKIPPED_SHOWN]:
+            note(f"Skipped {line}")
+        if (more := len(corpus.skipped) - _SKIPPED_SHOWN) > 0:
+            note(f"Skipped {more} more in {corpus.path}")
+    return [*corpora, *([_web(**recipe["web"])] if recipe.get("web") else [])]
+
+
+def _web(cache_seconds: int | None) -> "Search":
+    if not cache_seconds:
+        return agentkit.WebSearch()
+    from langgraph.cache.sqlite import SqliteCache
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("agentkit")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cache: Any = SqliteCache(path=str(folder / "web-v1.sqlite"))
+    return agentkit.WebSearch(cache=cache, cache_seconds=cache_seconds)

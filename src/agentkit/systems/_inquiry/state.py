@@ -1,0 +1,44 @@
+"""The state of a system that searches, and writes a short cited answer."""
+
+from typing import Annotated, Literal
+
+from typing_extensions import TypedDict
+
+from agentkit import BudgetState
+from agentkit.systems._inquiry.messages import Message, merge_messages
+from agentkit.systems.authoring import Assessment, Document, Draft
+
+Phase = Literal["working", "review", "complete", "rejected", "partial", "no_evidence", "failed"]
+
+
+class InquiryInput(TypedDict):
+    """A question."""
+
+    query: str
+
+
+class InquiryState(BudgetState, total=False):
+    """Everything about the current question. A new question on the thread starts afresh.
+
+    Attributes:
+        queries: What was searched for.
+        draft: The statements that passed the citation check.
+        report: The draft as Markdown. Empty when there is no evidence.
+        feedback: What reviewers asked to have revised, oldest first.
+        gaps: The searches and subtasks that failed or were not reached.
+        caveats: Failures that the work went on without.
+        outcome: One sentence on how the run ended, and why.
+    """
+
+    query: str
+    phase: Phase
+    queries: list[str]
+    documents: list[Document]
+    draft: Draft
+    assessment: Assessment | None
+    report: str
+    feedback: list[str]
+    gaps: list[str]
+    caveats: list[str]
+    messages: Annotated[list[Message], merge_messages]
+    outcome: str

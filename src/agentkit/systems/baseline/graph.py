@@ -1,0 +1,52 @@
+"""The baseline's wiring."""
+
+import time
+from collections.abc import Callable
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from agentkit import Budget
+from agentkit.systems._inquiry.ends import checked_budget
+from agentkit.systems._inquiry.state import InquiryInput
+from agentkit.systems._inquiry.step import RETRY
+from agentkit.systems._inquiry.toolkit import Searches, Toolkit
+from agentkit.systems.baseline import _agent
+from agentkit.systems.baseline._agent import BaselineState
+
+
+def build_baseline_system(
+    *,
+    model: BaseChatModel | str | None = None,
+    search: Searches = None,
+    checkpointer: Checkpointer = None,
+    budget: Budget | None = None,
+    context_chars: int = 4000,
+    clock: Callable[[], float] = time.time,
+) -> CompiledStateGraph[BaselineState, None, InquiryInput, BaselineState]:
+    """Build one agent that searches up to three times for `{"query": ...}`, and answers.
+
+    It takes the arguments of `build_lab_system`, and shares the lab's prompt and schema for the
+    answer, and its citation check. Nobody reviews it.
+    """
+    budget = checked_budget(budget)
+    agent = _agent.Agent(Toolkit(model, search, context_chars, clock))
+
+    graph = StateGraph(BaselineState, input_schema=InquiryInput)
+    graph.add_node("begin", _agent.begin)
+    for name, work in {
+        "search": agent.search,
+        "think": agent.think,
+        "answer": agent.answer,
+    }.items():
+        graph.add_node(name, budget.guard(work, on_exhausted="partial"), retry_policy=RETRY)
+    graph.add_node("partial", _agent.partial)
+    graph.add_node("finish", _agent.finish)
+
+    graph.add_edge(START, "begin")
+    graph.add_edge("begin", "search")
+    graph.add_edge("partial", END)
+    graph.add_edge("finish", END)
+    return graph.compile(checkpointer, name="baseline").with_config(tags=["agentkit", "baseline"])

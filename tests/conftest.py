@@ -5,13 +5,23 @@ from hypothesis import settings
 
 from agentkit import Runner
 from tests.support.graphs import ViaAsync
+from tests.support.providers import serve
 
 pytest_plugins = ["tests.support.databases"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
-OUTSIDE_SERVICES = ("AGENTKIT_", "ANTHROPIC_", "LANGCHAIN_", "LANGSMITH_", "OLLAMA_", "OPENAI_")
+OUTSIDE_SERVICES = (
+    "AGENTKIT_",
+    "ANTHROPIC_",
+    "CELERY_",
+    "LANGCHAIN_",
+    "LANGSMITH_",
+    "OLLAMA_",
+    "OPENAI_",
+    "TAVILY_",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -44,3 +54,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"Skipped, which NO_SKIPS forbids: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def tavily(monkeypatch):
+    """Where `WebSearch` goes in this test and its processes."""
+    with serve() as server:
+        monkeypatch.setenv("AGENTKIT_TAVILY_URL", server.url)
+        monkeypatch.setenv("TAVILY_API_KEY", "key-for-loopback")
+        yield server

@@ -7,7 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from agentkit import build_research_system, build_support_system
+from agentkit import (
+    build_lab_system,
+    build_research_system,
+    build_support_system,
+    build_web_research_system,
+)
 from agentkit.testing import ScriptedModel
 
 ROOT = Path(__file__).parent.parent
@@ -38,8 +43,11 @@ def test_runs(path):
 
 
 DIAGRAMS = {
-    "research": lambda: build_research_system(model=ScriptedModel()),
-    "support": build_support_system,
+    "docs/systems/research.md": lambda: build_research_system(model=ScriptedModel()),
+    "docs/systems/web-research.md": lambda: build_web_research_system(model=ScriptedModel()),
+    "docs/systems/lab.md": lambda: build_lab_system(model=ScriptedModel()),
+    "README.md": lambda: build_lab_system(model=ScriptedModel()),
+    "docs/systems/support.md": build_support_system,
 }
 
 
@@ -51,6 +59,6 @@ def diagram_of(graph):
 
 @pytest.mark.parametrize("name", DIAGRAMS)
 def test_the_diagram_is_that_of_the_compiled_graph(name):
-    page = (ROOT / f"docs/systems/{name}.md").read_text(encoding="utf-8")
+    page = (ROOT / name).read_text(encoding="utf-8")
     diagram = diagram_of(DIAGRAMS[name]())
     assert diagram in page, f"Replace the page's diagram with:\n{diagram}"

@@ -68,6 +68,8 @@ from .resilience import CircuitBreaker as CircuitBreaker
 from .resilience import is_transient as is_transient
 from .resilience import resilient as resilient
 from .runner import AuditEntry as AuditEntry
+from .runner import Change as Change
+from .runner import PastStep as PastStep
 from .runner import Pending as Pending
 from .runner import Run as Run
 from .runner import Runner as Runner

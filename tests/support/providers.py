@@ -1,4 +1,4 @@
-"""A loopback server that speaks the OpenAI, Anthropic and Ollama protocols from a script."""
+"""A loopback server that speaks OpenAI's, Anthropic's, Ollama's and Tavily's API from a script."""
 
 import json
 import threading
@@ -29,6 +29,7 @@ class Reply:
     named: bool = True
     hang: bool = False
     hang_up: bool = False
+    pages: tuple = ()
 
 
 class Provider(ThreadingHTTPServer):
@@ -154,4 +155,14 @@ def _ollama(request, reply):
     return body
 
 
-_FORMATS = {"/v1/chat/completions": _openai, "/v1/messages": _anthropic, "/api/chat": _ollama}
+def _tavily(request, reply):
+    results = [dict(zip(("url", "title", "content"), page, strict=True)) for page in reply.pages]
+    return {"query": request["query"], "results": results, "response_time": 0.1}
+
+
+_FORMATS = {
+    "/v1/chat/completions": _openai,
+    "/v1/messages": _anthropic,
+    "/api/chat": _ollama,
+    "/search": _tavily,
+}

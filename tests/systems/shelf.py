@@ -63,5 +63,15 @@ def report(summary=ANSWER, **sections):
     }
 
 
+def answer(summary=ANSWER, *evidence):
+    return {"evidence": list(evidence), "answer": summary}
+
+
+def critique(score=5, feedback=""):
+    return dict.fromkeys(("answers", "complete", "cited", "concise"), score) | {
+        "feedback": feedback
+    }
+
+
 def section(markdown, name):
     return markdown.partition(f"## {name}\n\n")[2].partition("\n\n## ")[0]

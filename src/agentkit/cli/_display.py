@@ -1,7 +1,8 @@
 """Draw results. Whatever came from a user, a file or a model is shown as plain text."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import unified_diff
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -10,9 +11,10 @@ from rich.text import Text
 from agentkit._common.text import clip, printable
 
 if TYPE_CHECKING:
-    from agentkit import AuditEntry, Pending
+    from agentkit import AuditEntry, Change, Pending
 
 _SUMMARY_CHARACTERS = 200
+_CHANGED_LINES = 20
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -73,6 +75,20 @@ def audit(entries: Iterable["AuditEntry"]) -> None:
         details = entry.details and _short(as_json(entry.details))
         who = entry.by and f"by {entry.by}"
         say(_line([f"{entry.at:%Y-%m-%d %H:%M:%S}", f"{entry.event:14}", who, action, details]))
+
+
+def changes(by_key: Mapping[str, "Change"]) -> None:
+    if not by_key:
+        say("The outcomes are the same.")
+    for key, change in by_key.items():
+        say(f"\n{key}", "bold")
+        texts = (value if isinstance(value, str) else as_json(value, indent=1) for value in change)
+        before, after = map(str.splitlines, texts)
+        lines = [line for line in [*unified_diff(before, after, n=0)][2:] if line[0] != "@"]
+        for line in lines[:_CHANGED_LINES]:
+            say(_short(line), "red" if line[0] == "-" else "green")
+        if len(lines) > _CHANGED_LINES:
+            say(f"and {len(lines) - _CHANGED_LINES:,} more lines, which --json shows", "dim")
 
 
 def _summary(value: Any) -> str:

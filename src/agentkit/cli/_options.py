@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from agentkit.errors import InputError
 
 Db = Annotated[
     str | None,
@@ -70,3 +73,11 @@ Out = Annotated[
     Path | None,
     Option("--out", metavar="FILE", help="Write the approved report here, as Markdown."),
 ]
+Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]
+
+
+def parsed_json(what: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{what} is not valid JSON: {error}.") from error

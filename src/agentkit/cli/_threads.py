@@ -1,7 +1,6 @@
 """The commands that start, read and recover threads."""
 
 import asyncio
-import json
 from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
@@ -11,11 +10,9 @@ from typer import Argument, Option
 from agentkit.cli import _display
 from agentkit.cli._console import View, who
 from agentkit.cli._graphs import catalog_of, open_catalog, own_runner, runner_for
-from agentkit.cli._options import AnyId, By, Db, Graph, Json
+from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, parsed_json
 from agentkit.cli._systems import RECIPE_VERSION
-from agentkit.errors import ConfigurationError, InputError, UnknownThreadError
-
-Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]
+from agentkit.errors import ConfigurationError, UnknownThreadError
 
 
 def start(
@@ -32,10 +29,7 @@ def start(
     """Run your own graph on some input."""
     if not graph:
         raise ConfigurationError("Name the graph to start with --graph MODULE:NAME.")
-    try:
-        parsed = json.loads(input)
-    except json.JSONDecodeError as error:
-        raise InputError(f"The input is not valid JSON: {error}.") from error
+    parsed = parsed_json("The input", input)
     recipe = {"version": RECIPE_VERSION, "graph": graph, "folder": str(Path.cwd())}
     thread = thread or str(uuid4())
     with own_runner(graph, db) as runner:

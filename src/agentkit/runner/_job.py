@@ -3,7 +3,7 @@
 import logging
 import secrets
 from asyncio import CancelledError
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ from agentkit.errors import InputError, ThreadBusyError, ThreadWaitingError
 from agentkit.runner import _voting
 from agentkit.runner._advance import Advance
 from agentkit.runner._desk import Desk, label
+from agentkit.runner._forking import ForkPoint
 from agentkit.runner._shift import Shift, take_lease
 from agentkit.runner._steps import Call, Steps
 from agentkit.runner._validation import check_input, validated
@@ -83,6 +84,19 @@ class Job:
     def recover(self, thread_id: str) -> Steps[Run]:
         self.desk.check_known(thread_id := label("thread_id", thread_id))
         return (yield from self._holding(thread_id, self._recover))
+
+    def fork(
+        self,
+        source: str,
+        before: str | int,
+        values: Mapping[str, Any],
+        thread_id: str | None,
+        by: str | None,
+    ) -> Steps[Run]:
+        by = None if by is None else label("by", by)
+        point = ForkPoint.find(self.desk, label("thread_id", source), before, values)
+        thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
+        return (yield from self._holding(thread_id, partial(self._fork, point, by)))
 
     def expire(self, thread_id: str) -> Steps[Run]:
         return self._holding(thread_id, self._expire)
@@ -172,6 +186,25 @@ class Job:
             raise
         if self.control.drain_requested:
             raise ThreadBusyError("The worker is stopping, and the new input was not applied.")
+
+    def _fork(self, point: ForkPoint, by: str | None, shift: Shift) -> Steps[None]:
+        thread, now = shift.standing.thread, self.desk.clock()
+        if shift.snapshot.created_at:
+            raise InputError(f"The thread {thread.id!r} exists. Give the fork a new id.")
+        source = self.desk.store.database.read(partial(self.desk.thread, thread_id=point.source))
+        # A turn of its own, so that no ticket of the original is valid here.
+        turn, requester = _new_run_id(), by or (source.requester if source else None)
+        shift.handle.thread = replace(thread, turn=turn, requester=requester)
+
+        def branch(session: Session) -> None:
+            point.copy_to(session, thread.id)
+            shift.begin(session, "fork", turn)
+            origin = {"source": point.source, "step": point.step, "changed": [*dict(point.writes)]}
+            _audit.record(session, thread.id, "forked", now, by=by, **origin)
+
+        shift.write(branch)
+        shift.look()
+        yield from self._advance(shift).from_checkpoint()
 
     def _resume(self, pending_id: str, ballot: _voting.Ballot, shift: Shift) -> Steps[None]:
         if self.desk.request(pending_id).is_overdue(self.desk.clock()):

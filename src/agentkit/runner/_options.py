@@ -1,6 +1,6 @@
 """The keyword arguments that the Runner's methods share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -51,6 +51,20 @@ class AnswerOptions(RunOptions, total=False):
 
     by: str | None
     roles: Collection[str]
+
+
+class ForkOptions(RunOptions, total=False):
+    """Options of `fork` and its twin.
+
+    Attributes:
+        values: Changes to the state. They go through its reducers, as a node's would.
+        new_thread_id: By default a random one.
+        by: Who asks. By default, whoever asked for the original.
+    """
+
+    values: Mapping[str, Any] | None
+    new_thread_id: str | None
+    by: str | None
 
 
 class StreamOptions(TypedDict, total=False):

@@ -1,26 +1,37 @@
 """The Runner's public face."""
 
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Generator
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Mapping
+from itertools import islice
 from typing import Any, Unpack
 
 from langgraph.pregel import Pregel
 
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import ConfigurationError
-from agentkit.runner import _upkeep
+from agentkit.runner import _forking, _upkeep
 from agentkit.runner._desk import Desk, label
 from agentkit.runner._drivers import Event, arun, astream, run, stream
 from agentkit.runner._job import Job
 from agentkit.runner._options import (
     AnswerOptions,
+    ForkOptions,
     RunOptions,
     StartOptions,
     StreamAnswerOptions,
     StreamStartOptions,
 )
 from agentkit.runner._steps import Steps
-from agentkit.runner._views import AuditEntry, Pending, Run, Span, audit_entry_of, pending_of
+from agentkit.runner._views import (
+    AuditEntry,
+    Change,
+    PastStep,
+    Pending,
+    Run,
+    Span,
+    audit_entry_of,
+    pending_of,
+)
 from agentkit.store import Checkpointer, _requests
 
 
@@ -104,6 +115,29 @@ class Runner:
         """
         job = Job(self._desk, wait=0)
         return run(job, _upkeep.get(job, thread_id))
+
+    def fork(self, thread_id: str, *, before: str | int, **options: Unpack[ForkOptions]) -> Run:
+        """Copy a thread as it was before a step, change it, and run the copy on.
+
+        The original is left as it is. The copy inherits no approval, so its gates ask again.
+
+        Args:
+            thread_id: The original.
+            before: A node, for the latest time that it ran, or a number from `history`.
+
+        Raises:
+            InputError: There is no such step, a value does not fit, or the new id is taken.
+        """
+        return run(*self._fork(thread_id, before, **options))
+
+    def history(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
+        """A thread's latest steps, oldest first, each with the state before it."""
+        check_count("limit", limit)
+        return [*islice(_forking.history(self._desk, label("thread_id", thread_id)), limit)][::-1]
+
+    def diff(self, thread_id: str, other_id: str) -> dict[str, Change]:
+        """The keys in which the states of two threads differ, such as an original and its fork."""
+        return _forking.changes(self.get(thread_id).values, self.get(other_id).values)
 
     def inbox(
         self,
@@ -198,6 +232,20 @@ class Runner:
         job = Job(self._desk, wait=0)
         return await arun(job, _upkeep.get(job, thread_id))
 
+    async def afork(
+        self, thread_id: str, *, before: str | int, **options: Unpack[ForkOptions]
+    ) -> Run:
+        """Async `fork`."""
+        return await arun(*self._fork(thread_id, before, **options))
+
+    async def ahistory(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
+        """Async `history`."""
+        return await self._desk.store.offload(self.history, thread_id, limit=limit)
+
+    async def adiff(self, thread_id: str, other_id: str) -> dict[str, Change]:
+        """Async `diff`."""
+        return await self._desk.store.offload(self.diff, thread_id, other_id)
+
     async def ainbox(self, **filters: Any) -> list[Pending]:
         """Async `inbox`, with the same filters."""
         return await self._desk.store.offload(self.inbox, **filters)
@@ -263,3 +311,16 @@ class Runner:
     ) -> tuple[Job, Steps[Run]]:
         job = Job(self._desk, **options)
         return job, job.resume(pending_id, answer, by, roles)
+
+    def _fork(
+        self,
+        thread_id: str,
+        before: str | int,
+        *,
+        values: Mapping[str, Any] | None = None,
+        new_thread_id: str | None = None,
+        by: str | None = None,
+        **options: Any,
+    ) -> tuple[Job, Steps[Run]]:
+        job = Job(self._desk, **options)
+        return job, job.fork(thread_id, before, values or {}, new_thread_id, by)

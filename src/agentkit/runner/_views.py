@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from agentkit.store._database import Row
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
@@ -102,6 +102,30 @@ class Span:
     status: str
     started_at: datetime
     seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PastStep:
+    """One step that a thread took, or is about to take.
+
+    Attributes:
+        number: LangGraph's step number, which `Runner.fork` takes.
+        nodes: The nodes that run in it, side by side.
+        at: When the state before it was saved.
+        values: That state.
+    """
+
+    number: int
+    nodes: list[str]
+    at: datetime
+    values: Any = field(repr=False)
+
+
+class Change(NamedTuple):
+    """A key's value in one thread and in another. A key that is not set reads as `None`."""
+
+    before: Any
+    after: Any
 
 
 def moment(seconds: float) -> datetime:

@@ -1,13 +1,14 @@
 """What the checkpointer and the ledger need from a database.
 
 Ledger SQL is written once, with `:name` parameters. Each database translates `DB_NOW` (its own
-clock, in seconds), `SERIAL_KEY`, and the locks `LOCK_SCHEMA`, `FOR UPDATE` and `FOR KEY SHARE`.
+clock, in seconds), `SERIAL_KEY`, `EACH_OF` (the items of a JSON list), and the locks `LOCK_SCHEMA`,
+`FOR UPDATE` and `FOR KEY SHARE`.
 """
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -29,6 +30,9 @@ class UnconfirmedError(StoreError):
 class Session(ABC):
     """One connection, for the length of one piece of work."""
 
+    checkpoint_tables: ClassVar[dict[str, str]]
+    """The stock saver's tables, and their columns beside `thread_id`."""
+
     @abstractmethod
     def execute(self, sql: str, /, **params: Any) -> list[Row]: ...
 
@@ -38,6 +42,9 @@ class Session(ABC):
     @abstractmethod
     def saver(self, serde: SerializerProtocol) -> BaseCheckpointSaver[str]:
         """The stock saver, reading and writing through this connection."""
+
+    def drop_unused_values(self, thread_id: str) -> None:  # noqa: B027
+        """Delete the values that no checkpoint of the thread names, where they are kept apart."""
 
     def first(self, sql: str, /, **params: Any) -> Row | None:
         return next(iter(self.execute(sql, **params)), None)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
@@ -27,6 +27,7 @@ _Connection = psycopg.Connection[DictRow]
 _DIALECT = {
     "DB_NOW": "date_part('epoch', clock_timestamp())",
     "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "EACH_OF": "SELECT json_array_elements_text",
     "LOCK_SCHEMA": "SELECT pg_advisory_xact_lock(hashtext('agentkit ledger'))",
 }
 # A frozen process must not hold its locks for long, nor others wait on them without end.
@@ -84,6 +85,14 @@ class _Saver(PostgresSaver):
 
 
 class _Session(Session):
+    checkpoint_tables: ClassVar = {
+        "checkpoints": "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint,"
+        " metadata",
+        "checkpoint_writes": "checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type,"
+        " blob",
+        "checkpoint_blobs": "checkpoint_ns, channel, version, type, blob",
+    }
+
     def __init__(self, connection: _Connection) -> None:
         self.connection = connection
 
@@ -100,6 +109,17 @@ class _Session(Session):
         saver = _Saver(self.connection)
         saver.serde = _BlobSerializer(serde)
         return saver
+
+    def drop_unused_values(self, thread_id: str) -> None:
+        self.execute(
+            "DELETE FROM checkpoint_blobs WHERE thread_id = :id"
+            " AND (checkpoint_ns, channel, version) IN ("
+            "  SELECT checkpoint_ns, channel, version FROM checkpoint_blobs WHERE thread_id = :id"
+            "  EXCEPT SELECT checkpoint_ns, key, value"
+            "  FROM checkpoints, jsonb_each_text(checkpoint -> 'channel_versions')"
+            "  WHERE thread_id = :id)",
+            id=thread_id,
+        )
 
 
 class _DisconnectedError(StoreError):

@@ -104,6 +104,9 @@ _LEDGER = [
     );
     CREATE INDEX agentkit_audit_by_thread ON agentkit_audit (thread_id, seq)
     """,
+    """
+    CREATE TABLE agentkit_pruned (thread_id TEXT PRIMARY KEY, step INTEGER NOT NULL)
+    """,
 ]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -18,6 +18,7 @@ from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T
 _DIALECT = {
     "DB_NOW": "((julianday('now') - 2440587.5) * 86400)",
     "SERIAL_KEY": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "EACH_OF": "SELECT value FROM json_each",
     # A write transaction already locks the whole database.
     "LOCK_SCHEMA": "",
     "FOR UPDATE": "",
@@ -38,6 +39,12 @@ class _Connection(sqlite3.Connection):
 
 
 class _Session(Session):
+    checkpoint_tables: ClassVar = {
+        "checkpoints": "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint,"
+        " metadata",
+        "writes": "checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value",
+    }
+
     def __init__(self, target: str) -> None:
         self.lock = threading.Lock()
         self.connection = sqlite3.connect(

@@ -73,8 +73,13 @@ def update(session: Session, thread_id: str, now: float, **columns: Any) -> None
 
 def delete(session: Session, thread_id: str) -> None:
     session.execute("DELETE FROM agentkit_threads WHERE id = :id", id=thread_id)
-    for table in ("agentkit_runs", "agentkit_requests", "agentkit_tickets", "agentkit_spans"):
-        session.execute(f"DELETE FROM {table} WHERE thread_id = :id", id=thread_id)
+    for table in ("runs", "requests", "tickets", "spans", "pruned"):
+        session.execute(f"DELETE FROM agentkit_{table} WHERE thread_id = :id", id=thread_id)
+
+
+def hold(session: Session, thread_id: str) -> None:
+    """Keep a thread from being pruned until the transaction ends."""
+    session.execute("SELECT 1 FROM agentkit_threads WHERE id = :id FOR KEY SHARE", id=thread_id)
 
 
 def acquire(session: Session, lease: Lease, graph: str) -> Thread | None:

@@ -1,0 +1,90 @@
+"""Which of a thread's checkpoints rest on which, and copying them, in the stock savers' tables."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from agentkit.store._database import Session, dump
+
+_THESE = "thread_id = :thread_id AND checkpoint_id IN (EACH_OF(:ids))"
+
+
+class Link(NamedTuple):
+    """A checkpoint, without its values."""
+
+    id: str
+    parent: str | None
+    namespace: str
+    metadata: dict[str, Any]
+
+    @property
+    def root(self) -> str | None:
+        """For a subgraph's checkpoint, that of the top graph whose step it belongs to."""
+        root: str | None = self.metadata.get("parents", {}).get("")
+        return root
+
+
+def links(session: Session, thread_id: str) -> dict[str, Link]:
+    """By id, oldest first."""
+    rows = session.execute(
+        "SELECT checkpoint_id, parent_checkpoint_id, checkpoint_ns, CAST(metadata AS TEXT) AS about"
+        " FROM checkpoints WHERE thread_id = :thread_id ORDER BY checkpoint_id",
+        thread_id=thread_id,
+    )
+    found = (Link._make([*place, json.loads(about)]) for *place, about in map(dict.values, rows))
+    return {link.id: link for link in found}
+
+
+def ancestry(known: dict[str, Link], checkpoint_id: str | None) -> Iterator[Link]:
+    """A checkpoint, then its parent, and so on."""
+    while checkpoint_id in known:
+        yield (link := known[checkpoint_id])
+        checkpoint_id = link.parent
+
+
+def copy(session: Session, source: str, target: str, checkpoint_id: str) -> bool:
+    """Copy a checkpoint and all that came before it, but nothing that its own tasks wrote.
+
+    It gives False if there is no such checkpoint.
+    """
+    known = links(session, source)
+    earlier = {link.id for link in ancestry(known, checkpoint_id)} - {checkpoint_id}
+    earlier |= {link.id for link in known.values() if link.root in earlier}
+    for table, columns in session.checkpoint_tables.items():
+        ids = [*earlier, checkpoint_id] if table == "checkpoints" else [*earlier]
+        rows = _THESE if "checkpoint_id" in columns else "thread_id = :thread_id"
+        session.execute(
+            f"INSERT INTO {table} (thread_id, {columns})"
+            f" SELECT :target, {columns} FROM {table} WHERE {rows}",
+            target=target,
+            thread_id=source,
+            ids=dump(ids),
+        )
+    session.drop_unused_values(target)
+    if step := oldest_step(session, source):
+        set_oldest_step(session, target, step)
+    return checkpoint_id in known
+
+
+def drop(session: Session, thread_id: str, ids: Collection[str]) -> None:
+    for table, columns in session.checkpoint_tables.items():
+        if "checkpoint_id" in columns:
+            session.execute(
+                f"DELETE FROM {table} WHERE {_THESE}", thread_id=thread_id, ids=dump([*ids])
+            )
+    session.drop_unused_values(thread_id)
+
+
+def oldest_step(session: Session, thread_id: str) -> int:
+    """Checkpoints before this step are gone, or only hold entries of `history()` lists."""
+    row = session.first("SELECT step FROM agentkit_pruned WHERE thread_id = :id", id=thread_id)
+    return int(row["step"]) if row else 0
+
+
+def set_oldest_step(session: Session, thread_id: str, step: int) -> None:
+    session.execute(
+        "INSERT INTO agentkit_pruned (thread_id, step) VALUES (:id, :step)"
+        " ON CONFLICT (thread_id) DO UPDATE SET step = :step WHERE agentkit_pruned.step < :step",
+        id=thread_id,
+        step=step,
+    )

@@ -31,6 +31,7 @@ nav:
   - Running graphs:
       - runner.md
       - guarantees.md
+      - forking.md
       - checkpointer.md
   - Blocks:
       - blocks/approval.md
@@ -38,6 +39,8 @@ nav:
       - blocks/supervisor.md
       - blocks/router.md
       - blocks/handoff.md
+      - blocks/fan-out.md
+      - blocks/budget.md
       - blocks/recovery.md
       - blocks/resilience.md
       - blocks/state.md
@@ -48,11 +51,14 @@ nav:
       - orders.md
   - Systems:
       - systems/research.md
+      - systems/web-research.md
+      - systems/lab.md
       - systems/support.md
       - serving.md
   - Checking your work:
       - testing.md
       - evaluation.md
+      - comparison.md
   - Reference:
       - cli.md
       - http.md

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import pytest
 from langgraph.graph import START, StateGraph
+from langgraph.runtime import RunControl
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -130,7 +131,7 @@ def test_a_subgraph_at_the_fork_asks_afresh(saver):
     assert logged(runner.resume(fork.pending[0].id, "no")) == [("Go?", "no")]
 
 
-def test_a_subgraph_with_a_memory_remembers_up_to_the_fork(saver):
+def counting(saver, before=lambda state: None):
     class Counter(Essay, total=False):
         count: int
 
@@ -141,11 +142,25 @@ def test_a_subgraph_with_a_memory_remembers_up_to_the_fork(saver):
         text: str
 
     inner = chain(count, state=Counter).compile(checkpointer=True)
-    builder = StateGraph(Outer).add_node("inner", inner).add_edge(START, "inner")
-    runner = Runner(builder.compile(checkpointer=saver))
+    builder = StateGraph(Outer).add_sequence([("before", before), ("inner", inner)])
+    return Runner(builder.add_edge(START, "before").compile(checkpointer=saver))
+
+
+def test_a_subgraph_with_a_memory_remembers_up_to_the_fork(saver):
+    runner = counting(saver)
     for _ in range(3):
         runner.start({"text": ""}, thread_id="a")
-    assert runner.fork("a", before=runner.history("a")[1].number).values == {"text": "2"}
+    fork = runner.fork("a", before=runner.history("a")[3].number)
+    assert fork.values == {"text": "2"}
+    assert [step.nodes for step in runner.history(fork.thread_id)] == [["before"], ["inner"]] * 2
+
+
+def test_a_run_that_stopped_just_before_such_a_subgraph_does_not_skip_it(saver):
+    control = RunControl()
+    counting(saver).start({"text": ""}, thread_id="a")
+    runner = counting(saver, lambda state: control.request_drain())
+    assert runner.start({"text": ""}, thread_id="a", control=control).status == "stalled"
+    assert runner.recover("a").values == {"text": "2"}
 
 
 @pytest.mark.parametrize(

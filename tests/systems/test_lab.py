@@ -108,7 +108,7 @@ def test_a_failed_searcher_is_a_reported_gap(lab, corpus):
     search.sources = corpus.search(QUESTION)
     report = lab(search=search).start(ASKED).values["report"]
     assert "index is gone" in section(report, "Missing")
-    assert "Turin" in report
+    assert "Marchetti" in report
 
 
 def test_when_all_searchers_fail_the_run_says_why(lab):

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from agentkit._common.secrets import describe
 from agentkit.errors import AgentKitError, InvalidAnswerError, StoreError
 from agentkit.runner import _voting
+from agentkit.runner._desk import checkpoint_id
 from agentkit.runner._pauses import breakpoint_at, pause_of
 from agentkit.runner._shift import Shift
 from agentkit.runner._steps import Pass, Sleep, Steps
@@ -79,6 +80,8 @@ class Advance:
         )
         callbacks = merge_configs(self.config, {"callbacks": [*turns.handlers, timer]})["callbacks"]
         ours = {"thread_id": handle.thread.id, CONFIG_KEY: handle}
+        if input is None and self.shift.desk.needs_replay(self.shift.snapshot):
+            ours["checkpoint_id"] = checkpoint_id(self.shift.snapshot)
         configurable = self.config.get("configurable", {}) | ours
         yield Pass(input, {**self.config, "callbacks": callbacks, "configurable": configurable})
         # An async ToolNode stops at the first pause, and leaves its other calls running.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
@@ -19,6 +20,9 @@ from agentkit.store._requests import Pause, Request
 from agentkit.store._threads import Thread
 
 _MAX_LABEL = 255
+
+NO_TASK = str(UUID(int=0))
+"""What is stored under this task counts as part of its checkpoint, as with Command(update=...)."""
 
 
 def label(what: str, value: Any) -> str:
@@ -79,6 +83,23 @@ class Desk:
     @cached_property
     def has_breakpoints(self) -> bool:
         return has_breakpoints(self.graph)
+
+    @cached_property
+    def _has_subgraph_with_memory(self) -> bool:
+        subgraphs = self.graph.get_subgraphs(recurse=True)
+        return any(getattr(each, "checkpointer", None) is True for _, each in subgraphs)
+
+    def needs_replay(self, snapshot: StateSnapshot) -> bool:
+        """Whether the next step holds a subgraph with a memory, and none of it has begun.
+
+        A plain resume takes that subgraph's last call for this one, and so skips its work.
+        """
+        if not (self._has_subgraph_with_memory and any(task.state for task in snapshot.tasks)):
+            return False
+        thread_id = snapshot.config["configurable"]["thread_id"]
+        [newest] = self.saver.list(_config(thread_id), limit=1)
+        has_begun = any(task != NO_TASK for task, *_ in newest.pending_writes or ())
+        return newest.checkpoint["id"] == checkpoint_id(snapshot) and not has_begun
 
     def breakpoints(self, snapshot: StateSnapshot) -> list[Pause]:
         stopped = snapshot.tasks and self.has_breakpoints

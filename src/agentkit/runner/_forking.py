@@ -6,20 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from langgraph.types import StateSnapshot
 
 from agentkit._common.secrets import describe
 from agentkit.errors import InputError
-from agentkit.runner._desk import Desk, checkpoint_id
+from agentkit.runner._desk import NO_TASK, Desk, checkpoint_id
 from agentkit.runner._validation import check_input
 from agentkit.runner._views import Change, PastStep
 from agentkit.store import _lineage, _threads
 from agentkit.store._database import Session
-
-# What is stored under this task counts as part of the checkpoint, as with Command(update=...).
-_NO_TASK = str(UUID(int=0))
 
 
 def _step_of(snapshot: StateSnapshot) -> int:
@@ -32,12 +28,13 @@ def _past(desk: Desk, thread_id: str) -> Iterator[StateSnapshot]:
     desk.check_known(thread_id)
     oldest = desk.store.database.read(partial(_lineage.oldest_step, thread_id=thread_id))
     head = desk.saver.get_tuple({"configurable": {"thread_id": thread_id}})
-    config = head.config if head else None
+    config, was_run = head.config if head else None, True
     while config and (snapshot := desk.graph.get_state(config)).created_at:
         if _step_of(snapshot) < oldest:
             return
-        if any(not task.name.startswith("__") for task in snapshot.tasks):
+        if was_run and any(not task.name.startswith("__") for task in snapshot.tasks):
             yield snapshot
+        was_run = (snapshot.metadata or {}).get("source") != "fork"  # a copy stands in for it
         config = snapshot.parent_config
 
 
@@ -76,7 +73,7 @@ class ForkPoint:
         inherited = [
             (key, value)
             for task, key, value in (saved and saved.pending_writes) or ()
-            if task == _NO_TASK and key in desk.graph.channels and key not in values
+            if task == NO_TASK and key in desk.graph.channels and key not in values
         ]
         writes = [*inherited, *values.items()]
         return cls(desk, source, str(checkpoint_id(snapshot)), _step_of(snapshot), writes)
@@ -87,7 +84,7 @@ class ForkPoint:
             raise InputError(f"Step {self.step} of thread {self.source!r} has just been pruned.")
         place = {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": self.checkpoint_id}
         saver = session.saver(self.desk.saver.serde)
-        saver.put_writes({"configurable": place}, self.writes, _NO_TASK)
+        saver.put_writes({"configurable": place}, self.writes, NO_TASK)
 
 
 def _before(desk: Desk, thread_id: str, step: str | int) -> StateSnapshot:

@@ -10,6 +10,7 @@ _NEXT_QUESTION = re.compile(
     r"(?:,? and |; )(?=(?:\w+ )?(?:who|whom|whose|what|when|where|which|why|how)\b)", re.I
 )
 _NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:(?:of|the|de|van|von) )?[A-Z\d][\w.'-]*)*")
+_BACK_REFERENCE = re.compile(r"\b(?:he|she|it|they|him|them|his|her|its|their|this|that|there)\b")
 _ANGLES = ("overview", "details", "examples", "background", "facts", "guide", "analysis", "history")
 
 
@@ -21,12 +22,16 @@ def subtasks_of(question: str, least: int) -> Iterator[str]:
     subjects = [name for name in _NAME.findall(question) if keywords(name).keys() & named]
     rest = [word for stem, word in topic(question).items() if stem not in named]
     if len(parts) > 1:
-        found = [part if names(part) else on_subject(part, parts[0]) for part in parts]
+        found = [on_subject(part, parts[0]) if _refers_back(part) else part for part in parts]
     else:
         found = [question, *(" ".join([name, *rest]) for name in subjects), *subjects]
     yield from found
     lacking = least - len({frozenset(keywords(each)) for each in found})
     yield from from_other_angles(question)[: max(lacking, 0)]
+
+
+def _refers_back(part: str) -> bool:
+    return not names(part) and (len(topic(part)) < 2 or bool(_BACK_REFERENCE.search(part)))
 
 
 def from_other_angles(question: str) -> list[str]:

@@ -60,6 +60,8 @@ from .models import Usage as Usage
 from .models import aask as aask
 from .models import ask as ask
 from .models import load_model as load_model
+from .monitor import AlertRules as AlertRules
+from .monitor import Monitor as Monitor
 from .orders import DemoShop as DemoShop
 from .orders import HttpOrderApi as HttpOrderApi
 from .orders import Order as Order
@@ -81,7 +83,9 @@ from .search import Search as Search
 from .search import Source as Source
 from .search import WebSearch as WebSearch
 from .store import Checkpointer as Checkpointer
+from .store import Pruned as Pruned
 from .store import open_checkpointer as open_checkpointer
+from .store import prune as prune
 from .systems.baseline import build_baseline_system as build_baseline_system
 from .systems.lab import build_lab_system as build_lab_system
 from .systems.research import build_research_system as build_research_system
@@ -89,3 +93,4 @@ from .systems.support import SupportChat as SupportChat
 from .systems.support import build_support_system as build_support_system
 from .systems.web_research import build_web_research_system as build_web_research_system
 from .systems.webhook import Webhook as Webhook
+from .worker import Workers as Workers

@@ -24,6 +24,7 @@ def served(*options, **environment):
                 said += (line := process.stderr.readline())
                 assert line, said
             with httpx.Client(base_url=url[1], timeout=60) as client:
+                client.process = process
                 yield client, said
         finally:
             process.kill()

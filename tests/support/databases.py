@@ -3,7 +3,7 @@
 import pytest
 
 from agentkit import open_checkpointer
-from tests.support.servers import find_program, running_pgbouncer, running_postgres
+from tests.support.servers import Redis, find_program, running_pgbouncer, running_postgres
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +54,15 @@ def saver(url):
 def memory():
     with open_checkpointer("memory") as checkpointer:
         yield checkpointer
+
+
+@pytest.fixture
+def redis(monkeypatch):
+    """The broker of this test and its processes."""
+    if not find_program("redis-server"):
+        pytest.skip("Redis is not installed")
+    server = Redis()
+    server.start()
+    monkeypatch.setenv("AGENTKIT_BROKER_URL", server.url)
+    yield server
+    server.stop()

@@ -1,4 +1,4 @@
-"""Throwaway Postgres and PgBouncer servers on loopback."""
+"""Throwaway Postgres, PgBouncer and Redis servers on loopback."""
 
 import os
 import shutil
@@ -116,3 +116,24 @@ def running_pgbouncer(postgres, url):
                 yield pooled
             finally:
                 process.kill()
+
+
+class Redis:
+    """It saves nothing, so a restart loses every message."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def start(self):
+        command = [find_program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
+        self.process = subprocess.Popen([*command, "--save", ""], stdout=subprocess.DEVNULL)
+        wait_until(self.is_up)
+
+    def is_up(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()

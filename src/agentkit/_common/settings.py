@@ -7,10 +7,12 @@ from agentkit._common.secrets import redact
 from agentkit.errors import ConfigurationError
 
 
-def check_count(name: str, value: object) -> None:
-    """Require a whole number of at least 1."""
-    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
-        raise ConfigurationError(f"{name} must be a whole number of at least 1, not {value!r}.")
+def check_count(name: str, value: object, *, least: int = 1) -> None:
+    """Require a whole number."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise ConfigurationError(
+            f"{name} must be a whole number of at least {least}, not {value!r}."
+        )
 
 
 def check_amount(name: str, value: object, *, allow_zero: bool = False) -> None:

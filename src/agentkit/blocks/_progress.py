@@ -49,14 +49,14 @@ def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
             f"Make it inherit agentkit.{schema.__name__}."
         )
     # Each call from outside gets the whole recursion limit, so what is left of it dates the call.
-    limit = config.get("recursion_limit") or _default_recursion_limit()
-    call = step + remaining_steps - limit - 1
+    call = step + remaining_steps - recursion_limit(config) - 1
     return {"scope": scope, "call": call, "step": step, "turn": turn}
 
 
-def _default_recursion_limit() -> int:
-    # A node's config leaves it out. Were this wrong, every resume would start a new round.
-    return int(os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT", 10_007))
+def recursion_limit(config: Mapping[str, Any]) -> int:
+    # A node's config leaves the default out. Were this wrong, every resume would start a new round.
+    limit = config.get("recursion_limit") or os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT")
+    return int(limit or 10_007)
 
 
 def is_sent() -> bool:

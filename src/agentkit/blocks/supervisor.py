@@ -14,6 +14,7 @@ from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_count
 from agentkit.errors import ConfigurationError
 from agentkit.models import load_model
+from agentkit.store._handle import RunHandle
 
 from ._choice import FINISH, Choice, Rule, by_model, by_rule, outline
 from ._node import Node, node_name, records_in, step_id
@@ -139,6 +140,9 @@ class _Supervisor:
         choice = self._limit(await self._choose(driver, state, current, cap), current, cap, mark)
         exits = {"done": self.on_done, "round_cap": END}
         target = choice.worker or exits.get(choice.outcome, self.on_stop)
+        steps = len(current.delegations) + bool(choice.worker)
+        if handle := RunHandle.current():
+            handle.cap_used = max(handle.cap_used, steps / cap)
         decision = {
             "id": step_id("decision"),
             "node": node_name(),
@@ -146,7 +150,7 @@ class _Supervisor:
             "next": target,
             "by": choice.by,
             "reason": choice.reason,
-            "steps": len(current.delegations) + bool(choice.worker),
+            "steps": steps,
             "max_steps": cap,
             "skipped": sorted(current.skipped),
             "usage": choice.usage.model_dump() if choice.usage else None,

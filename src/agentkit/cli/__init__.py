@@ -12,7 +12,7 @@ import typer
 
 from agentkit._common.secrets import describe, safe_message
 from agentkit._common.text import printable
-from agentkit.cli import _answers, _compare, _forks, _research, _support, _threads
+from agentkit.cli import _answers, _compare, _forks, _operations, _research, _support, _threads
 from agentkit.errors import AgentKitError
 
 __all__ = ["main"]
@@ -39,6 +39,9 @@ for _command in (
     _threads.audit,
     _forks.history,
     _forks.fork,
+    _operations.worker,
+    _operations.status,
+    _operations.prune,
 ):
     _app.command()(_command)
 _app.command()(_support.serve)

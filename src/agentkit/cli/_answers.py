@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import agentkit
 from agentkit.cli._console import View, who
 from agentkit.cli._graphs import runner_for
-from agentkit.cli._options import By, Db, Graph, Json, RequestId, Roles
+from agentkit.cli._options import By, Db, Graph, Json, Queue, RequestId, Roles
 from agentkit.errors import InvalidAnswerError
 
 
@@ -16,12 +17,13 @@ def approve(
     notes: Annotated[str | None, Option(metavar="TEXT", help="A note for the record.")] = None,
     by: By = None,
     role: Roles = None,
+    queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
     """Approve a request, and run on."""
-    _answer(request, _decision("approve", notes=notes), by, role, as_json, graph, db)
+    _answer(request, _decision("approve", notes=notes), by, role, queue, as_json, graph, db)
 
 
 def revise(
@@ -29,12 +31,13 @@ def revise(
     feedback: Annotated[str, Argument(metavar="FEEDBACK", help="What should change.")],
     by: By = None,
     role: Roles = None,
+    queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
     """Send a proposal back with feedback."""
-    _answer(request, _decision("revise", feedback=feedback), by, role, as_json, graph, db)
+    _answer(request, _decision("revise", feedback=feedback), by, role, queue, as_json, graph, db)
 
 
 def reject(
@@ -42,12 +45,13 @@ def reject(
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why.")] = None,
     by: By = None,
     role: Roles = None,
+    queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
     """Reject a request."""
-    _answer(request, _decision("reject", message=reason), by, role, as_json, graph, db)
+    _answer(request, _decision("reject", message=reason), by, role, queue, as_json, graph, db)
 
 
 def answer(
@@ -55,6 +59,7 @@ def answer(
     value: Annotated[str, Argument(metavar="ANSWER", help="JSON, or plain text such as retry.")],
     by: By = None,
     role: Roles = None,
+    queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
@@ -66,7 +71,7 @@ def answer(
         if value.lstrip().startswith(("{", "[")):
             raise InvalidAnswerError(f"The answer is not valid JSON: {error}.") from error
         parsed = value
-    _answer(request, parsed, by, role, as_json, graph, db, needs_schema=False)
+    _answer(request, parsed, by, role, queue, as_json, graph, db, needs_schema=False)
 
 
 def _decision(kind: str, **comment: str | None) -> dict[str, str]:
@@ -78,6 +83,7 @@ def _answer(
     value: Any,
     by: str | None,
     roles: list[str] | None,
+    queue: bool,
     as_json: bool,
     graph: str | None,
     db: str | None,
@@ -93,6 +99,8 @@ def _answer(
                 f"Give the exact one with: agentkit answer {request} JSON"
             )
         view = View(runner, recipe, as_json, db, graph)
-        run = view.follow(runner.astream_resume(request, value, by=who(by), roles=roles or ()))
-        view.show(run)
-        view.conclude(run)
+        voter: dict[str, Any] = {"by": who(by), "roles": roles or ()}
+        if queue:
+            view.handed_over(agentkit.Workers().resume(runner, request, value, **voter))
+        else:
+            view.finish(view.follow(runner.astream_resume(request, value, **voter)))

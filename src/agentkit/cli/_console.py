@@ -63,9 +63,21 @@ class View:
                 for message in update.get("messages", ()):
                     note(f"{message['sender']}: {message['content']}")
 
+    def handed_over(self, run: "Run") -> None:
+        """In place of `finish`, for a run that a worker will go on with."""
+        if self.as_json or run.status != "running":
+            self.show(run)
+            return self.hint(run)
+        say(run.thread_id)
+        return note(
+            f"A worker will run it. See: {self.command(f'show {shlex.quote(run.thread_id)}')}"
+        )
+
     def show(self, run: "Run") -> None:
         if self.as_json:
             _display.print_json(self._for_scripts(run))
+        elif self.is_research and run.status == "running":
+            say(f"Thread {run.thread_id} is running.", "bold")
         elif self.is_research:
             self._show_research(run)
         else:
@@ -89,6 +101,10 @@ class View:
                 say(f"{pending.value['reason']}\n{pending.value['summary']}")
         if run.status == "done" and not report:
             say(run.values["outcome"])
+
+    def finish(self, run: "Run") -> None:
+        self.show(run)
+        self.conclude(run)
 
     def conclude(self, run: "Run") -> None:
         """After a command that drove the graph: save the report, and fail if the run did."""

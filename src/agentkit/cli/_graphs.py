@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def own_runner(spec: str, db: str | None, folder: str | None = None) -> Iterator["Runner"]:
+def own_runner(
+    spec: str, db: "str | Checkpointer | None", folder: str | None = None
+) -> Iterator["Runner"]:
     """A Runner for `module:name`. A graph that has no checkpointer gets one on `db`."""
     from langgraph.graph import StateGraph
     from langgraph.pregel import Pregel
@@ -27,6 +29,8 @@ def own_runner(spec: str, db: str | None, folder: str | None = None) -> Iterator
     with ExitStack() as stack:
 
         def checkpointer() -> "Checkpointer":
+            if isinstance(db, agentkit.Checkpointer):
+                return db
             return stack.enter_context(agentkit.open_checkpointer(db))
 
         found = imported(spec, folder or str(Path.cwd()))
@@ -87,19 +91,31 @@ def runner_for(
             yield runner, thread.id if thread else any_id, {}
         return
     with agentkit.open_checkpointer(db) as checkpointer:
-        if not (thread := catalog_of(checkpointer).thread_of(any_id)):
-            raise UnknownThreadError(
-                f"There is no request or thread {any_id!r} in this database. "
-                "See `agentkit inbox`, or name another database with --db."
-            )
-        recipe = thread.recipe or {}
-        if recipe.get("version") != RECIPE_VERSION:
-            raise ConfigurationError(
-                f"This thread belongs to the graph {thread.graph!r}, which was not started by "
-                "this command. Name it with --graph MODULE:NAME."
-            )
-        if "graph" in recipe:
-            with own_runner(recipe["graph"], db, recipe["folder"]) as runner:
-                yield runner, thread.id, recipe
-        else:
-            yield agentkit.Runner(build(recipe, checkpointer)), thread.id, recipe
+        thread_id, recipe = _recipe_of(checkpointer, any_id)
+        with rebuilt(checkpointer, thread_id) as runner:
+            yield runner, thread_id, recipe
+
+
+@contextmanager
+def rebuilt(checkpointer: "Checkpointer", thread_id: str) -> Iterator["Runner"]:
+    """The Runner of a thread that this command started."""
+    _, recipe = _recipe_of(checkpointer, thread_id)
+    if "graph" in recipe:
+        with own_runner(recipe["graph"], checkpointer, recipe["folder"]) as runner:
+            yield runner
+    else:
+        yield agentkit.Runner(build(recipe, checkpointer))
+
+
+def _recipe_of(checkpointer: "Checkpointer", any_id: str) -> tuple[str, Recipe]:
+    if not (thread := catalog_of(checkpointer).thread_of(any_id)):
+        raise UnknownThreadError(
+            f"There is no request or thread {any_id!r} in this database. "
+            "See `agentkit inbox`, or name another database with --db."
+        )
+    if (thread.recipe or {}).get("version") != RECIPE_VERSION:
+        raise ConfigurationError(
+            f"This thread belongs to the graph {thread.graph!r}, which was not started by "
+            "this command. Name it with --graph MODULE:NAME."
+        )
+    return thread.id, thread.recipe

@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from agentkit.errors import InputError
+from agentkit.errors import ConfigurationError, InputError
 
 Db = Annotated[
     str | None,
@@ -74,6 +75,27 @@ Out = Annotated[
     Option("--out", metavar="FILE", help="Write the approved report here, as Markdown."),
 ]
 Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]
+Queue = Annotated[bool, Option("--queue", help="Save it, and leave the work to `agentkit worker`.")]
+Alerts = Annotated[
+    str | None,
+    Option(
+        "--alerts",
+        metavar="LIMITS",
+        help="Such as error_rate=0.1,p95_seconds=300,cap_used=off. Also idle_seconds.",
+    ),
+]
+
+
+def parsed_limits(
+    option: str, text: str | None, kinds: Mapping[str, Callable[[str], Any]], example: str
+) -> dict[str, Any]:
+    try:
+        pairs = [
+            part.split("=") for part in (text or "").lower().replace(" ", "").split(",") if part
+        ]
+        return {name: kinds[name](value.removeprefix("$")) for name, value in pairs}
+    except (KeyError, ValueError):
+        raise ConfigurationError(f"{option} takes limits like {example}. Got {text!r}.") from None
 
 
 def parsed_json(what: str, text: str) -> Any:

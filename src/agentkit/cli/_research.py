@@ -23,12 +23,13 @@ from agentkit.cli._options import (
     Model,
     Out,
     Question,
+    Queue,
     Rate,
     Web,
     Yes,
 )
 from agentkit.cli._systems import Recipe, build, recipe_of
-from agentkit.errors import InputError, InvalidAnswerError
+from agentkit.errors import ConfigurationError, InputError, InvalidAnswerError
 
 if TYPE_CHECKING:
     from agentkit import Pending, Run
@@ -52,6 +53,7 @@ def research(
     yes: Yes = False,
     out: Out = None,
     by: By = None,
+    queue: Queue = False,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
@@ -60,7 +62,15 @@ def research(
         "research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     options = {"max_iterations": max_iterations, "quality_threshold": quality_threshold}
-    _run(recipe | {"out": _writable(out)}, {"query": question, **options}, yes, by, as_json, db)
+    _run(
+        recipe | {"out": _writable(out)},
+        {"query": question, **options},
+        yes,
+        by,
+        queue,
+        as_json,
+        db,
+    )
 
 
 def ask(
@@ -80,6 +90,7 @@ def ask(
     yes: Yes = False,
     out: Out = None,
     by: By = None,
+    queue: Queue = False,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
@@ -88,7 +99,15 @@ def ask(
         "web_research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     recipe |= {"out": _writable(out), "webhook": webhook}
-    _run(recipe, {"query": question, "user_id": user, "session_id": session}, yes, by, as_json, db)
+    _run(
+        recipe,
+        {"query": question, "user_id": user, "session_id": session},
+        yes,
+        by,
+        queue,
+        as_json,
+        db,
+    )
 
 
 def lab(
@@ -106,6 +125,7 @@ def lab(
     yes: Yes = False,
     out: Out = None,
     by: By = None,
+    queue: Queue = False,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
@@ -114,7 +134,7 @@ def lab(
         "lab", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     recipe |= {"out": _writable(out), "handoffs": _writable(handoffs)}
-    _run(recipe, {"query": question}, yes, by, as_json, db)
+    _run(recipe, {"query": question}, yes, by, queue, as_json, db)
 
 
 def _writable(path: Path | None) -> str | None:
@@ -124,22 +144,36 @@ def _writable(path: Path | None) -> str | None:
 
 
 def _run(
-    recipe: Recipe, input: dict[str, Any], yes: bool, by: str | None, as_json: bool, db: str | None
+    recipe: Recipe,
+    input: dict[str, Any],
+    yes: bool,
+    by: str | None,
+    queue: bool,
+    as_json: bool,
+    db: str | None,
 ) -> None:
     if not input["query"].strip():
         raise InputError("The question is empty. Put it in quotes after the command.")
+    if queue and (yes or recipe["out"] or recipe.get("handoffs")):
+        raise ConfigurationError(
+            "With --queue this command ends before the report exists. Leave out --yes and the "
+            "files, and use `agentkit approve` and `agentkit show --out` later."
+        )
     input = {key: value for key, value in input.items() if value is not None}
     with agentkit.open_checkpointer(db) as checkpointer:
         runner, thread_id = agentkit.Runner(build(recipe, checkpointer)), str(uuid4())
         catalog_of(checkpointer).remember(thread_id, runner.name, recipe)
         view = View(runner, recipe, as_json, db)
+        if queue:
+            run = agentkit.Workers().start(runner, input, thread_id=thread_id, by=who(by))
+            return view.handed_over(run)
         try:
             run = view.follow(runner.astream(input, thread_id=thread_id, by=who(by)))
             run = _review(view, run, yes, who(by))
         except KeyboardInterrupt:
             view.hint(runner.get(thread_id))
             raise
-        view.conclude(run)
+        return view.conclude(run)
 
 
 def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":

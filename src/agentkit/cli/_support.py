@@ -17,12 +17,12 @@ import agentkit
 from agentkit._common.text import printable
 from agentkit.cli import _display
 from agentkit.cli._display import note, say
-from agentkit.cli._graphs import imported, own_runner, runner_for
-from agentkit.cli._options import BaseUrl, Db, Graph, Json, Model
+from agentkit.cli._graphs import imported, own_runner, rebuilt
+from agentkit.cli._operations import monitor_of
+from agentkit.cli._options import Alerts, BaseUrl, Db, Graph, Json, Model
 from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from agentkit import Runner
     from agentkit.evals import Evaluation
     from agentkit.systems.support import Escalation
 
@@ -71,6 +71,10 @@ def serve(
     base_url: BaseUrl = None,
     examples: Examples = None,
     threshold: Threshold = None,
+    queue: Annotated[
+        bool, Option("--queue", help="Leave the work after an answer to `agentkit worker`.")
+    ] = False,
+    alerts: Alerts = None,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
@@ -87,6 +91,7 @@ def serve(
     options: dict[str, Any] = {
         "reviewers": reviewers and load_reviewers(reviewers),
         "customer_secret": os.environ.get("AGENTKIT_CUSTOMER_SECRET") or None,
+        "workers": agentkit.Workers() if queue else None,
     }
     with ExitStack() as stack:
         listener = stack.enter_context(_listening(host, port))
@@ -101,8 +106,8 @@ def serve(
                 load_scenarios(scenarios or SUPPORT_SCENARIOS),
                 partial(build, **own_faq) if scenarios else build,
             )
-            options["find_runner"] = partial(_rebuilt, db)
             checkpointer = stack.enter_context(agentkit.open_checkpointer(db))
+            options["find_runner"] = partial(rebuilt, checkpointer)
             support = build(
                 **own_faq,
                 orders=stack.enter_context(_shop(orders_url, shop_fault, checkpointer)),
@@ -113,7 +118,7 @@ def serve(
             runner = agentkit.Runner(support)
             if reviewers and not options["customer_secret"]:
                 note("Without AGENTKIT_CUSTOMER_SECRET, anyone can look up any order number.")
-        app = create_app(runner, **options)
+        app = create_app(runner, monitor=monitor_of(runner.graph.checkpointer, alerts), **options)
         note("Answers need a reviewer's token." if reviewers else "Demo: anyone here may approve.")
         _run(app, listener)
 
@@ -216,12 +221,6 @@ def _reporter(url: str | None) -> Callable[["Escalation"], None]:
     return report
 
 
-@contextmanager
-def _rebuilt(db: str | None, thread_id: str) -> Iterator["Runner"]:
-    with runner_for(thread_id, None, db) as (runner, _, _):
-        yield runner
-
-
 def _listening(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server(
@@ -236,7 +235,12 @@ def _listening(host: str, port: int) -> socket.socket:
 def _run(app: Any, listener: socket.socket) -> None:
     import uvicorn
 
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: Any) -> None:
+            app.state.site.control.request_drain()  # Else it would wait for whole runs.
+            super().handle_exit(sig, frame)
+
     host, port = listener.getsockname()[:2]
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     note(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
+    Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import agentkit
 from agentkit._common.secrets import redact
 from agentkit.cli._display import note
+from agentkit.cli._options import parsed_limits
 from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ Recipe: TypeAlias = dict[str, Any]
 """What rebuilds a thread's graph. It is stored beside the thread, so it holds no secret."""
 
 RECIPE_VERSION = 1
+SYSTEMS = ("research", "web_research", "lab")
 
+_BUDGET = {"tokens": int, "cost": float, "calls": int, "seconds": float}
 _SKIPPED_SHOWN = 10
 _WEBHOOK = "AGENTKIT_WEBHOOK_URL"
 
@@ -55,20 +58,9 @@ def recipe_of(
             **given,
         },
         "web": web and {"cache_seconds": cache_seconds},
-        "budget": _limits(budget) if budget else {},
+        "budget": parsed_limits("--budget", budget, _BUDGET, "calls=20,tokens=9000,cost=0.25"),
         "out": None,
     }
-
-
-def _limits(text: str) -> dict[str, float]:
-    kinds = {"tokens": int, "cost": float, "calls": int, "seconds": float}
-    try:
-        pairs = [part.lower().split("=") for part in text.replace(" ", "").split(",") if part]
-        return {name: kinds[name](value.removeprefix("$")) for name, value in pairs}
-    except (KeyError, ValueError):
-        raise ConfigurationError(
-            f"--budget takes limits like calls=20,tokens=9000,cost=0.25,seconds=90. Got {text!r}."
-        ) from None
 
 
 def parts_of(recipe: Recipe) -> dict[str, Any]:

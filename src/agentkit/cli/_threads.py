@@ -2,15 +2,16 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import uuid4
 
 from typer import Argument, Option
 
+import agentkit
 from agentkit.cli import _display
 from agentkit.cli._console import View, who
 from agentkit.cli._graphs import catalog_of, open_catalog, own_runner, runner_for
-from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, parsed_json
+from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, Queue, parsed_json
 from agentkit.cli._systems import RECIPE_VERSION
 from agentkit.errors import ConfigurationError, UnknownThreadError
 
@@ -23,6 +24,7 @@ def start(
         bool, Option("--supersede", help="Void the requests that the thread waits on.")
     ] = False,
     by: By = None,
+    queue: Queue = False,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
@@ -35,9 +37,11 @@ def start(
     with own_runner(graph, db) as runner:
         catalog_of(runner.graph.checkpointer).remember(thread, runner.name, recipe)
         view = View(runner, recipe, as_json, db)
-        run = view.follow(runner.astream(parsed, thread_id=thread, supersede=supersede, by=who(by)))
-        view.show(run)
-        view.conclude(run)
+        options: dict[str, Any] = {"thread_id": thread, "supersede": supersede, "by": who(by)}
+        if queue:
+            view.handed_over(agentkit.Workers().start(runner, parsed, **options))
+        else:
+            view.finish(view.follow(runner.astream(parsed, **options)))
 
 
 def inbox(
@@ -76,6 +80,7 @@ def recover(
         str | None, Argument(metavar="[ID]", help="The thread. Leave it out to list stalled ones.")
     ] = None,
     limit: Limit = 100,
+    queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
@@ -89,9 +94,9 @@ def recover(
         return _display.say("\n".join(stalled) or "No thread is stalled.")
     with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
         view = View(runner, recipe, as_json, db, graph)
-        run = asyncio.run(runner.arecover(thread_id))
-        view.show(run)
-        return view.conclude(run)
+        if queue:
+            return view.handed_over(agentkit.Workers().recover(runner, thread_id))
+        return view.finish(asyncio.run(runner.arecover(thread_id)))
 
 
 def audit(any_id: AnyId, as_json: Json = False, graph: Graph = None, db: Db = None) -> None:

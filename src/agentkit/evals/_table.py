@@ -77,9 +77,14 @@ def _conclusion(comparison: Comparison) -> Iterator[str]:
 
 def _on_the_judge(judging: Judging) -> str:
     wins = ", ".join(f"{name} {count}" for name, count in judging.wins.items())
+    on_gold = (
+        "Where only one answer held the gold answer, it chose that one in "
+        f"{judging.gold_agreement} votes."
+        if judging.gold_agreement.whole
+        else "On no question did only one answer hold the gold answer."
+    )
     return (
         f"The judge's verdicts: {wins}. It voted alike in both orders on {judging.self_agreement} "
-        f"questions, and for the answer shown first in {judging.first_place} votes. Where only one "
-        f"answer held the gold answer, it chose that one in {judging.gold_agreement} votes. Its "
-        f"own usage, in no row above: {judging.usage}. No person has checked it."
+        f"questions, and for the answer shown first in {judging.first_place} votes. {on_gold} "
+        f"Its own usage, in no row above: {judging.usage}. No person has checked it."
     )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
+from weakref import WeakSet
 
 from langgraph.errors import GraphBubbleUp
 
@@ -14,6 +15,14 @@ from agentkit.errors import CircuitOpenError
 from ._transient import error_status, is_transient
 
 _Outcome = Literal["answered", "failed", "unknown"]
+
+_registry: "WeakSet[CircuitBreaker]" = WeakSet()
+_registry_lock = threading.Lock()
+
+
+def live_breakers() -> list["CircuitBreaker"]:
+    with _registry_lock:
+        return [*_registry]
 
 
 class CircuitBreaker:
@@ -49,6 +58,8 @@ class CircuitBreaker:
         self._refuse_until: float | None = None
         # Grows at each change of state, so that a call from before the change has no say.
         self._era = 0
+        with _registry_lock:
+            _registry.add(self)
 
     def __repr__(self) -> str:
         return f"CircuitBreaker(name={self.name!r}, state={self.state!r})"

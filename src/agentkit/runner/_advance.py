@@ -2,8 +2,9 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -12,7 +13,9 @@ from langgraph.errors import GraphDrained
 from langgraph.types import Command
 
 from agentkit._common.secrets import describe
+from agentkit.blocks._progress import recursion_limit
 from agentkit.errors import AgentKitError, InvalidAnswerError, StoreError
+from agentkit.models._meter import Meter
 from agentkit.runner import _voting
 from agentkit.runner._desk import checkpoint_id
 from agentkit.runner._pauses import breakpoint_at, pause_of
@@ -33,12 +36,19 @@ class Advance:
 
     An answer is given to the graph only for an interrupt that is known to be current, and one at
     a time. After a crash nothing is known, so the first pass gives none and sees what is asked.
+
+    Attributes:
+        is_deferred: Run no node: save the input, if any, and leave the thread queued.
+        is_unattended: Nobody waits for this run, so one that is drained is left queued.
     """
 
     shift: Shift
     config: RunnableConfig
     is_last: bool = True
+    is_deferred: bool = False
+    is_unattended: bool = False
     _delivering: Request | None = None
+    _meter: Meter = field(default_factory=Meter)
 
     def from_input(self, input: Any) -> Steps[None]:
         return self._recorded(self._until_stopped(input, None))
@@ -48,6 +58,8 @@ class Advance:
 
     def _until_stopped(self, input: Any, answered: Request | None) -> Steps[None]:
         shift = self.shift
+        if self.is_deferred and input is None:
+            return self._stop("running", queued=True)
         delivered: set[tuple[str, str | None]] = set()
         while input is not None or not self._stands_at_breakpoint():
             self._delivering = answered
@@ -55,14 +67,13 @@ class Advance:
                 delivered.add((answered.id, answered.interrupt_id))
                 input = Command(resume={answered.interrupt_id: _voting.resume_value(answered)})
             yield from self._pass(input)
-            shift.look()
             input = None
             answered = next((r for r in shift.handle.raised.values() if r.status != "open"), None)
             if answered is None:
                 return self._conclude()
             if (answered.id, answered.interrupt_id) in delivered:
                 raise AgentKitError(f"The graph does not take the answer to request {answered.id}.")
-        return shift.settle(lambda session: "waiting", last=self.is_last)
+        return self._settle(lambda session: "waiting")
 
     def _stands_at_breakpoint(self) -> bool:
         """Any pass would run through a static breakpoint, so none may start while one is open."""
@@ -78,18 +89,29 @@ class Advance:
         handle.to_pause = lambda interrupt: pause_of(
             interrupt, timer.node_that_raised(interrupt), turns.call_that_raised(interrupt)
         )
-        callbacks = merge_configs(self.config, {"callbacks": [*turns.handlers, timer]})["callbacks"]
-        ours = {"thread_id": handle.thread.id, CONFIG_KEY: handle}
+        watchers = [*turns.handlers, timer, self._meter]
+        callbacks = merge_configs(self.config, {"callbacks": watchers})["callbacks"]
+        ours: dict[str, Any] = {"thread_id": handle.thread.id, CONFIG_KEY: handle}
         if input is None and self.shift.desk.needs_replay(self.shift.snapshot):
             ours["checkpoint_id"] = checkpoint_id(self.shift.snapshot)
         configurable = self.config.get("configurable", {}) | ours
-        yield Pass(input, {**self.config, "callbacks": callbacks, "configurable": configurable})
+        config: RunnableConfig = {
+            **self.config,
+            "callbacks": callbacks,
+            "configurable": configurable,
+        }
+        try:
+            yield Pass(input, config, only_save=self.is_deferred)
+        finally:
+            limit = recursion_limit({**(self.shift.desk.graph.config or {}), **self.config})
+            handle.cap_used = max(handle.cap_used, len(timer.steps) / limit)
         # An async ToolNode stops at the first pause, and leaves its other calls running.
         deadline = time.monotonic() + WAIT_SECONDS
         while turns.is_busy and time.monotonic() < deadline:
             yield Sleep(0.01)
         if handle.invalid_answer:
             raise handle.invalid_answer
+        self.shift.look()
 
     def _conclude(self) -> None:
         shift = self.shift
@@ -105,7 +127,7 @@ class Advance:
             shift.supersede(session, keep=waiting_on)
             return "waiting" if waiting_on else "done"
 
-        shift.settle(conclude, last=self.is_last)
+        self._settle(conclude)
 
     def _recorded(self, steps: Steps[None]) -> Steps[None]:
         try:
@@ -117,17 +139,35 @@ class Advance:
             if handle.invalid_answer and self._delivering:
                 raise self._reopen(self._delivering, handle.invalid_answer) from None
             if isinstance(error, GraphDrained):
-                return self._stop("running", None)
+                return self._stop("running", queued=self.is_deferred or self.is_unattended)
             with suppress(StoreError):
                 self._stop(
                     "running" if isinstance(error, StoreError) else "failed", describe(error)
                 )
             raise
 
-    def _stop(self, status: Status, error: str | None) -> None:
+    def _stop(self, status: Status, error: str | None = None, *, queued: bool = False) -> None:
         with suppress(Exception):  # a reducer that failed the run fails this too
             self.shift.look()
-        self.shift.settle(lambda session: status, error=error, last=self.is_last)
+        self._settle(lambda session: status, error, queued=queued)
+
+    def _settle(
+        self,
+        conclude: Callable[[Session], Status],
+        error: str | None = None,
+        *,
+        queued: bool = False,
+    ) -> None:
+        usage = self._meter.usage
+        totals = {"tokens": usage.total_tokens, "cost": usage.cost}
+        run = {
+            "tokens": usage.known_tokens,
+            "cost": usage.known_cost,
+            "unknown": " ".join(name for name, total in totals.items() if total is None),
+            "cap_used": self.shift.handle.cap_used,
+        }
+        run |= {"status": "deferred"} if self.is_deferred else {}
+        self.shift.settle(conclude, last=self.is_last, error=error, queued=queued, run=run)
 
     def _reopen(self, request: Request, cause: BaseException) -> InvalidAnswerError:
         refusal = refused_by_graph(cause)
@@ -136,5 +176,5 @@ class Advance:
             _voting.reopen(session, request, str(refusal), self.shift.desk.clock())
             return "waiting"
 
-        self.shift.settle(reopen, last=self.is_last)
+        self._settle(reopen)
         return refusal

@@ -6,14 +6,14 @@ from typing import Any
 
 from agentkit.runner._desk import label
 from agentkit.runner._views import AuditEntry, Pending, audit_entry_of, pending_of
-from agentkit.store import Checkpointer, _audit, _requests, _threads
+from agentkit.store import _audit, _requests, _threads
 from agentkit.store._checkpointer import store_of
 from agentkit.store._database import Session
 from agentkit.store._threads import Thread
 
 
 class Catalog:
-    def __init__(self, checkpointer: Checkpointer) -> None:
+    def __init__(self, checkpointer: object) -> None:
         self._database = store_of(checkpointer).database
 
     def thread_of(self, any_id: str) -> Thread | None:
@@ -39,6 +39,10 @@ class Catalog:
     def stalled(self, graph: str | None, limit: int) -> list[str]:
         query = partial(_threads.stalled, graph=graph, now=time.time(), limit=limit)
         return self._database.read(query)
+
+    def claim_to_send(self, graph: str, gap: float, limit: int) -> list[str]:
+        claim = partial(_threads.claim_to_send, graph=graph, now=time.time(), gap=gap, limit=limit)
+        return self._database.write(claim)
 
     def audit(self, thread_id: str) -> list[AuditEntry]:
         rows = self._database.read(partial(_audit.entries, thread_id=thread_id))

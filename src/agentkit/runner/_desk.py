@@ -64,6 +64,7 @@ class Desk:
     lease_seconds: float
     clock: Callable[[], float]
     on_request: Callable[[Pending], Any] | None
+    max_recoveries: int
 
     @property
     def store(self) -> Store:
@@ -170,7 +171,7 @@ class Desk:
         status: RunStatus
         match thread.status:
             case "running" | "new":
-                status = "running" if thread.leased else "stalled"
+                status = "running" if thread.leased or thread.queued else "stalled"
             case "waiting" if not pending:
                 status = "stalled"  # an expiry is still to be applied
             case settled:

@@ -6,6 +6,8 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from langgraph.runtime import RunControl
+
 from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
 from agentkit.runner._job import Job
 from agentkit.runner._signals import draining_on_signal
@@ -28,10 +30,15 @@ def _next(steps: Steps[Any], error: BaseException | None) -> Step | _Finished:
         return _Finished(stop.value)
 
 
-def _arguments(job: Job) -> dict[str, Any]:
+def _arguments(job: Job, step: Pass) -> dict[str, Any]:
+    control = job.control
+    if step.only_save:
+        (control := RunControl()).request_drain("deferred")
     return {
+        "input": step.input,
+        "config": step.config,
         "context": job.context,
-        "control": job.control,
+        "control": control,
         "stream_mode": job.stream_mode,
         "subgraphs": job.subgraphs,
         "durability": "sync",
@@ -52,8 +59,8 @@ def _drive(job: Job, steps: Steps[T]) -> Generator[Event, None, T]:
                         time.sleep(seconds)
                     case Call(fn):
                         run_blocking(BLOCKING.call(fn))
-                    case Pass(input, config):
-                        yield from job.desk.graph.stream(input, config, **_arguments(job))
+                    case Pass():
+                        yield from job.desk.graph.stream(**_arguments(job, step))
             except BaseException as raised:
                 error = raised
 
@@ -71,8 +78,8 @@ async def _adrive(job: Job, steps: Steps[T], emit: Callable[[Event], None]) -> T
                         await asyncio.sleep(seconds)
                     case Call(fn):
                         await AWAITING.call(fn)
-                    case Pass(input, config):
-                        async for event in job.desk.graph.astream(input, config, **_arguments(job)):
+                    case Pass():
+                        async for event in job.desk.graph.astream(**_arguments(job, step)):
                             emit(event)
             except BaseException as raised:
                 error = raised

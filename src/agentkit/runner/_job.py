@@ -38,6 +38,8 @@ class Job:
     context: Any = None
     wait: float = 30.0
     control: RunControl = field(default_factory=RunControl)
+    defer: bool = False
+    unattended: bool = False
     stream_mode: StreamMode | Sequence[StreamMode] = ()
     subgraphs: bool = False
 
@@ -98,9 +100,6 @@ class Job:
         thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
         return (yield from self._holding(thread_id, partial(self._fork, point, by)))
 
-    def expire(self, thread_id: str) -> Steps[Run]:
-        return self._holding(thread_id, self._expire)
-
     def adopt(self, thread_id: str) -> Steps[Run]:
         return self._holding(thread_id, None)
 
@@ -147,7 +146,7 @@ class Job:
         thread = shift.standing.thread
         read = self.desk.store.database.read
         if key and (first_run := read(partial(_runs.started_with, thread_id=thread.id, key=key))):
-            if first_run == thread.turn:
+            if first_run == thread.turn and not self.defer:
                 yield from self._recover(shift)
             return
         yield from self._finish_earlier_work(shift, supersede)
@@ -162,7 +161,7 @@ class Job:
 
         def on_input(session: Session) -> None:
             shift.supersede(session, keep=set(), by=by)
-            shift.begin(session, "start", turn, key)
+            shift.begin(session, "start", turn, key, queued=self.defer)
             _audit.record(session, thread.id, "started", self.desk.clock(), by=by)
 
         shift.handle.thread = replace(thread, turn=turn, requester=by)
@@ -198,7 +197,7 @@ class Job:
 
         def branch(session: Session) -> None:
             point.copy_to(session, thread.id)
-            shift.begin(session, "fork", turn)
+            shift.begin(session, "fork", turn, queued=self.defer)
             origin = {"source": point.source, "step": point.step, "changed": [*dict(point.writes)]}
             _audit.record(session, thread.id, "forked", now, by=by, **origin)
 
@@ -215,7 +214,7 @@ class Job:
 
         def accept(session: Session) -> None:
             if _voting.cast(session, request, ballot, self.desk.clock()).status == "answered":
-                shift.begin(session, "resume", _new_run_id())
+                shift.begin(session, "resume", _new_run_id(), queued=self.defer)
 
         shift.write(accept)
         for known in shift.standing.requests:
@@ -223,24 +222,34 @@ class Job:
                 yield from self._advance(shift).from_checkpoint(known if was_at_rest else None)
 
     def _recover(self, shift: Shift, is_last: bool = True) -> Steps[None]:
-        if shift.standing.thread.status in ("running", "failed", "stalled") or shift.overdue():
-            yield from self._continue(shift, is_last)
+        thread = shift.standing.thread
+        if not self.unattended:
+            if thread.status in ("running", "failed", "stalled") or shift.overdue():
+                yield from self._continue(shift, is_last)
+        elif thread.status != "running":
+            yield from self._expire(shift)
+        elif thread.queued:
+            yield from self._continue(shift, is_last, thread.recoveries)
+        elif left := min(thread.recoveries, self.desk.max_recoveries):
+            yield from self._continue(shift, is_last, left - 1)
 
     def _expire(self, shift: Shift, is_last: bool = True) -> Steps[None]:
         if shift.overdue():
             yield from self._continue(shift, is_last)
 
-    def _continue(self, shift: Shift, is_last: bool) -> Steps[None]:
+    def _continue(self, shift: Shift, is_last: bool, recoveries: int | None = None) -> Steps[None]:
         def begin(session: Session) -> None:
             for request in (overdue := shift.overdue()):
                 _voting.expire(session, request, self.desk.clock())
-            shift.begin(session, "expire" if overdue else "recover", _new_run_id())
+            kind = "expire" if overdue else "queued" if shift.standing.thread.queued else "recover"
+            queued = self.defer and is_last
+            shift.begin(session, kind, _new_run_id(), queued=queued, recoveries=recoveries)
 
         shift.write(begin)
         yield from self._advance(shift, is_last).from_checkpoint()
 
     def _advance(self, shift: Shift, is_last: bool = True) -> Advance:
-        return Advance(shift, self.config or {}, is_last)
+        return Advance(shift, self.config or {}, is_last, self.defer and is_last, self.unattended)
 
 
 def _new_run_id() -> str:

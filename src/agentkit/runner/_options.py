@@ -17,12 +17,14 @@ class RunOptions(TypedDict, total=False):
         context: LangGraph's context, likewise.
         wait: Seconds to wait while another worker has the thread; 30 by default, 0 to refuse.
         control: Its `request_drain()` stops the run once the running nodes have ended.
+        defer: Save the input or the answer, and run no node. A worker or a sweep runs on.
     """
 
     config: RunnableConfig | None
     context: Any
     wait: float
     control: RunControl
+    defer: bool
 
 
 class StartOptions(RunOptions, total=False):

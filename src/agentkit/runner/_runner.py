@@ -46,6 +46,8 @@ class Runner:
         name: The name that its threads are stored under; by default the graph's own.
         lease_seconds: How long a silent worker keeps a thread before another may take over.
         on_request: Told of each new `Pending` at least once, after the thread is released.
+        max_recoveries: How often a sweep or a worker may recover one run by itself, which runs
+            the killed node again. By default the graph's metadata `agentkit_max_recoveries`, or 0.
         clock: The time in seconds, for expiry and records. Leases use the database's clock.
     """
 
@@ -56,6 +58,7 @@ class Runner:
         name: str | None = None,
         lease_seconds: float = 15,
         on_request: Callable[[Pending], Any] | None = None,
+        max_recoveries: int | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         saver = graph.checkpointer if isinstance(graph, Pregel) else None
@@ -67,7 +70,13 @@ class Runner:
             )
         check_amount("lease_seconds", lease_seconds)
         name = label("name", graph.get_name() if name is None else name)
-        self._desk = Desk(graph, saver, name, float(lease_seconds), clock, on_request)
+        if max_recoveries is None:
+            metadata = (graph.config or {}).get("metadata", {})
+            max_recoveries = metadata.get("agentkit_max_recoveries", 0)
+        check_count("max_recoveries", max_recoveries, least=0)
+        self._desk = Desk(
+            graph, saver, name, float(lease_seconds), clock, on_request, max_recoveries
+        )
 
     @property
     def graph(self) -> Pregel[Any, Any, Any, Any]:
@@ -102,9 +111,14 @@ class Runner:
         """
         return run(*self._resume(pending_id, answer, **options))
 
-    def recover(self, thread_id: str, **options: Unpack[RunOptions]) -> Run:
-        """Continue a stalled or failed thread from its last step. Any other is left as it is."""
-        job = Job(self._desk, **options)
+    def recover(
+        self, thread_id: str, *, unattended: bool = False, **options: Unpack[RunOptions]
+    ) -> Run:
+        """Continue a stalled, failed or deferred thread from its last step. Any other is left.
+
+        With `unattended`, it does only what `sweep` would do to the thread.
+        """
+        job = Job(self._desk, unattended=unattended, **options)
         return run(job, job.recover(thread_id))
 
     def get(self, thread_id: str) -> Run:
@@ -180,12 +194,14 @@ class Runner:
         return self._desk.stalled(limit)
 
     def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
-        """Apply the expiries that are due, and tell `on_request` of requests that it missed.
+        """Do what nobody else is doing, and return the threads that were moved.
 
-        Call it every so often. It returns the threads that it moved.
+        It applies due expiries, runs deferred threads, recovers stalled ones within
+        `max_recoveries`, and tells `on_request` of requests that it missed. Call it every so
+        often. With `defer`, it only records the expiries and calls `on_request`.
         """
         options.setdefault("wait", 0)
-        job = Job(self._desk, **options)
+        job = Job(self._desk, unattended=True, **options)
         return run(job, _upkeep.sweep(job))
 
     def rebuild_inbox(self) -> list[Pending]:
@@ -222,9 +238,11 @@ class Runner:
         """Async `resume`."""
         return await arun(*self._resume(pending_id, answer, **options))
 
-    async def arecover(self, thread_id: str, **options: Unpack[RunOptions]) -> Run:
+    async def arecover(
+        self, thread_id: str, *, unattended: bool = False, **options: Unpack[RunOptions]
+    ) -> Run:
         """Async `recover`."""
-        job = Job(self._desk, **options)
+        job = Job(self._desk, unattended=unattended, **options)
         return await arun(job, job.recover(thread_id))
 
     async def aget(self, thread_id: str) -> Run:
@@ -265,7 +283,7 @@ class Runner:
     async def asweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Async `sweep`."""
         options.setdefault("wait", 0)
-        job = Job(self._desk, **options)
+        job = Job(self._desk, unattended=True, **options)
         return await arun(job, _upkeep.sweep(job))
 
     async def arebuild_inbox(self) -> list[Pending]:

@@ -17,7 +17,7 @@ from agentkit.runner._pauses import pause_of
 from agentkit.runner._steps import Sleep, Steps
 from agentkit.runner._views import Run
 from agentkit.store import _requests, _runs, _threads
-from agentkit.store._database import Session, UnconfirmedError
+from agentkit.store._database import Row, Session, UnconfirmedError
 from agentkit.store._handle import RunHandle
 from agentkit.store._requests import Pause, Request
 from agentkit.store._threads import Lease, Status
@@ -92,13 +92,34 @@ class Shift:
 
         self.standing = self.handle.write(change) or self.standing
 
-    def begin(self, session: Session, kind: str, run_id: str, key: str | None = None) -> None:
-        """From here until `settle`, a worker that dies leaves the thread stalled."""
+    def begin(
+        self,
+        session: Session,
+        kind: str,
+        run_id: str,
+        key: str | None = None,
+        *,
+        queued: bool = False,
+        recoveries: int | None = None,
+    ) -> None:
+        """From here until `settle`, a worker that dies leaves the thread stalled, or `queued`."""
         thread, now = self.handle.thread, self.desk.clock()
+        if self.standing.thread.status == "running":
+            _runs.end_killed(session, thread.id, now)
         _runs.begin(session, run_id, thread, kind, key, now)
-        turn = {"turn": thread.turn, "requester": thread.requester}
-        _threads.update(session, thread.id, now, status="running", error=None, **turn)
-        self._run_id = run_id
+        _threads.update(
+            session,
+            thread.id,
+            now,
+            status="running",
+            error=None,
+            turn=thread.turn,
+            requester=thread.requester,
+            queued=int(queued),
+            sent_at=now if queued else None,
+            recoveries=self.desk.max_recoveries if recoveries is None else recoveries,
+        )
+        self._run_id, self.handle.cap_used = run_id, 0.0
 
     def open_requests(self, session: Session, pauses: Iterable[Pause]) -> set[str]:
         """The ids of the open requests among these pauses, recorded if they are new."""
@@ -112,26 +133,32 @@ class Shift:
                 _requests.close(session, request, "superseded", self.desk.clock(), None, by)
 
     def settle(
-        self, conclude: Callable[[Session], Status], *, error: str | None = None, last: bool
+        self,
+        conclude: Callable[[Session], Status],
+        *,
+        last: bool,
+        error: str | None = None,
+        queued: bool = False,
+        run: Row | None = None,
     ) -> None:
-        """Record how the thread stands. The `last` time gives up the lease too, saving a commit."""
+        """Record how the thread stands. The `last` time gives up the lease too, saving a commit.
+
+        `run` holds further columns of the run that this ends.
+        """
+        thread = {"checkpoint_id": checkpoint_id(self.snapshot), "queued": int(queued)}
+        thread |= {"lease": None} if last else {}
 
         def record(session: Session) -> None:
-            self._record(session, conclude(session), error)
-            if last:
-                _threads.release(session, self.handle.lease)
+            status, now = conclude(session), self.desk.clock()
+            _threads.update(
+                session, self.handle.thread.id, now, status=status, error=error, **thread
+            )
+            if self._run_id:
+                outcome = {"status": "stalled" if status == "running" else status, "error": error}
+                _runs.end(session, self._run_id, now, **outcome | (run or {}))
 
         self.write(record)
         self._is_held, self._run_id = not last, None
-
-    def _record(self, session: Session, status: Status, error: str | None = None) -> None:
-        now, head = self.desk.clock(), checkpoint_id(self.snapshot)
-        thread_id = self.handle.thread.id
-        _threads.update(session, thread_id, now, status=status, error=error, checkpoint_id=head)
-        if self._run_id:
-            _runs.end(
-                session, self._run_id, "stalled" if status == "running" else status, error, now
-            )
 
     def adopt_outside_changes(self) -> None:
         """Bring the ledger up to date with what was done to the thread without a Runner."""

@@ -19,10 +19,11 @@ class Call(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """Run the graph until it stops."""
+    """Run the graph until it stops. With `only_save`, that is before its first node."""
 
     input: Any
     config: RunnableConfig
+    only_save: bool = False
 
 
 Step: TypeAlias = Sleep | Call | Pass

@@ -20,6 +20,7 @@ class NodeTimer(BaseCallbackHandler):
 
     def __init__(self, handle: RunHandle) -> None:
         self._handle = handle
+        self.steps: set[int] = set()
         self._running: dict[UUID, tuple[str, float, float]] = {}
         self._paused: dict[str, str] = {}
 
@@ -31,6 +32,8 @@ class NodeTimer(BaseCallbackHandler):
         if any(tag.startswith("graph:step:") for tag in tags) and TAG_HIDDEN not in tags:
             tasks = event["metadata"]["langgraph_checkpoint_ns"].split("|")
             node = "/".join(task.partition(":")[0] for task in tasks if ":" in task)
+            if len(tasks) == 1:
+                self.steps.add(event["metadata"]["langgraph_step"])
             self._running[run_id] = (node, self._handle.clock(), time.perf_counter())
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:

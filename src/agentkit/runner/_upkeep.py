@@ -14,6 +14,8 @@ from agentkit.store import _requests, _threads
 
 logger = logging.getLogger("agentkit")
 
+_THREADS_A_SWEEP = 100
+
 
 def get(job: Job, thread_id: str) -> Steps[Run]:
     """Read a thread. It writes only if something other than a Runner has moved the thread."""
@@ -30,13 +32,15 @@ def get(job: Job, thread_id: str) -> Steps[Run]:
 
 def sweep(job: Job) -> Steps[list[Run]]:
     desk, moved = job.desk, []
-    for thread_id in desk.overdue_threads():
+    unfinished = partial(_threads.continuable, graph=desk.name, limit=_THREADS_A_SWEEP)
+    due = [*desk.overdue_threads(), *([] if job.defer else desk.store.database.read(unfinished))]
+    for thread_id in dict.fromkeys(due):
         try:
-            moved.append((yield from job.expire(thread_id)))
+            moved.append((yield from job.recover(thread_id)))
         except ThreadBusyError:
             continue
         except Exception as error:
-            logger.error("Thread %r failed after an expiry: %s", thread_id, describe(error))
+            logger.error("Thread %r failed in a sweep: %s", thread_id, describe(error))
     if desk.on_request:
         missed = desk.store.database.read(partial(_requests.unannounced, graph=desk.name))
         yield from job.announce(missed)

@@ -48,7 +48,8 @@ class Run:
 
     Attributes:
         thread_id: The thread.
-        status: `stalled` is unfinished with nobody running it; `Runner.recover` continues it.
+        status: A deferred thread is `running`. `stalled` is unfinished with nobody running it;
+            `Runner.recover` continues it.
         values: The graph's state.
         pending: The requests that it waits on, oldest first.
         error: Why it failed, without secrets.

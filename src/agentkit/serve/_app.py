@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 from agentkit._common.secrets import describe
 from agentkit.errors import ConfigurationError, StoreError
 from agentkit.evals import Evaluation, load_scenarios, run_scenarios
+from agentkit.monitor import Monitor
 from agentkit.runner import Runner
 from agentkit.runner._catalog import Catalog
 from agentkit.serve import _inbox
@@ -24,6 +26,9 @@ from agentkit.serve._guards import Guards, Limits
 from agentkit.serve._responses import Json, SafeResponses, invalid_request
 from agentkit.serve._site import FindRunner, Site
 from agentkit.systems.support import SupportChat
+
+if TYPE_CHECKING:
+    from agentkit.worker import Workers
 
 logger = logging.getLogger("agentkit")
 
@@ -40,6 +45,8 @@ def create_app(
     evaluate: Callable[[], Evaluation] | None = None,
     find_runner: FindRunner | None = None,
     sweep_seconds: float = 15,
+    workers: "Workers | None" = None,
+    monitor: Monitor | None = None,
 ) -> FastAPI:
     """An app with the approval inbox of any Runner, and the chat if it runs the support system.
 
@@ -51,7 +58,10 @@ def create_app(
         evaluate: What `/eval/run` runs. By default the shipped scenarios, with the rules.
         find_runner: From a thread id to a context manager that gives its Runner. With it, the
             inbox also shows the database's other graphs.
-        sweep_seconds: How often `Runner.sweep` is called.
+        sweep_seconds: How often `Runner.sweep`, and every fourth time `Monitor.check`, is called.
+        workers: They take the work after an answer in the inbox, and the sweep. The support chat
+            always runs in the server.
+        monitor: What `/metrics` shows. By default the last 24 hours of the Runner's database.
     """
     if not isinstance(runner, Runner):
         raise ConfigurationError("create_app takes a Runner. Pass Runner(graph).")
@@ -60,12 +70,23 @@ def create_app(
     is_support = {"agentkit", "support"} <= {*(runner.graph.config or {}).get("tags", ())}
     chat = SupportChat(runner) if is_support else None
 
+    checkpointer: Any = runner.graph.checkpointer
+    watcher = monitor or Monitor(checkpointer)
+    site = Site(runner, Catalog(checkpointer), find_runner, chat, access, guards, workers, watcher)
+
     @asynccontextmanager
     async def sweeping(app: FastAPI) -> AsyncIterator[None]:
-        task = asyncio.create_task(_sweep(runner, sweep_seconds))
+        chores = []
+        if not site.workers_for(runner):
+            chores.append(_every(sweep_seconds, "sweep", runner.asweep))
+        if monitor:
+            check = partial(asyncio.to_thread, monitor.check)
+            chores.append(_every(4 * sweep_seconds, "alert check", check))
+        tasks = [*map(asyncio.create_task, chores)]
         yield
-        task.cancel()
-        await asyncio.wait([task])
+        for task in tasks:
+            task.cancel()
+            await asyncio.wait([task])
 
     # Swagger's page would load from a CDN.
     app = FastAPI(
@@ -76,8 +97,7 @@ def create_app(
         max_body_size=limits.body_bytes,
         exception_handlers={RequestValidationError: invalid_request},
     )
-    catalog = Catalog(runner.graph.checkpointer)  # type: ignore[arg-type]
-    app.state.site = Site(runner, catalog, find_runner, chat, access, guards)
+    app.state.site = site
     app.add_middleware(SafeResponses)
     admitted = [Depends(guards.admit)]
     app.include_router(_inbox.router, dependencies=admitted)
@@ -104,10 +124,10 @@ def _serving(page: Path) -> Callable[[Any], FileResponse]:
     return lambda request: FileResponse(page)
 
 
-async def _sweep(runner: Runner, seconds: float) -> None:
+async def _every(seconds: float, name: str, chore: Callable[[], Awaitable[object]]) -> None:
     while True:
         try:
-            await runner.asweep()
+            await chore()
         except Exception as error:
-            logger.error("The sweep failed: %s", describe(error))
+            logger.error("The %s failed: %s", name, describe(error))
         await asyncio.sleep(seconds)

@@ -38,6 +38,12 @@ def diagram(site: TheSite) -> str:
     return site.runner.graph.get_graph().draw_mermaid()
 
 
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(site: TheSite, _: Staff) -> PlainTextResponse:
+    """The figures of every graph in the database, for Prometheus."""
+    return PlainTextResponse(site.monitor.metrics(), media_type="text/plain; version=0.0.4")
+
+
 @router.get("/inbox")
 def inbox(
     site: TheSite,
@@ -59,12 +65,15 @@ def inbox(
 @router.post("/inbox/{request_id}")
 def answer(site: TheSite, caller: Staff, request_id: str, body: Answer) -> Json:
     """Answer a request, and run on."""
+    options: dict[str, Any] = {"by": caller.name, "roles": caller.roles, "control": site.control}
     with site.runner_for(request_id) as runner:
-        # On the server's loop, since a graph may have async nodes.
-        resume = partial(
-            runner.aresume, request_id, body.answer, by=caller.name, roles=caller.roles
-        )
-        run = from_thread.run(resume)
+        if workers := site.workers_for(runner):
+            run = workers.resume(runner, request_id, body.answer, **options)
+        else:
+            # On the server's loop, since a graph may have async nodes.
+            run = from_thread.run(partial(runner.aresume, request_id, body.answer, **options))
+            if run.status == "stalled" and site.control.drain_requested:
+                run = runner.recover(run.thread_id, defer=True)  # for the next server's sweep
     return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
 
 

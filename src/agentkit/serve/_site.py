@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from fastapi import Depends, HTTPException, Request, Response
+from langgraph.runtime import RunControl
 
 from agentkit.errors import ConfigurationError, UnknownThreadError
+from agentkit.monitor import Monitor
 from agentkit.runner import Runner
 from agentkit.runner._catalog import Catalog
 from agentkit.serve._access import Access, Caller
 from agentkit.serve._guards import Guards
 from agentkit.systems.support import SupportChat
+
+if TYPE_CHECKING:
+    from agentkit.worker import Workers
 
 FindRunner: TypeAlias = Callable[[str], AbstractContextManager[Runner]]
 
@@ -25,6 +30,12 @@ class Site:
     chat: SupportChat | None
     access: Access
     guards: Guards
+    workers: "Workers | None"
+    monitor: Monitor
+    control: RunControl = field(default_factory=RunControl)
+
+    def workers_for(self, runner: Runner) -> "Workers | None":
+        return None if self.chat and runner is self.runner else self.workers
 
     @contextmanager
     def runner_for(self, any_id: str) -> Iterator[Runner]:

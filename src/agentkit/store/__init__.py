@@ -2,5 +2,6 @@
 
 from agentkit.store._checkpointer import Checkpointer
 from agentkit.store._open import open_checkpointer
+from agentkit.store._pruning import Pruned, prune
 
-__all__ = ["Checkpointer", "open_checkpointer"]
+__all__ = ["Checkpointer", "Pruned", "open_checkpointer", "prune"]

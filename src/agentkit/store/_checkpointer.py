@@ -19,6 +19,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from agentkit.errors import ConfigurationError
 from agentkit.store import _threads
 from agentkit.store._database import Database, Session, T
 from agentkit.store._handle import RunHandle
@@ -181,7 +182,11 @@ class Checkpointer(BaseCheckpointSaver[str]):
         await self._store.offload(self.delete_thread, thread_id)
 
 
-def store_of(checkpointer: Checkpointer) -> Store:
+def store_of(checkpointer: object) -> Store:
+    if not isinstance(checkpointer, Checkpointer):
+        raise ConfigurationError(
+            f"Pass a checkpointer from open_checkpointer, not a {type(checkpointer).__name__}."
+        )
     return checkpointer._store
 
 

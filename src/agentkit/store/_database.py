@@ -2,7 +2,7 @@
 
 Ledger SQL is written once, with `:name` parameters. Each database translates `DB_NOW` (its own
 clock, in seconds), `SERIAL_KEY`, `EACH_OF` (the items of a JSON list), and the locks `LOCK_SCHEMA`,
-`FOR UPDATE` and `FOR KEY SHARE`.
+`FOR UPDATE`, `SKIP LOCKED` and `FOR KEY SHARE`.
 """
 
 import json
@@ -81,6 +81,9 @@ class Database(ABC):
     def beat(self, work: Callable[[Session], T]) -> T:
         """Renew leases without queueing behind other work, where the database allows it."""
         return self.write(work)
+
+    def shrink(self) -> None:  # noqa: B027
+        """Give freed space back to the disk, where that is not the database's own job."""
 
     def evict(self, lease: str) -> None:  # noqa: B027
         """End any transaction that the holder of an expired lease left open, if possible."""

@@ -28,6 +28,7 @@ class RunHandle:
         to_pause: Turns an interrupt into the question to record.
         raised: The requests that the graph's latest pass paused on, by subject.
         spans: Node timings that wait for the next transaction, so they cost no commit.
+        cap_used: The largest share of a step cap that this run has used.
         invalid_answer: Set when the graph refuses an answer. Nothing is saved after that, so
             that not even an error handler can destroy the pause.
     """
@@ -43,6 +44,7 @@ class RunHandle:
         self.to_pause: Callable[[Interrupt], Pause] | None = None
         self.raised: dict[str, Request] = {}
         self.spans: deque[Row] = deque()
+        self.cap_used = 0.0
         self.invalid_answer: BaseException | None = None
 
     @staticmethod

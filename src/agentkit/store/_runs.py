@@ -1,4 +1,6 @@
-"""Runs in the ledger: one row for each stretch of work. A killed run's row never ends."""
+"""Runs in the ledger: one row for each stretch of work. A killed one ends when the next begins."""
+
+from typing import Any
 
 from agentkit.store._database import Session
 from agentkit.store._threads import Thread
@@ -19,8 +21,17 @@ def begin(
     )
 
 
-def end(session: Session, run_id: str, status: str, error: str | None, now: float) -> None:
-    session.update("agentkit_runs", run_id, status=status, error=error, ended_at=now)
+def end(session: Session, run_id: str, now: float, **outcome: Any) -> None:
+    session.update("agentkit_runs", run_id, ended_at=now, **outcome)
+
+
+def end_killed(session: Session, thread_id: str, now: float) -> None:
+    session.execute(
+        "UPDATE agentkit_runs SET status = 'killed', ended_at = :now"
+        " WHERE thread_id = :thread_id AND ended_at IS NULL",
+        thread_id=thread_id,
+        now=now,
+    )
 
 
 def started_with(session: Session, thread_id: str, key: str) -> str | None:

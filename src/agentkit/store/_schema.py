@@ -105,7 +105,21 @@ _LEDGER = [
     CREATE INDEX agentkit_audit_by_thread ON agentkit_audit (thread_id, seq)
     """,
     """
-    CREATE TABLE agentkit_pruned (thread_id TEXT PRIMARY KEY, step INTEGER NOT NULL)
+    CREATE TABLE agentkit_pruned (thread_id TEXT PRIMARY KEY, step INTEGER NOT NULL);
+
+    ALTER TABLE agentkit_threads ADD queued INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE agentkit_threads ADD recoveries INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE agentkit_threads ADD sent_at DOUBLE PRECISION;
+    CREATE INDEX agentkit_unfinished ON agentkit_threads (graph) WHERE status = 'running';
+
+    ALTER TABLE agentkit_runs ADD tokens BIGINT;
+    ALTER TABLE agentkit_runs ADD cost DOUBLE PRECISION;
+    ALTER TABLE agentkit_runs ADD unknown TEXT;
+    ALTER TABLE agentkit_runs ADD cap_used DOUBLE PRECISION;
+    CREATE INDEX agentkit_runs_by_end ON agentkit_runs (ended_at) WHERE ended_at IS NOT NULL;
+
+    CREATE INDEX agentkit_answers ON agentkit_requests (closed_at) WHERE status = 'answered';
+    CREATE INDEX agentkit_effects_by_thread ON agentkit_effects (thread_id)
     """,
 ]
 

@@ -22,8 +22,11 @@ _DIALECT = {
     # A write transaction already locks the whole database.
     "LOCK_SCHEMA": "",
     "FOR UPDATE": "",
+    "SKIP LOCKED": "",
     "FOR KEY SHARE": "",
 }
+# VACUUM blocks every writer, and this much takes a few seconds.
+_MOST_BYTES_TO_REWRITE = 200_000_000
 
 
 @lru_cache(maxsize=256)
@@ -108,6 +111,16 @@ class SqliteDatabase(Database):
             finally:
                 connection.rollback()
             return result
+
+    def shrink(self) -> None:
+        with self._writer.lock, self._explained():
+            pages, free, size = (
+                self._writer.connection.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_count", "freelist_count", "page_size")
+            )
+            if (pages - free) * size <= _MOST_BYTES_TO_REWRITE:
+                self._writer.execute("VACUUM")
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         for session in (self._reader, self._writer):

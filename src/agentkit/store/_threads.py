@@ -10,8 +10,10 @@ Status = Literal["new", "running", "waiting", "done", "failed", "stalled"]
 
 _LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
-    f"id, graph, status, checkpoint_id, turn, requester, error, recipe, lease, {_LEASED} AS leased"
+    "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
+    f" {_LEASED} AS leased"
 )
+_MAY_CONTINUE = f"status = 'running' AND (queued = 1 OR recoveries > 0) AND NOT {_LEASED}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Thread:
         checkpoint_id: The checkpoint at which a Runner last left the thread.
         turn: The id of the run that applied the latest input.
         recipe: What the command line needs to rebuild the graph.
+        queued: Whether it was left at a step boundary, for any worker to continue.
+        recoveries: How often a killed run of it may still be continued with nobody asking.
         leased: Whether a live worker holds the lease.
     """
 
@@ -42,6 +46,8 @@ class Thread:
     requester: str | None
     error: str | None
     recipe: Any
+    queued: int
+    recoveries: int
     lease: str | None
     leased: bool
 
@@ -80,6 +86,12 @@ def delete(session: Session, thread_id: str) -> None:
 def hold(session: Session, thread_id: str) -> None:
     """Keep a thread from being pruned until the transaction ends."""
     session.execute("SELECT 1 FROM agentkit_threads WHERE id = :id FOR KEY SHARE", id=thread_id)
+
+
+def lock(session: Session, thread_id: str) -> Row | None:
+    """The thread's row, which no worker can take or change until the transaction ends."""
+    query = f"SELECT {_COLUMNS}, updated_at FROM agentkit_threads WHERE id = :id FOR UPDATE"
+    return session.first(query, id=thread_id)
 
 
 def acquire(session: Session, lease: Lease, graph: str) -> Thread | None:
@@ -129,12 +141,36 @@ def stalled(session: Session, graph: str | None, now: float, limit: int) -> list
     of_graph = "AND graph = :graph" if graph else ""
     rows = session.execute(
         "SELECT id, updated_at FROM agentkit_threads"
-        f" WHERE status IN ('running', 'stalled') {of_graph} AND NOT {_LEASED}"
+        f" WHERE status IN ('running', 'stalled') {of_graph} AND queued = 0 AND NOT {_LEASED}"
         " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN (SELECT thread_id"
         f"  FROM agentkit_requests WHERE status = 'open' {of_graph} AND expires_at <= :now)"
         " ORDER BY updated_at LIMIT :limit",
         graph=graph,
         now=now,
+        limit=limit,
+    )
+    return [row["id"] for row in rows]
+
+
+def continuable(session: Session, graph: str, limit: int) -> list[str]:
+    """Threads that any worker may continue by itself, oldest first."""
+    query = f"SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
+    rows = session.execute(f"{query} ORDER BY updated_at LIMIT :limit", graph=graph, limit=limit)
+    return [row["id"] for row in rows]
+
+
+def claim_to_send(session: Session, graph: str, now: float, gap: float, limit: int) -> list[str]:
+    """Threads that a worker should be told of. Each is given to one caller in `gap` seconds."""
+    rows = session.execute(
+        "UPDATE agentkit_threads SET sent_at = :now WHERE id IN ("
+        " SELECT id FROM agentkit_threads WHERE (sent_at IS NULL OR sent_at <= :since) AND id IN ("
+        f"  SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
+        "   UNION SELECT thread_id FROM agentkit_requests"
+        "   WHERE status = 'open' AND graph = :graph AND expires_at <= :now)"
+        " ORDER BY updated_at LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING id",
+        graph=graph,
+        now=now,
+        since=now - gap,
         limit=limit,
     )
     return [row["id"] for row in rows]

@@ -90,4 +90,6 @@ def build_lab_system(
     graph.add_edge("revise", "writer")
     graph.add_edge("partial", END)
     graph.add_edge("finish", END)
-    return graph.compile(checkpointer, name="lab").with_config(tags=["agentkit", "lab"])
+    return graph.compile(checkpointer, name="lab").with_config(
+        tags=["agentkit", "lab"], metadata={"agentkit_max_recoveries": 3}
+    )

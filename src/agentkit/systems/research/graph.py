@@ -111,5 +111,5 @@ def build_research_system(
     graph.add_edge("revise", "supervisor")
     graph.add_edge("finalize", END)
     return graph.compile(checkpointer, name="research").with_config(
-        tags=["agentkit", "research"], recursion_limit=1000
+        tags=["agentkit", "research"], metadata={"agentkit_max_recoveries": 3}, recursion_limit=1000
     )

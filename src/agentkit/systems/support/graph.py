@@ -123,4 +123,6 @@ def build_support_system(
     graph.add_edge("give_up", "escalation")
     graph.add_edge("escalation", "notify")
     graph.add_edge("notify", END)
-    return graph.compile(checkpointer, name="support").with_config(tags=["agentkit", "support"])
+    return graph.compile(checkpointer, name="support").with_config(
+        tags=["agentkit", "support"], metadata={"agentkit_max_recoveries": 3}
+    )

@@ -89,4 +89,6 @@ def build_web_research_system(
     graph.add_edge("revise", "plan")
     graph.add_edge("deliver", "finish")
     compiled = graph.compile(checkpointer, name="web_research")
-    return compiled.with_config(tags=["agentkit", "web_research"])
+    return compiled.with_config(
+        tags=["agentkit", "web_research"], metadata={"agentkit_max_recoveries": 3}
+    )

@@ -1,0 +1,99 @@
+"""Summarise a source, judge it by the rules, and tell someone."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from agentkit._common.drivers import BLOCKING, run_blocking
+from agentkit._common.extras import needs_extra
+from agentkit._common.secrets import describe
+from agentkit.errors import ConfigurationError
+from agentkit.monitor import _langsmith, _ledger
+from agentkit.monitor._alerts import Alert, AlertRules, alerts
+from agentkit.monitor._langsmith import LangSmithProject
+from agentkit.monitor._summary import Records, Summary
+from agentkit.store import Checkpointer
+from agentkit.store._checkpointer import store_of
+
+logger = logging.getLogger("agentkit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Health:
+    """Each graph's figures by its name, and the alerts that fire."""
+
+    graphs: dict[str, Summary]
+    alerts: list[Alert]
+
+    @property
+    def is_critical(self) -> bool:
+        """Whether a critical alert fires."""
+        return any(alert.severity == "critical" for alert in self.alerts)
+
+
+class Monitor:
+    """Works out how each graph is doing.
+
+    Args:
+        source: A checkpointer, whose ledger has the runs of every worker, or a LangSmith project.
+        window: How far back runs count.
+        rules: The alerts' limits.
+        on_alert: Told by `check` when an alert begins to fire. May be async, or a `Webhook`.
+        clock: Seconds since the epoch.
+    """
+
+    def __init__(
+        self,
+        source: Checkpointer | LangSmithProject,
+        *,
+        window: timedelta = timedelta(hours=24),
+        rules: AlertRules | None = None,
+        on_alert: Callable[[Alert], Any] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if not isinstance(window, timedelta) or window <= timedelta():
+            raise ConfigurationError(f"window must be like timedelta(hours=1), not {window!r}.")
+        self._read: Callable[[float, float], dict[str, Records]]
+        if isinstance(source, LangSmithProject):
+            self._read = partial(_langsmith.records, source)
+        else:
+            read = store_of(source).database.read
+            self._read = lambda since, now: read(partial(_ledger.records, since=since, now=now))
+        self._window, self._clock = window, clock
+        self._rules, self._on_alert = rules or AlertRules(), on_alert
+        self._told: set[tuple[str, str]] = set()
+        self._telling = threading.Lock()
+
+    def health(self) -> Health:
+        """The figures and the alerts now. Nobody is told."""
+        now = self._clock()
+        records = self._read(now - self._window.total_seconds(), now)
+        graphs = {name: records[name].summary() for name in sorted(records)}
+        firing = [alert for name in graphs for alert in alerts(self._rules, name, graphs[name])]
+        return Health(graphs=graphs, alerts=firing)
+
+    def check(self) -> Health:
+        """`health`, telling `on_alert` of each new alert. If that fails, the next check does."""
+        with self._telling:
+            health = self.health()
+            firing = {(alert.graph, alert.rule): alert for alert in health.alerts}
+            self._told &= firing.keys()
+            for key, alert in firing.items():
+                if self._on_alert and key not in self._told:
+                    try:
+                        run_blocking(BLOCKING.call(self._on_alert, alert))
+                        self._told.add(key)
+                    except Exception as error:
+                        logger.error("on_alert failed for %s: %s", alert.rule, describe(error))
+        return health
+
+    def metrics(self) -> bytes:
+        """`health` and this process's circuit breakers, in Prometheus's text format."""
+        with needs_extra("metrics", "Prometheus's format"):
+            from agentkit.monitor._prometheus import exposition
+        return exposition(self.health())

@@ -1,0 +1,60 @@
+"""Drop a thread's old checkpoints, but none that a kept one is rebuilt from."""
+
+from itertools import islice
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from agentkit.errors import StoreError
+from agentkit.store import _lineage
+from agentkit.store._database import Session
+from agentkit.store._lineage import Link, ancestry
+
+
+def trim(session: Session, saver: BaseCheckpointSaver[str], thread_id: str, steps: int) -> int:
+    """Keep the latest `steps` checkpoints whole, and give the number of those dropped."""
+    known = _lineage.links(session, thread_id)
+    heads = {link.namespace: link for link in known.values()}
+    if "" not in heads:
+        return 0
+    whole = [*islice(ancestry(known, heads[""].id), steps)]
+    roots = {link.id for link in whole}
+    # A subgraph's checkpoints go with their step, which a direct invoke may not have saved yet.
+    calls = (link for link in known.values() if link.namespace)
+    keep = roots | {c.id for c in calls if c.root in roots or not c.root or c.root > whole[0].id}
+    oldest = [whole[-1]]
+    for namespace, head in heads.items():
+        if namespace and ":" not in namespace:  # It has no task's id, so it is a memory.
+            oldest += islice((old for old in ancestry(known, head.id) if old.id not in keep), 1)
+    lists = [_Lists(saver, thread_id, link) for link in oldest]
+    for each in lists:
+        keep.update(link.id for link in islice(ancestry(known, each.link.id), 1 + each.depth))
+    if not (dropped := known.keys() - keep):
+        return 0
+    before = [each.extent() for each in lists]
+    _lineage.drop(session, thread_id, dropped)
+    if [each.extent() for each in lists] != before:
+        raise StoreError(
+            f"Pruning would lose entries of thread {thread_id!r}, so it was left whole."
+        )
+    _lineage.set_oldest_step(session, thread_id, whole[-1].metadata["step"] + 1)
+    return len(dropped)
+
+
+class _Lists:
+    """The `DeltaChannel` values of a checkpoint, which are replayed from its ancestors."""
+
+    def __init__(self, saver: BaseCheckpointSaver[str], thread_id: str, link: Link) -> None:
+        self.link, self._saver = link, saver
+        place = {"thread_id": thread_id, "checkpoint_ns": link.namespace, "checkpoint_id": link.id}
+        self._config: RunnableConfig = {"configurable": place}
+        saved = saver.get(self._config)
+        written = saved["channel_versions"].keys() if saved else set()
+        counters = link.metadata.get("counters_since_delta_snapshot", {})
+        # A breakpoint after a node is worked out from the parent, so that always stays.
+        self.depth = max([1, *(steps for key, (_, steps) in counters.items() if key in written)])
+        self._keys = [key for key in counters if key in written]
+
+    def extent(self) -> dict[str, tuple[int, bool]]:
+        found = self._saver.get_delta_channel_history(config=self._config, channels=self._keys)
+        return {key: (len(past["writes"]), "seed" in past) for key, past in found.items()}

@@ -1,0 +1,96 @@
+"""What a worker does with a message. Each is harmless to repeat, since the ledger decides."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.runtime import RunControl
+
+from agentkit._common.secrets import describe
+from agentkit.errors import NotPendingError, StoreError, ThreadBusyError
+from agentkit.runner import Run, Runner
+from agentkit.runner._catalog import Catalog
+from agentkit.runner._options import RunOptions
+
+logger = logging.getLogger("agentkit")
+
+_LEASE_WAIT_SECONDS = 1.0
+_RETRY = {"countdown": 15, "max_retries": 20}
+_MOST_NODE_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Served:
+    """A graph that this worker runs. Without a fixed `runner`, each thread has its own."""
+
+    catalog: Catalog
+    open: Callable[[str], AbstractContextManager[Runner]]
+    options: Callable[[str], RunOptions] | None = None
+    runner: Runner | None = None
+
+
+class Tasks:
+    def __init__(self, app: Any) -> None:
+        self.served: dict[str, Served] = {}
+        self.control = RunControl()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+        for work in (self.start, self.resume, self.recover):
+            app.task(name=f"agentkit.{work.__name__}", bind=True, shared=False)(_reported(work))
+
+    def start(self, task: Any, graph: str, input: Any, **options: Any) -> None:
+        options["idempotency_key"] = options.get("idempotency_key") or task.request.id
+        with self.served[graph].open(options.get("thread_id", "")) as runner:
+            run = self._wait_for(runner.astart(input, defer=True, control=self.control, **options))
+        self.recover(task, graph, run.thread_id)
+
+    def resume(self, task: Any, graph: str, pending_id: str, answer: Any, **options: Any) -> None:
+        served = self.served[graph]
+        if not (thread := served.catalog.thread_of(pending_id)):
+            raise NotPendingError(f"There is no request {pending_id!r}.")
+        try:
+            with served.open(thread.id) as runner:
+                runner.resume(pending_id, answer, defer=True, control=self.control, **options)
+        except NotPendingError as error:
+            logger.info("%s", error)
+        self.recover(task, graph, thread.id)
+
+    def recover(self, task: Any, graph: str, thread_id: str) -> None:
+        served = self.served[graph]
+        # If another worker has the thread, or the database is away, a later sweep comes back to it.
+        with served.open(thread_id) as runner, suppress(ThreadBusyError):
+            options = served.options(thread_id) if served.options else RunOptions()
+            options = options | RunOptions(wait=_LEASE_WAIT_SECONDS, control=self.control)
+            run = self._wait_for(runner.arecover(thread_id, unattended=True, **options))
+            logger.info("Thread %r of %s is %s.", thread_id, graph, run.status)
+
+    def _wait_for(self, call: Coroutine[Any, Any, Run]) -> Run:
+        """On one lasting loop, since a graph may have async nodes whose clients are tied to it."""
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._loop.set_default_executor(ThreadPoolExecutor(_MOST_NODE_THREADS))
+                threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
+
+
+def _reported(work: Callable[..., None]) -> Callable[..., None]:
+    """Celery would log an error's traceback, secrets and all."""
+
+    def run(task: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            return work(task, *args, **kwargs)
+        except Exception as error:
+            logger.error("%s %s failed: %s", task.name, task.request.id, describe(error))
+            # The ledger may not have heard of this input or answer yet, so no sweep would know.
+            is_unsaved = isinstance(error, StoreError | ThreadBusyError)
+        if is_unsaved and task.name != "agentkit.recover":
+            raise task.retry(**_RETRY)
+        return None
+
+    return run

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= What happens when a worker is killed or frozen during a payment?
 
-.PHONY: demo test lint docs faults
+.PHONY: demo test lint docs faults speed
 
 demo: .venv/installed
 	@AGENTKIT_MODEL= $(BIN)/agentkit research "$(QUESTION)" --corpus docs --db memory --yes
@@ -22,6 +22,9 @@ docs: .venv/installed-dev
 
 faults: .venv/installed-dev
 	$(BIN)/python -m benchmarks.faults
+
+speed: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -3,13 +3,12 @@
 import threading
 from pathlib import Path
 
-import httpx
 import pytest
 
 from agentkit import Runner, open_checkpointer
 from tests.cli.test_support import served
 from tests.support.graphs import Bank, asking, chain, refund_graph
-from tests.support.servers import wait_until
+from tests.support.servers import is_listening, wait_until
 from tests.support.web import receiver, serving
 from tests.support.worker import append, lines
 
@@ -75,7 +74,7 @@ def test_sigterm_drains_the_server_and_the_next_ones_sweep_goes_on():
             (answering := threading.Thread(target=client.post, args=[path], kwargs=body)).start()
             wait_until(lambda: lines("steps"))
             client.process.terminate()
-            wait_until(lambda: is_closed(client.base_url))
+            wait_until(lambda: not is_listening(client.base_url.port))
             Path("go").touch()
             answering.join()
             client.process.wait(60)
@@ -83,11 +82,3 @@ def test_sigterm_drains_the_server_and_the_next_ones_sweep_goes_on():
         with served(*options, PYTHONPATH=root):
             wait_until(lambda: runner.get("t").status == "done")
     assert lines("steps") == ["first", "second"]
-
-
-def is_closed(url):
-    try:
-        httpx.get(url)
-    except httpx.TransportError:
-        return True
-    return False

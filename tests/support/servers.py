@@ -26,6 +26,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -128,11 +133,7 @@ class Redis:
     def start(self):
         command = [find_program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
         self.process = subprocess.Popen([*command, "--save", ""], stdout=subprocess.DEVNULL)
-        wait_until(self.is_up)
-
-    def is_up(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        wait_until(lambda: is_listening(self.port))
 
     def stop(self):
         self.process.kill()

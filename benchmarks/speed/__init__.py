@@ -1,0 +1,1 @@
+"""Each piece of work beside its peer, in one run."""

@@ -1,0 +1,36 @@
+import argparse
+import contextlib
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed import calls, delegation, growth, stores
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        stores.runner,
+        stores.postgres,
+        stores.storage,
+        stores.inbox,
+        delegation.delegation,
+        calls.breaker,
+        calls.start,
+        growth.growth,
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Time each piece of work beside its peer.")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    print("| Work; peer | agentkit | Peer | Ratio | Target |\n| --- | ---: | ---: | ---: | --- |")
+    for name in parser.parse_args().only:
+        # Not under /tmp, where a commit may not reach a disk.
+        with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder, contextlib.chdir(folder):
+            for *cells, target, holds in PARTS[name]():
+                verdict = {True: ": met", False: ": **missed**", None: ""}[holds]
+                print(f"| {' | '.join(cells)} | {target}{verdict} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -55,6 +55,12 @@ nav:
       - systems/lab.md
       - systems/support.md
       - serving.md
+  - In production:
+      - deployment.md
+      - workers.md
+      - monitoring.md
+      - pruning.md
+      - benchmarks.md
   - Checking your work:
       - testing.md
       - evaluation.md

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 
 _MASK = "***"
 _MAX_MESSAGE = 500
@@ -23,14 +24,18 @@ _PATTERNS = [
         r"()\b(?-i:AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)",
     )
 ]
-_SECRET_VARIABLE = re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE)
+_names_a_secret = cache(re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE).search)
 
 
-def redact(text: str) -> str:
-    """Mask what looks like a credential, and the value of any secret environment variable."""
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
-            text = text.replace(value, _MASK)
+def secret_values() -> list[str]:
+    values = (os.environ.get(name, "") for name in filter(_names_a_secret, os.environ))
+    return [value for value in values if len(value) >= _SHORTEST_SECRET]
+
+
+def redact(text: str, secrets: list[str] | None = None) -> str:
+    """Mask what looks like a credential, and `secrets`: by default those of the environment."""
+    for value in secret_values() if secrets is None else secrets:
+        text = text.replace(value, _MASK)
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\g<1>{_MASK}", text)
     return text

@@ -13,7 +13,7 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic import create_model
 
 from agentkit._common.drivers import Driver
-from agentkit._common.secrets import redact
+from agentkit._common.secrets import redact, secret_values
 from agentkit._common.text import clip
 from agentkit.errors import ModelOutputError
 from agentkit.models import Usage, aask, ask
@@ -90,9 +90,9 @@ async def by_model(
 
 def outline(state: Any) -> str:
     """Each key of the state with the start of its value, or a list's latest entries."""
-    return "\n".join(
-        f"{key}: {clip(redact(_shown(value)), _MAX_VALUE)}" for key, value in work_in(state).items()
-    )
+    secrets = secret_values()
+    shown = {key: redact(_shown(value), secrets) for key, value in work_in(state).items()}
+    return "\n".join(f"{key}: {clip(text, _MAX_VALUE)}" for key, text in shown.items())
 
 
 def _shown(value: Any) -> str:

@@ -38,6 +38,8 @@ class Round:
     @property
     def skipped(self) -> set[str]:
         """The workers whose failure a person chose to skip in this round."""
+        if not self.errors:
+            return set()
         # By delegation, since the node that failed may lie behind the worker that got the work.
         bounds = [*(each["position"]["errors"] for each in self.delegations), len(self.errors)]
         return {

@@ -133,7 +133,8 @@ class _Supervisor:
         place = here(state, SupervisorState)
         if escalation_is_due(state, place):
             return Command()
-        current = Round.at(place, state, [each for each in log if each["node"] == node_name()])
+        name = node_name()
+        current = Round.at(place, state, [each for each in log if each["node"] == name])
         cap = self.max_steps(state) if callable(self.max_steps) else self.max_steps
         check_count("max_steps", cap)
         mark = fingerprint(state, self.progress) if self.max_repeats else ""
@@ -145,7 +146,7 @@ class _Supervisor:
             handle.cap_used = max(handle.cap_used, steps / cap)
         decision = {
             "id": step_id("decision"),
-            "node": node_name(),
+            "node": name,
             "outcome": choice.outcome,
             "next": target,
             "by": choice.by,

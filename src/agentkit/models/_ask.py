@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableSequence
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel
 
@@ -129,19 +129,28 @@ def _constrain(
 ) -> tuple[Runnable[Any, Any], list[BaseMessage]]:
     """The model bound to the schema, and any messages that must explain the schema instead."""
     # Given the class itself, OpenAI's client parses the reply and raises without it.
-    name = re.sub(r"[^\w-]", "_", schema.__name__, flags=re.ASCII)[:_MAX_SCHEMA_NAME]
-    json_schema = {**schema.model_json_schema(), "title": name}
+    text = _json_schema(schema)
     if method is None and _prefers_json_schema(model):
         method = "json_schema"
     options: dict[str, Any] = {"method": method} if method else {}
-    in_words = HumanMessage(
-        f"Answer with one JSON object of this schema: {json.dumps(json_schema)}"
-    )
+    in_words = f"Answer with one JSON object of this schema: {text}"
     try:
-        bound = model.with_structured_output(json_schema, include_raw=True, **options)
+        bound = model.with_structured_output(json.loads(text), **options)
     except (NotImplementedError, AttributeError):
-        return model, [in_words]
-    return bound, [in_words] if method == "json_mode" else []
+        return model, [HumanMessage(in_words)]
+    # The parser after the model is of no use here, and costs more than a fast model's call.
+    first = bound.first if isinstance(bound, RunnableSequence) else None
+    if isinstance(first, RunnableBinding) and first.bound is model:
+        bound = first
+    else:
+        bound = model.with_structured_output(json.loads(text), include_raw=True, **options)
+    return bound, [HumanMessage(in_words)] if method == "json_mode" else []
+
+
+@lru_cache(maxsize=128)
+def _json_schema(schema: type[BaseModel]) -> str:
+    name = re.sub(r"[^\w-]", "_", schema.__name__, flags=re.ASCII)[:_MAX_SCHEMA_NAME]
+    return json.dumps({**schema.model_json_schema(), "title": name})
 
 
 def _prefers_json_schema(model: BaseChatModel) -> bool:

@@ -4,8 +4,9 @@ import math
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import psycopg
@@ -22,7 +23,12 @@ from agentkit._common.secrets import safe_message
 from agentkit.errors import ConfigurationError, StoreError
 from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T, UnconfirmedError
 
-_Connection = psycopg.Connection[DictRow]
+
+class _Connection(psycopg.Connection[DictRow]):
+    @cached_property
+    def session(self) -> "_Session":
+        return _Session(self)
+
 
 _DIALECT = {
     "DB_NOW": "date_part('epoch', clock_timestamp())",
@@ -96,6 +102,11 @@ class _Session(Session):
     def __init__(self, connection: _Connection) -> None:
         self.connection = connection
 
+    @cached_property
+    def _saver(self) -> PostgresSaver:
+        # A saver a connection, because the stock one locks its whole pool for each call.
+        return _Saver(self.connection)
+
     def execute(self, sql: str, /, **params: Any) -> list[Row]:
         cursor = self.connection.execute(_translate(sql), params)
         return cursor.fetchall() if cursor.description else []
@@ -105,10 +116,8 @@ class _Session(Session):
         return bool(self.execute(query, name=name))
 
     def saver(self, serde: SerializerProtocol) -> PostgresSaver:
-        # A saver a connection, because the stock one locks its whole pool for each call.
-        saver = _Saver(self.connection)
-        saver.serde = _BlobSerializer(serde)
-        return saver
+        self._saver.serde = _BlobSerializer(serde)
+        return self._saver
 
     def drop_unused_values(self, thread_id: str) -> None:
         self.execute(
@@ -150,7 +159,7 @@ class PostgresDatabase(Database):
 
     def _open_pool(self, least: int, most: int) -> ConnectionPool[_Connection]:
         return ConnectionPool(
-            kwargs=self._settings, min_size=least, max_size=most, timeout=WAIT_SECONDS, open=True
+            connection_class=_Connection, kwargs=self._settings, min_size=least, max_size=most, timeout=WAIT_SECONDS, open=True
         )
 
     def _make_checkpoint_tables(self) -> None:
@@ -172,7 +181,7 @@ class PostgresDatabase(Database):
 
     @staticmethod
     def _has_checkpoint_tables(connection: _Connection) -> bool:
-        if not _Session(connection).has_table("checkpoint_migrations"):
+        if not connection.session.has_table("checkpoint_migrations"):
             return False
         applied = connection.execute("SELECT v FROM checkpoint_migrations").fetchall()
         return len(applied) >= len(PostgresSaver.MIGRATIONS)
@@ -218,6 +227,8 @@ class PostgresDatabase(Database):
 
     def _run(self, pool: ConnectionPool[_Connection], work: Callable[[_Session], T]) -> T:
         # Retrying costs nothing while all is well; checking each connection costs a round trip.
+        with suppress(_DisconnectedError):
+            return self._try(pool, work)
         retrying = Retrying(
             retry=retry_if_exception_type(_DisconnectedError),
             stop=stop_after_delay(WAIT_SECONDS),
@@ -230,7 +241,7 @@ class PostgresDatabase(Database):
         connection = None
         try:
             with pool.connection() as connection:
-                return work(_Session(connection))
+                return work(connection.session)
         except psycopg.Error as error:
             if connection is None or not connection.closed:
                 raise StoreError(f"Postgres failed: {safe_message(error)}") from error

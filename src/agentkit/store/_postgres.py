@@ -159,7 +159,12 @@ class PostgresDatabase(Database):
 
     def _open_pool(self, least: int, most: int) -> ConnectionPool[_Connection]:
         return ConnectionPool(
-            connection_class=_Connection, kwargs=self._settings, min_size=least, max_size=most, timeout=WAIT_SECONDS, open=True
+            connection_class=_Connection,
+            kwargs=self._settings,
+            min_size=least,
+            max_size=most,
+            timeout=WAIT_SECONDS,
+            open=True,
         )
 
     def _make_checkpoint_tables(self) -> None:

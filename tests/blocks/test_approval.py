@@ -220,3 +220,10 @@ def test_bad_wiring_is_explained(review, state, proposal, reason):
     builder = side_by_side(state, gate=make_approval(lambda _: proposal, on_approve=END))
     with pytest.raises(ConfigurationError, match=reason):
         review(builder).send({"log": []})
+
+
+def test_the_runner_warns_of_an_edge_beside_a_gates_own_routes(memory, caplog):
+    Runner(refund_graph(print).compile(memory))
+    assert caplog.text == ""
+    Runner(refund_graph(print).add_edge("approve", "pay").compile(memory))
+    assert "'approve' routes by itself, and its edge to 'pay' fires as well" in caplog.text

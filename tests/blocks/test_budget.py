@@ -3,7 +3,7 @@ import threading
 
 import pytest
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import RetryPolicy, interrupt
+from langgraph.types import RetryPolicy, Send, interrupt
 
 from agentkit import (
     Budget,
@@ -182,3 +182,51 @@ def test_a_state_without_its_key_is_named():
     builder = StateGraph(FanOutState).add_node("work", Budget().guard(lambda state: None))
     with pytest.raises(ConfigurationError, match="BudgetState"):
         builder.add_edge(START, "work").compile().invoke({})
+
+
+def test_what_a_node_spent_before_it_paused_is_known_to_the_next_call(make_runner, saver):
+    model = chatty()
+
+    def think_and_ask(state):
+        for _ in range(9):
+            model.invoke("go on")
+            interrupt("More?")
+
+    runner = make_runner(looping(Budget(calls=4), think_and_ask, saver))
+    run = runner.start({})
+    while run.pending:
+        run = runner.resume(run.pending[0].id, True)
+    assert len(model.prompts) == Budget.spent(run.values).usage.calls == 4
+
+
+def test_a_recovery_knows_what_the_failed_step_spent(memory):
+    model, outages = chatty(), [OSError("down")]
+
+    def work(state):
+        model.invoke("go on")
+        if outages:
+            raise outages.pop()
+
+    runner = Runner(looping(Budget(calls=3), work, memory))
+    with pytest.raises(OSError, match="down"):
+        runner.start({}, thread_id="t")
+    assert Budget.spent(runner.recover("t").values).usage.calls == len(model.prompts) == 3
+
+
+def test_a_charge_counts_in_every_guard_around_it():
+    inner = looping(Budget(cost=100), lambda state: Budget.charge(1))
+    assert Budget.spent(looping(Budget(cost=2), inner).invoke({})).usage.cost == 2
+
+
+def test_a_send_must_bring_the_spending_along():
+    def sending(*keys):
+        def send(state):
+            done = Budget.spent(state).stopped
+            return END if done else Send("work", {key: state[key] for key in keys})
+
+        builder = StateGraph(State).add_node("work", Budget(calls=2).guard(calling(chatty())))
+        return builder.add_conditional_edges(START, send).add_conditional_edges("work", send)
+
+    with pytest.raises(ConfigurationError, match="reached by a Send"):
+        sending().compile().invoke({})
+    assert Budget.spent(sending("spending").compile().invoke({})).usage.calls == 2

@@ -3,9 +3,18 @@ import threading
 
 import pytest
 from langgraph.graph import START, StateGraph
+from langgraph.runtime import RunControl
 from langgraph.types import interrupt
 
-from agentkit import ConfigurationError, FanOutState, HandoffBrief, Runner, make_fan_out
+from agentkit import (
+    ConfigurationError,
+    FanOutState,
+    HandoffBrief,
+    Monitor,
+    Runner,
+    StoreError,
+    make_fan_out,
+)
 from tests.support.servers import wait_until
 
 
@@ -125,3 +134,31 @@ def test_a_misspelt_join_fails_at_compile():
     builder = StateGraph(State).add_node("work", make_fan_out(briefs, print, on_done="jion"))
     with pytest.raises(ValueError, match="jion"):
         builder.add_edge(START, "work").compile()
+
+
+def test_a_drain_starts_no_further_branch_and_the_recovery_runs_the_rest(make_runner, memory):
+    control, ran = RunControl(), []
+
+    def worker(brief):
+        ran.append(brief.objective)
+        control.request_drain()
+
+    runner = make_runner(team(worker, memory, max_concurrency=1))
+    run = runner.start({"topics": [*"abcde"]}, control=control)
+    assert (run.status, len(ran)) == ("stalled", 1)
+    assert (runner.recover(run.thread_id).values["joins"], sorted(ran)) == (1, [*"abcde"])
+
+
+def test_a_database_outage_in_a_branch_is_no_gap(memory):
+    outages = [StoreError("The database is away.")]
+
+    def worker(brief):
+        if outages:
+            raise outages.pop()
+        return "found"
+
+    runner = Runner(team(worker, memory))
+    with pytest.raises(StoreError):
+        runner.start({"topics": ["a"]}, thread_id="t")
+    assert results(runner.recover("t").values) == ["found"]
+    assert Monitor(memory).health().graphs[runner.name].errors == 1

@@ -8,7 +8,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from pydantic import BaseModel, PositiveInt
 
 from agentkit import ConfigurationError, ModelOutputError, Usage, aask, ask, load_model
-from agentkit.testing import ScriptedModel
+from agentkit.testing import ScriptedModel, reply
 from tests.support.providers import MODELS, Reply
 
 GOOD = '{"amount": 120}'
@@ -138,6 +138,15 @@ def test_cached_tokens_are_counted_and_cheaper(server, provider, cut_off):
     ask(connect(server, provider), Refund, "How much?", on_usage=seen.append)
     assert seen[0].input_tokens == 100
     assert seen[0].cost == pytest.approx({"openai": 21e-6, "anthropic": 128e-6}[provider])
+
+
+@pytest.mark.parametrize(("lifetime", "dollars"), [("5m", 0.375), ("1h", 0.6)])
+def test_anthropics_cache_writes_are_priced_by_their_lifetime(lifetime, dollars):
+    details = {"cache_creation": 0, f"ephemeral_{lifetime}_input_tokens": 100_000}
+    step = reply({"amount": 1}, tokens=(100_000, 0))
+    step.usage_metadata["input_token_details"] = details
+    _, usage = ask(ScriptedModel([step], model_name="claude-sonnet-4-5"), Refund, "How much?")
+    assert usage.cost == pytest.approx(dollars)
 
 
 def test_a_sum_with_an_unknown_part_has_a_floor_and_survives_json():

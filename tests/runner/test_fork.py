@@ -119,7 +119,11 @@ def test_forking_does_not_let_the_requester_approve(memory):
     original = runner.start({"amount": 40}, thread_id="a", by="ana")
     with pytest.raises(NotAllowedError):
         runner.resume(runner.fork("a", before="approve").pending[0].id, "approve", by="ana")
-    assert runner.get("a").pending == original.pending
+    [request] = runner.fork("a", before="approve", by="bo").pending
+    for asker in ("ana", "bo"):
+        with pytest.raises(NotAllowedError):
+            runner.resume(request.id, "approve", by=asker)
+    assert (request.requested_by, runner.get("a").pending) == ("ana, bo", original.pending)
 
 
 def test_a_subgraph_at_the_fork_asks_afresh(saver):

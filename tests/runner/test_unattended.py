@@ -4,6 +4,7 @@ import pytest
 from langgraph.runtime import RunControl
 
 from agentkit import (
+    ApprovalPolicy,
     InvalidAnswerError,
     NotPendingError,
     Runner,
@@ -12,7 +13,8 @@ from agentkit import (
     build_support_system,
     build_web_research_system,
 )
-from tests.support.graphs import Bank, chain, refund_graph
+from tests.support.graphs import Bank, Clock, ViaAsync, chain, refund_graph
+from tests.support.servers import wait_until
 from tests.systems.shelf import Fixed
 
 
@@ -119,3 +121,34 @@ def test_the_four_systems_opt_in(memory, build):
     events.close()
     assert runner.stalled() == ["t"]
     assert runner.sweep()[0].status in ("waiting", "done")
+
+
+def test_a_request_of_a_thread_that_may_not_be_recovered_expires_once(memory):
+    clock, runs = Clock(), []
+
+    def dies_once(state):
+        wait_until(runner.inbox if not runs else lambda: True)
+        runs.append(1)
+        if len(runs) == 1:
+            raise Killed
+
+    builder = refund_graph(print, {"policy": ApprovalPolicy(expires_in=5)})
+    builder.add_node(dies_once).set_entry_point("dies_once")
+    runner = Runner(builder.compile(memory), clock=clock)
+    kill(runner.start, {"amount": 40}, thread_id="t")
+    clock.now += 10
+    assert ([len(runner.sweep()) for _ in range(2)], runs) == ([1, 0], [1])
+    assert runner.recover("t").values["approvals"][-1]["status"] == "expired"
+
+
+def test_the_remaining_async_twins_and_the_stream_of_an_answer(memory):
+    runner = Runner(refund_graph(Bank().refund).compile(memory))
+    [request] = runner.start({"amount": 40}, thread_id="t").pending
+    *updates, last = runner.stream_resume(request.id, "approve")
+    assert ([[*event["data"]] for event in updates], last["data"].status) == (
+        [["approve"], ["pay"]],
+        "done",
+    )
+    twins = ViaAsync(runner)
+    assert (twins.audit("t"), twins.trace("t")) == (runner.audit("t"), runner.trace("t"))
+    assert (twins.stalled(include_failed=True), twins.rebuild_inbox()) == ([], [])

@@ -81,7 +81,7 @@ def test_with_tokens_only_a_named_reviewer_answers_a_named_request(site, reviewe
     for stranger in (guest, client("wrong")):
         assert decide(stranger, approval_id=approval_id).status_code == 401
         assert stranger.post(f"/inbox/{approval_id}", json={"answer": "approve"}).status_code == 401
-        for path in ("/inbox", "/threads/t/audit", "/eval/run"):
+        for path in ("/inbox", "/threads/t/audit", "/eval/run", "/metrics"):
             assert stranger.get(path).status_code == 401
     assert decide(client(CLERK), approval_id=approval_id).status_code == 403
     assert decide(lead).status_code == 422

@@ -159,6 +159,14 @@ def test_a_subgraph_keeps_its_memory(saver):
     assert runner.start({"text": ""}, thread_id="t").values == {"text": "5"}
 
 
+def test_a_fork_of_a_pruned_thread_has_the_subgraphs_memory(saver):
+    runner = counting(saver)
+    for _ in range(3):
+        runner.start({"text": ""}, thread_id="t")
+    prune(saver, keep_steps=3)
+    assert runner.fork("t", before=runner.history("t")[-1].number).values == {"text": "3"}
+
+
 def test_a_sqlite_file_gives_its_space_back():
     with open_checkpointer("big.db") as saver:
         chat(saver).start({"said": ["x" * 2_000_000]})

@@ -134,7 +134,7 @@ def test_a_second_question_starts_clean(runner_with):
 
     again, fresh = runner.start(question, thread_id=run.thread_id), runner.start(question)
     assert again.status == "waiting"
-    for log in ("decisions", "handoffs"):
+    for log in ("decisions", "handoffs", "spending"):
         assert len(again.values.pop(log)) == len(fresh.values.pop(log))
     assert again.values == fresh.values
 

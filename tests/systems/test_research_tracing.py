@@ -19,7 +19,9 @@ from langchain_core.tracers.langchain import wait_for_all_tracers
 from agentkit import Corpus, Runner, build_research_system, open_checkpointer
 search = Corpus("shelf.jsonl", index_dir="index")
 with open_checkpointer("runs.db") as saver:
-    Runner(build_research_system(search=search, checkpointer=saver)).start({"query": sys.argv[1]})
+    runner = Runner(build_research_system(search=search, checkpointer=saver))
+    runner.start({"query": sys.argv[1]}, defer=True)  # Saving the input is no run of its own.
+    runner.sweep()
 wait_for_all_tracers()
 assert dict(os.environ) == before
 """

@@ -66,8 +66,9 @@ def test_three_queries_run_at_once_for_three_results_each(agent):
     assert max(len(document["text"]) for document in documents) <= 10_000
 
 
-def test_a_double_click_posts_the_webhook_once(agent):
+def test_a_double_click_posts_the_webhook_once_and_logs_no_url(agent, caplog):
     app = receiver()
+    caplog.set_level("INFO")
     with serving(app) as url:
         runner = agent(deliver=Webhook(url))
         request = runner.start(ASKED).pending[0]
@@ -75,6 +76,7 @@ def test_a_double_click_posts_the_webhook_once(agent):
     [(key, body)] = app.state.posts
     assert (bool(key), body) == (True, request.value["args"])
     assert sum(isinstance(result, NotPendingError) for result in results) == 3
+    assert url not in caplog.text
 
 
 def test_a_delivery_with_an_unknown_outcome_goes_to_a_person(agent):

@@ -9,9 +9,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from agentkit import ConfigurationError, Monitor, Workers, open_checkpointer
+from agentkit import ConfigurationError, Monitor, Runner, Workers, open_checkpointer
 from agentkit.serve import create_app
 from tests.cli.conftest import HANDBOOK, Command
+from tests.support.graphs import chain
 from tests.support.servers import wait_until
 from tests.support.web import serving
 from tests.support.worker import lines
@@ -40,9 +41,9 @@ def launch(redis, database):
     """Starts `agentkit worker`s, and gives them once they are ready."""
     with ExitStack() as stack:
 
-        def start(graph=None, count=1, sweep_seconds=0.5):
+        def start(graph=None, count=1, sweep_seconds=0.5, concurrency=8):
             command = [sys.executable, "-m", "agentkit", "worker"]
-            command += ["--sweep-seconds", str(sweep_seconds)]
+            command += ["--sweep-seconds", str(sweep_seconds), "--concurrency", str(concurrency)]
             command += ["--graph", f"tests.worker.shop:{graph}"] if graph else []
             started = []
             for _ in range(count):
@@ -116,6 +117,20 @@ def test_sigterm_drains_at_a_step_and_another_worker_goes_on(launch, workers, da
     launch("slow")
     wait_until(lambda: runner.get("t").status == "done")
     assert (runner.get("t").values["log"], len(lines("entered"))) == (["a", "first", "second"], 1)
+
+
+def test_a_worker_whose_tasks_all_end_while_redis_is_down_comes_back(
+    launch, workers, database, redis
+):
+    [worker], runner = launch("slow", concurrency=1), slow(database)
+    workers.start(runner, {"log": ["a"]})
+    wait_until(lambda: lines("entered"))
+    redis.stop()
+    Path("go").touch()
+    wait_until(lambda: "Couldn't ack" in worker.log())
+    redis.start()
+    workers.start(runner, {"log": ["b"]}, thread_id="later")
+    wait_until(lambda: runner.get("later").status == "done")
 
 
 def test_without_an_opt_in_a_killed_node_waits_for_someone_to_ask(launch, workers, database):
@@ -192,3 +207,25 @@ def test_a_missing_or_malformed_broker_is_refused_and_not_shown(broker):
     with pytest.raises(ConfigurationError, match=r"^Workers need a broker") as refused:
         Workers(broker)
     assert "word@" not in str(refused.value)
+
+
+def test_another_apps_broker_is_not_used(monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis://127.0.0.1:2/0")
+    app = Workers("redis://127.0.0.1:1/0").app
+    assert (app.connection_for_read().port, app.connection_for_write().port) == (1, 1)
+
+
+def test_a_worker_that_cannot_go_on_exits_with_an_error(monkeypatch, redis):
+    monkeypatch.setenv("AGENTKIT_BROKER_URL", redis.url.replace("redis:", "sentinel:"))
+    assert "Error: The worker stopped" in Command()("worker", status=1).stderr
+
+
+def test_a_start_message_gives_earlier_work_its_context(workers, memory):
+    def sign(state, runtime):
+        return {"log": [runtime.context["tenant"]]}
+
+    runner = Runner(chain(sign).compile(memory), name="signing")
+    workers.add(runner, options=lambda thread_id: {"context": {"tenant": "acme"}})
+    runner.start({"log": [1]}, thread_id="t", defer=True)
+    workers.app.tasks["agentkit.start"].apply(("signing", {"log": [2]}), {"thread_id": "t"})
+    assert runner.get("t").values["log"] == [1, "acme", 2, "acme"]

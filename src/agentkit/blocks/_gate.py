@@ -17,6 +17,9 @@ from agentkit.store._database import Session
 from agentkit.store._handle import RunHandle
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
 
+SAVED_REQUEST = "agentkit_request"
+"""The key under which a gate sends itself its request, when there is no ledger."""
+
 _PAYLOAD_VERSION = 1
 _STATUS: dict[str, Literal["approved", "revise", "rejected"]] = {
     "approve": "approved",

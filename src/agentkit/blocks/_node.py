@@ -19,8 +19,16 @@ Logic = Callable[[Driver, Any], Coroutine[Any, Any, Any]]
 class Node(Runnable[Any, Any]):
     """A node for `invoke` and `ainvoke` alike, which tells LangGraph where it may go."""
 
-    def __init__(self, name: str, logic: Logic, destinations: Iterable[str | None] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        logic: Logic,
+        destinations: Iterable[str | None] = (),
+        *,
+        always_routes: bool = False,
+    ) -> None:
         self.name = name
+        self.always_routes = always_routes
         self._logic = logic
         if targets := tuple(dict.fromkeys(filter(None, destinations))):
             # add_node reads the routes from the return annotation of the node's __call__.
@@ -52,18 +60,17 @@ def node_name() -> str:
     return str(get_config()["metadata"]["langgraph_node"])
 
 
+def is_sent() -> bool:
+    """Whether the running task came from a `Send`, and so sees only its own input."""
+    return isinstance(get_config()["metadata"]["langgraph_path"][1], int)
+
+
 def step_id(*parts: str) -> str:
     """An id for this run of this node, which a retry or a resume of it gets again."""
     info = get_runtime().execution_info
     if info is None:
         raise ConfigurationError("A block runs only as a node of a compiled graph.")
     return str(uuid5(NAMESPACE_OID, ascii((info.thread_id, info.task_id, *parts))))
-
-
-def step_key() -> tuple[object, ...]:
-    """What the tasks of the running step have in common."""
-    info = get_runtime().execution_info
-    return (info.thread_id, info.checkpoint_id) if info else ()
 
 
 def read(state: Any, key: str, default: Any = None) -> Any:
@@ -76,8 +83,8 @@ def records_in(state: Any, key: str, schema: type) -> list[Any]:
     records = read(state, key)
     if records is not None:
         return list(records)
-    # A declared list is always present, except in the custom input of a Send (a numbered task).
-    if isinstance(get_config()["metadata"]["langgraph_path"][1], int):
+    # A declared list is always present, except in the custom input of a Send.
+    if is_sent():
         return []
     raise ConfigurationError(
         f"The graph's state has no '{key}' key. Make it inherit agentkit.{schema.__name__}."

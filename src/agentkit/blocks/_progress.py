@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from agentkit.errors import ConfigurationError
 from agentkit.store._handle import RunHandle
 
-from ._node import read
+from ._node import is_sent, read
 
 _BOOKKEEPING = {"decisions", "error_route", "errors", "escalations", "handoffs"}
 _BOOKKEEPING |= {"remaining_steps", "spending"}
@@ -57,11 +57,6 @@ def recursion_limit(config: Mapping[str, Any]) -> int:
     # A node's config leaves the default out. Were this wrong, every resume would start a new round.
     limit = config.get("recursion_limit") or os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT")
     return int(limit or 10_007)
-
-
-def is_sent() -> bool:
-    """Whether the running task came from a `Send`, and so sees only its own input."""
-    return isinstance(get_config()["metadata"]["langgraph_path"][1], int)
 
 
 def same_call(earlier: Place, now: Place) -> bool:

@@ -101,7 +101,7 @@ class _Action:
         hint = f"Approved is {others}; if that is this action, pass it as name=." if others else ""
         raise NotApprovedError(
             f"{node_name()!r} was reached without an unused approval of {self.name or 'it'!r}. "
-            + (hint or "Route to it from a make_approval gate.")
+            + (hint or "Route to it from a make_approval gate, and fork before that gate.")
         )
 
     async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:
@@ -112,15 +112,20 @@ class _Action:
         if KEY_PARAMETER in signature.parameters:
             arguments[KEY_PARAMETER] = key
         # A call that cannot even be made must not count as an attempt with an unknown outcome.
-        signature.bind(**arguments)
+        try:
+            signature.bind(**arguments)
+        except TypeError as error:
+            raise TypeError(
+                f"The function of {node_name()!r} cannot take the approved arguments "
+                f"{sorted(ticket['args'])}: {error}. Mend it, and recover the thread."
+            ) from None
 
         async def call() -> Any:
             return await io.call(self.fn, **copy.deepcopy(arguments))
 
         if handle:
-            return await Performance(io, handle, ticket["id"], key, action, self.idempotent).run(
-                call
-            )
+            performance = Performance(io, handle, ticket["id"], key, action, self.idempotent)
+            return await performance.run(call)
         return Outcome("done", jsonable(await call()))
 
 

@@ -15,6 +15,7 @@ from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_amount
 from agentkit.blocks._answers import answer_type, args_like
 from agentkit.blocks._gate import (
+    SAVED_REQUEST,
     Decision,
     as_proposal,
     as_request,
@@ -30,8 +31,6 @@ from agentkit.blocks.state import merge_by_id
 from agentkit.errors import ConfigurationError
 from agentkit.store._handle import RunHandle
 from agentkit.store._requests import terms_of
-
-_SAVED = "agentkit_request"
 
 
 class Approval(TypedDict):
@@ -132,7 +131,7 @@ def make_approval(
         args_schema,
         update,
     )
-    return Node("approval", gate.run, routes.values())
+    return Node("approval", gate.run, routes.values(), always_routes=True)
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ class _Gate:
     update: Callable[[Approval], Mapping[str, Any]] | None
 
     async def run(self, io: Driver, state: Any) -> Command[str]:
-        if saved := read(state, _SAVED):
+        if saved := read(state, SAVED_REQUEST):
             return await self._ask(io, **saved)
         approvals = records_in(state, "approvals", ApprovalState)
         earlier = [approval for approval in approvals if approval.get("gate") == node_name()]
@@ -167,7 +166,7 @@ class _Gate:
         # With no ledger, a checkpoint saves the request, and a second step asks about it.
         # A @task would do too, but a few parallel gates then deadlock LangGraph's threads.
         saved = {"request": request, "at_limit": at_limit, "voided": voided}
-        return Command(goto=Send(node_name(), {_SAVED: saved}))
+        return Command(goto=Send(node_name(), {SAVED_REQUEST: saved}))
 
     async def _ask(
         self, io: Driver, request: dict[str, Any], at_limit: bool, voided: list[Any]

@@ -15,11 +15,14 @@ from agentkit.errors import BudgetExceededError, ConfigurationError
 from agentkit.models import Usage
 from agentkit.models._meter import current_meter
 
-from ._node import Node, node_name, read, records_in, step_id
+from ._gate import SAVED_REQUEST
+from ._node import Node, is_sent, node_name, read, records_in, step_id
 from ._progress import check_names
 from ._tally import Account, this_step
 from ._wrapping import call_node, destinations_of, with_update
 from .state import merge_by_id
+
+__all__ = ["Budget", "BudgetState", "Spent"]
 
 _ON_ERROR = "agentkit_spending"
 _BLIND = (
@@ -63,7 +66,7 @@ class Budget:
 
     No model call and no guarded node starts once a limit is reached. What is running then goes on
     to its end, so `calls` is exact and the others can be passed by one call a parallel branch. A
-    step that is killed leaves no record, and its recovery can spend as much again.
+    node that is killed leaves no record, and its recovery can spend as much again.
 
     Args:
         tokens: Input and output tokens, as the model reports them.
@@ -108,14 +111,21 @@ class Budget:
             raise ConfigurationError(f"guard takes a node, not a {type(node).__name__}.")
 
         async def guarded(io: Driver, state: Any) -> Any:
+            if is_sent() and read(state, "spending") is None and not read(state, SAVED_REQUEST):
+                raise ConfigurationError(
+                    f"{node_name()!r} is reached by a Send, so it cannot see what was spent. Put "
+                    "the state's 'spending' in the Send, or use make_fan_out(budget=...)."
+                )
             before = _sum(records_in(state, "spending", BudgetState))
-            result, record = await spend(self, before, lambda: call_node(io, node, state))
+            result, record = await spend(io, self, before, lambda: call_node(io, node, state))
             if isinstance(result, BudgetExceededError):
                 return Command(goto=on_exhausted or (), update={"spending": [record]})
             return with_update(result, "spending", [record], then)
 
         name = getattr(node, "name", None) or getattr(node, "__name__", "guarded")
-        return Node(name, guarded, [*destinations_of(node), then, on_exhausted])
+        always_routes = bool(then) or getattr(node, "always_routes", False)
+        targets = [*destinations_of(node), then, on_exhausted]
+        return Node(name, guarded, targets, always_routes=always_routes)
 
     @staticmethod
     def spent(state: Any) -> Spent:
@@ -132,9 +142,7 @@ class Budget:
         check_amount("cost", cost, allow_zero=True)
         if not isinstance(account := current_meter(), Account):
             raise ConfigurationError("Budget.charge works only in a node that a Budget guards.")
-        with account.lock:
-            account.admit()
-            account.add(Usage(cost=cost))
+        account.charge(Usage(cost=cost))
 
     @property
     def _limits(self) -> dict[str, float]:
@@ -160,7 +168,7 @@ class Budget:
 
 
 async def spend(
-    budget: Budget, before: Spent, work: Callable[[], Awaitable[Any]]
+    io: Driver, budget: Budget, before: Spent, work: Callable[[], Awaitable[Any]]
 ) -> tuple[Any, dict[str, Any]]:
     """The result of a task's work, or the `BudgetExceededError` that ended it; and its record."""
     tally, task = this_step(), step_id("spending")
@@ -179,9 +187,9 @@ async def spend(
             "stopped": account.stopped or (_BLIND if account.blind else ""),
         }
 
-    with tally.lock:
-        account = tally.accounts.setdefault(task, Account(tally, budget._measures))
-    account.refusal, account.stopped = refusal, ""
+    await tally.restore(io)
+    account = tally.account(task)
+    account.refusal, account.measures, account.stopped = refusal, budget._measures, ""
     try:
         with account.working(budget.clock):
             account.admit()
@@ -193,6 +201,8 @@ async def spend(
         # A failed node writes no state, but its model calls were paid for.
         vars(error)[_ON_ERROR] = record()
         raise
+    finally:
+        tally.save(record())
     return result, record()
 
 

@@ -7,14 +7,21 @@ from itertools import islice
 from typing import Annotated, Any, Literal
 
 from langchain_core.runnables import Runnable
-from langgraph.errors import GraphBubbleUp, is_invalid_resume
+from langgraph.errors import GraphBubbleUp, GraphDrained, is_invalid_resume
+from langgraph.runtime import get_runtime
 from langgraph.types import Command, Send
 from typing_extensions import TypedDict
 
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import describe
 from agentkit._common.settings import check_count
-from agentkit.errors import BudgetExceededError, ConfigurationError, LeaseLostError
+from agentkit.errors import (
+    BudgetExceededError,
+    ConfigurationError,
+    LeaseLostError,
+    StoreError,
+    ThreadBusyError,
+)
 from agentkit.models import Usage
 from agentkit.resilience._slots import Slots
 from agentkit.store._database import jsonable
@@ -28,6 +35,8 @@ from .handoff import HandoffBrief, HandoffState
 from .state import merge_by_id
 
 _SENT = "agentkit_branch"
+# As a gap these would be final, where a resume or a recovery can finish the branch.
+_NOT_THE_WORKERS = (GraphBubbleUp, LeaseLostError, StoreError, ThreadBusyError)
 
 
 class Branch(TypedDict):
@@ -99,7 +108,7 @@ def make_fan_out(
     if not isinstance(budget, Budget | None):
         raise ConfigurationError(f"budget must be a Budget, not {budget!r}.")
     fan_out = _FanOut(briefs, worker, on_done, max_concurrency, max_briefs, budget, brief_type)
-    return Node("fan_out", fan_out.run, [on_done])
+    return Node("fan_out", fan_out.run, [on_done], always_routes=True)
 
 
 @dataclass(frozen=True)
@@ -150,6 +159,8 @@ class _FanOut:
         slots = this_step().slots.setdefault(node_name(), Slots(self.max_concurrency))
         await slots.acquire(io, None)
         try:
+            if reason := get_runtime().drain_reason:
+                raise GraphDrained(reason)  # The recovery runs the branches that have not begun.
             result, spending = await self._attempt(io, sent)
         finally:
             slots.release()
@@ -174,9 +185,9 @@ class _FanOut:
             if not self.budget:
                 return await work(), []
             before = Spent(**sent["spent"] | {"usage": Usage(**sent["spent"]["usage"])})
-            result, record = await spend(self.budget, before, work)
+            result, record = await spend(io, self.budget, before, work)
         except Exception as error:
-            if isinstance(error, GraphBubbleUp | LeaseLostError) or is_invalid_resume(error):
+            if isinstance(error, _NOT_THE_WORKERS) or is_invalid_resume(error):
                 raise
             return error, spent_by(error)
         return result, [record]

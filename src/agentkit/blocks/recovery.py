@@ -20,8 +20,8 @@ from agentkit.errors import ConfigurationError, LeaseLostError
 from agentkit.resilience import is_transient
 from agentkit.resilience._transient import wait_after
 
-from ._node import read
-from ._progress import Place, check_names, failures_in, fingerprint, here, is_sent, same_work
+from ._node import is_sent, read
+from ._progress import Place, check_names, failures_in, fingerprint, here, same_work
 from ._route_check import RouteCheck
 from .budget import spent_by
 from .state import merge_by_id

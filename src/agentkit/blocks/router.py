@@ -77,7 +77,7 @@ def make_router(
         raise ConfigurationError(f"threshold must be from 0 to 1, not {threshold!r}.")
     check_names(on_escalate=on_escalate, **{f"routes[{k!r}]": v for k, v in routes.items()})
     router = _Router(classifiers, dict(routes), on_escalate, threshold, text)
-    return Node("router", router.route, [*routes.values(), on_escalate])
+    return Node("router", router.route, [*routes.values(), on_escalate], always_routes=True)
 
 
 @dataclass(frozen=True)

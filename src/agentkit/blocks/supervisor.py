@@ -110,7 +110,7 @@ def make_supervisor(
         brief=brief,
     )
     targets = [*(target for target, _ in ordered), *(team if model else ()), on_done, on_stop]
-    return Node("supervisor", supervisor.decide, targets)
+    return Node("supervisor", supervisor.decide, targets, always_routes=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,9 +42,9 @@ for _command in (
     _operations.worker,
     _operations.status,
     _operations.prune,
+    _support.serve,
 ):
     _app.command()(_command)
-_app.command()(_support.serve)
 _app.command("eval")(_support.evaluate)
 
 
@@ -63,7 +63,7 @@ def main() -> NoReturn:
         if os.environ.get("AGENTKIT_DEBUG"):
             raise
         if isinstance(error, AgentKitError):
-            _fail(safe_message(error), 1)
+            _fail(safe_message(error).replace("supersede=True", "--supersede"), 1)
         _fail(f"{describe(error)}\nSet AGENTKIT_DEBUG=1 to see where.", 1)
 
 

@@ -103,4 +103,4 @@ def _answer(
         if queue:
             view.handed_over(agentkit.Workers().resume(runner, request, value, **voter))
         else:
-            view.finish(view.follow(runner.astream_resume(request, value, **voter)))
+            view.finish(view.follow(runner.astream_resume(request, value, **voter), thread_id))

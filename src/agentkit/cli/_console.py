@@ -5,7 +5,7 @@ import getpass
 import shlex
 from collections.abc import AsyncIterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,8 @@ from agentkit.errors import AgentKitError, InputError
 
 if TYPE_CHECKING:
     from agentkit import Pending, Run, Runner
+
+_LOGS = ("decisions", "handoffs", "spending")
 
 
 def who(by: str | None) -> str | None:
@@ -42,10 +44,16 @@ class View:
     def is_research(self) -> bool:
         return "system" in self.recipe
 
-    def follow(self, events: AsyncIterable[dict[str, Any]]) -> "Run":
+    def follow(self, events: AsyncIterable[dict[str, Any]], thread_id: str) -> "Run":
         """Show a stream's progress, and return its run. Async, which any graph can run as."""
-        with Console(stderr=True, quiet=self.as_json).status("Working"):
-            return asyncio.run(self._followed(events))
+        try:
+            with Console(stderr=True, quiet=self.as_json).status("Working"):
+                return asyncio.run(self._followed(events))
+        except Exception:
+            with suppress(Exception):
+                if (run := self.runner.get(thread_id)).status == "failed":
+                    self.hint(replace(run, error=None))
+            raise
 
     async def _followed(self, events: AsyncIterable[dict[str, Any]]) -> "Run":
         async for event in events:
@@ -58,7 +66,7 @@ class View:
         for node, update in updates.items():
             if not self.is_research:
                 if not node.startswith("__"):
-                    note(f"{node}: done")
+                    note(f"{node}: {_news(update)}")
             elif isinstance(update, dict):
                 for message in update.get("messages", ()):
                     note(f"{message['sender']}: {message['content']}")
@@ -83,7 +91,7 @@ class View:
         else:
             say(f"Thread {run.thread_id} is {run.status}.", "bold")
             if not run.pending:
-                say(_display.as_json(run.values, indent=2))
+                say(_display.as_json(without_logs(run.values), indent=2))
             for pending in run.pending:
                 _display.request_details(pending)
 
@@ -148,6 +156,28 @@ class View:
         return " ".join(["agentkit", words, *options])
 
 
+def without_logs(by_key: Any) -> Any:
+    """A state without the blocks' long records, which --json shows."""
+    if not isinstance(by_key, dict):
+        return by_key
+    if logs := [key for key in _LOGS if by_key.get(key)]:
+        note(f"Add --json to see {', '.join(logs)} too.")
+    return {key: value for key, value in by_key.items() if key not in _LOGS}
+
+
+def _news(update: Any) -> str:
+    """How a node of the user's own graph ended."""
+    for each in update if isinstance(update, list) else [update]:
+        match each:
+            case {"approvals": [*_, {"outcome": "duplicate"}]}:
+                return "not repeated, since its business key had already taken effect"
+            case {"approvals": [*_, {"outcome": "aborted"}]}:
+                return "aborted"
+            case {"spending": [*_, {"stopped": reason}]} if reason:
+                return f"stopped. {reason}"
+    return "done"
+
+
 def _write(path: Path, text: str, advice: str) -> None:
     try:
         path.write_text(text, encoding="utf-8")
@@ -156,18 +186,8 @@ def _write(path: Path, text: str, advice: str) -> None:
     note(f"Wrote {path}")
 
 
-def answer_types(pending: "Pending") -> list[str]:
-    """The values that the answer's `type` may take, where the schema lists them."""
-    schema = pending.schema or {}
-    tags = [
-        choice.get("properties", {}).get("type", {})
-        for choice in (schema, *schema.get("$defs", {}).values())
-    ]
-    return [word for tag in tags for word in tag.get("enum", [tag.get("const")]) if word]
-
-
 def _ways_to_answer(pending: "Pending") -> list[str]:
     ways = {"approve": "approve {}", "revise": 'revise {} "FEEDBACK"', "reject": "reject {}"}
-    types = [word for word in answer_types(pending) if word not in ("edit", "continue")]
+    types = [word for word in pending.choices if word not in ("edit", "continue")]
     commands = [ways.get(word, f"answer {{}} {word}") for word in types] or ["answer {} JSON"]
     return [command.replace("{}", pending.id, 1) for command in commands]

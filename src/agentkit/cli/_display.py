@@ -51,11 +51,7 @@ def request_details(pending: "Pending") -> None:
     say(f"Request {pending.id} ({pending.kind.replace('_', ' ')})", "bold")
     say(as_json(pending.value, indent=2))
     if pending.policy:
-        roles = f", with the roles {', '.join(pending.policy['roles'])}" * bool(
-            pending.policy["roles"]
-        )
-        votes = ", ".join(pending.votes) or "nobody"
-        say(f"Needs {pending.policy['approvers']} to approve{roles}. So far: {votes}.")
+        say(_votes(pending))
     if pending.expires_at:
         say(f"Expires at {pending.expires_at:%Y-%m-%d %H:%M} UTC.")
 
@@ -67,6 +63,9 @@ def inbox(requests: Sequence["Pending"]) -> None:
         asked = f"{pending.created_at:%Y-%m-%d %H:%M} UTC"
         say(_line([pending.id, asked, pending.graph, f"thread {pending.thread_id}"]), "bold")
         say(f"  {_summary(pending.value)}")
+        if pending.policy:
+            asker = pending.requested_by and f"Asked by {pending.requested_by}."
+            say(f"  {_line([asker, _votes(pending)])}")
 
 
 def audit(entries: Iterable["AuditEntry"]) -> None:
@@ -89,6 +88,14 @@ def changes(by_key: Mapping[str, "Change"]) -> None:
             say(_short(line), "red" if line[0] == "-" else "green")
         if len(lines) > _CHANGED_LINES:
             say(f"and {len(lines) - _CHANGED_LINES:,} more lines, which --json shows", "dim")
+
+
+def _votes(pending: "Pending") -> str:
+    policy = pending.policy or {}
+    names = ", ".join(policy["roles"])
+    roles = names and f", with the roles {names}"
+    votes = ", ".join(pending.votes) or "nobody"
+    return f"Needs {policy['approvers']} to approve{roles}. So far: {votes}."
 
 
 def _summary(value: Any) -> str:

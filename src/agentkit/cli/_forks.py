@@ -7,7 +7,7 @@ from uuid import uuid4
 from typer import Option
 
 from agentkit.cli import _display
-from agentkit.cli._console import View, who
+from agentkit.cli._console import View, who, without_logs
 from agentkit.cli._display import say
 from agentkit.cli._graphs import catalog_of, runner_for
 from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, parsed_json
@@ -59,6 +59,6 @@ def fork(
             _display.print_json(vars(run) | {"diff": diff})
         else:
             say(f"Thread {new_id} is {run.status}. From the original (-) to it (+):", "bold")
-            shown = _OUTCOME if view.is_research else changes
+            shown = _OUTCOME if view.is_research else without_logs(changes)
             _display.changes({key: changes[key] for key in shown if key in changes})
         view.conclude(run)

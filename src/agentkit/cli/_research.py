@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 import agentkit
-from agentkit.cli._console import View, answer_types, who
+from agentkit.cli._console import View, who
 from agentkit.cli._display import note
 from agentkit.cli._graphs import catalog_of
 from agentkit.cli._options import (
@@ -62,15 +62,8 @@ def research(
         "research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     options = {"max_iterations": max_iterations, "quality_threshold": quality_threshold}
-    _run(
-        recipe | {"out": _writable(out)},
-        {"query": question, **options},
-        yes,
-        by,
-        queue,
-        as_json,
-        db,
-    )
+    recipe |= {"out": _writable(out)}
+    _run(recipe, {"query": question, **options}, yes, by, queue, as_json, db)
 
 
 def ask(
@@ -99,15 +92,8 @@ def ask(
         "web_research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     recipe |= {"out": _writable(out), "webhook": webhook}
-    _run(
-        recipe,
-        {"query": question, "user_id": user, "session_id": session},
-        yes,
-        by,
-        queue,
-        as_json,
-        db,
-    )
+    input = {"query": question, "user_id": user, "session_id": session}
+    _run(recipe, input, yes, by, queue, as_json, db)
 
 
 def lab(
@@ -168,7 +154,7 @@ def _run(
             run = agentkit.Workers().start(runner, input, thread_id=thread_id, by=who(by))
             return view.handed_over(run)
         try:
-            run = view.follow(runner.astream(input, thread_id=thread_id, by=who(by)))
+            run = view.follow(runner.astream(input, thread_id=thread_id, by=who(by)), thread_id)
             run = _review(view, run, yes, who(by))
         except KeyboardInterrupt:
             view.hint(runner.get(thread_id))
@@ -178,7 +164,8 @@ def _run(
 
 def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":
     def answered(answer: Any) -> "Run":
-        return view.follow(view.runner.astream_resume(run.pending[0].id, answer, by=by))
+        events = view.runner.astream_resume(run.pending[0].id, answer, by=by)
+        return view.follow(events, run.thread_id)
 
     if yes and run.pending and run.pending[0].kind == "approval":
         run = answered("approve")
@@ -197,7 +184,7 @@ def _review(view: View, run: "Run", yes: bool, by: str | None) -> "Run":
 
 def _prompt(pending: "Pending") -> dict[str, Any] | None:
     """The reviewer's answer, or None to leave the request waiting."""
-    choices = [*(word for word in answer_types(pending) if word != "edit"), "later"]
+    choices = [*(word for word in pending.choices if word != "edit"), "later"]
     try:
         meant: list[str] = []
         while len(meant) != 1:

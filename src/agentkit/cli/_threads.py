@@ -41,7 +41,7 @@ def start(
         if queue:
             view.handed_over(agentkit.Workers().start(runner, parsed, **options))
         else:
-            view.finish(view.follow(runner.astream(parsed, **options)))
+            view.finish(view.follow(runner.astream(parsed, **options), thread))
 
 
 def inbox(
@@ -79,6 +79,7 @@ def recover(
     any_id: Annotated[
         str | None, Argument(metavar="[ID]", help="The thread. Leave it out to list stalled ones.")
     ] = None,
+    failed: Annotated[bool, Option("--failed", help="List the failed threads too.")] = False,
     limit: Limit = 100,
     queue: Queue = False,
     as_json: Json = False,
@@ -88,10 +89,12 @@ def recover(
     """Continue a killed or failed run from its last step."""
     if any_id is None:
         with open_catalog(graph, db) as (catalog, name):
-            stalled = catalog.stalled(name, limit)
+            stalled = catalog.stalled(name, limit, failed)
         if as_json:
             return _display.print_json(stalled)
-        return _display.say("\n".join(stalled) or "No thread is stalled.")
+        if not failed:
+            _display.note("Add --failed to list the failed threads too.")
+        return _display.say("\n".join(stalled) or f"No thread is stalled{' or failed' * failed}.")
     with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
         view = View(runner, recipe, as_json, db, graph)
         if queue:

@@ -14,7 +14,7 @@ from agentkit.errors import ConfigurationError
 from agentkit.models import Usage
 from agentkit.models._meter import Meter
 from agentkit.search import Source
-from agentkit.systems.authoring import claims_in
+from agentkit.systems.authoring._shapes import claims_in
 
 
 class Statement(BaseModel):

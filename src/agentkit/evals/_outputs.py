@@ -42,17 +42,8 @@ def _write_sheet(path: Path, pairs: Sequence[Pair]) -> None:
         a, b = verdict.order if verdict else trials
         winner = {a: "A", b: "B"}.get(verdict.winner, "tie") if verdict else ""
         texts = (trials[a].answer.text, trials[b].answer.text)
-        cells = (
-            question.id,
-            question.question,
-            question.answer or "",
-            *texts,
-            "",
-            "",
-            winner,
-            a,
-            b,
-        )
+        asked = (question.id, question.question, question.answer or "")
+        cells = (*asked, *texts, *("" for _ in _YOURS), winner, a, b)
         rows[_as_text(question.id)] = dict(zip(_COLUMNS, map(_as_text, cells), strict=True))
     # A person's verdict stays with the answers that they read.
     rows |= {row.get("id", ""): row for row in filled_in}

@@ -95,13 +95,18 @@ def usage_of_call(
 def _price(tokens: Mapping[str, Any], model: str, provider: str | None) -> float | None:
     import genai_prices  # Loads its price list, which takes a while.
 
-    cache = tokens.get("input_token_details") or {}
+    def cached(*kinds: str) -> int:
+        # OpenAI puts the service tier before the kind, and Anthropic splits writes by lifetime.
+        details = tokens.get("input_token_details") or {}
+        return sum(count or 0 for kind, count in details.items() if kind.endswith(kinds))
+
     try:
         counted = genai_prices.Usage(
             input_tokens=tokens["input_tokens"],
             output_tokens=tokens["output_tokens"],
-            cache_read_tokens=cache.get("cache_read"),
-            cache_write_tokens=cache.get("cache_creation"),
+            cache_read_tokens=cached("cache_read"),
+            cache_write_tokens=cached("cache_creation", "_5m_input_tokens", "_1h_input_tokens"),
+            cache_write_1h_tokens=cached("_1h_input_tokens"),
         )
         return float(genai_prices.calc_price(counted, model, provider_id=provider).total_price)
     except (LookupError, ValueError):

@@ -6,8 +6,9 @@ from agentkit.monitor._summary import Ended, Records
 from agentkit.store._database import Session
 
 _RUNS = (
-    "SELECT graph, status, ended_at - started_at AS seconds, tokens, cost, unknown, cap_used"
-    " FROM agentkit_runs WHERE ended_at >= :since AND status <> 'deferred'"
+    "SELECT graph, status, error, tokens, cost, unknown, cap_used,"
+    " ended_at - started_at AS seconds FROM agentkit_runs"
+    " WHERE ended_at >= :since AND status <> 'deferred'"
 )
 _SECONDS = {
     "answered": "SELECT graph, closed_at - created_at AS seconds FROM agentkit_requests"
@@ -26,7 +27,7 @@ def records(session: Session, since: float, now: float) -> dict[str, Records]:
         # A killed run, and one from before these columns, recorded no usage.
         unknown = "tokens cost" if row["unknown"] is None else row["unknown"]
         run = Ended(
-            failed=row["status"] in ("failed", "killed"),
+            failed=row["status"] == "killed" or row["error"] is not None,
             seconds=None if row["status"] == "killed" else row["seconds"],
             tokens=row["tokens"] or 0,
             cost=row["cost"] or 0.0,

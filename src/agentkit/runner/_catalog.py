@@ -36,9 +36,10 @@ class Catalog:
         query = partial(_requests.inbox, now=time.time(), limit=limit, after=after, graph=graph)
         return [*map(pending_of, self._database.read(query))]
 
-    def stalled(self, graph: str | None, limit: int) -> list[str]:
-        query = partial(_threads.stalled, graph=graph, now=time.time(), limit=limit)
-        return self._database.read(query)
+    def stalled(self, graph: str | None, limit: int, include_failed: bool) -> list[str]:
+        return self._database.read(
+            lambda session: _threads.stalled(session, graph, time.time(), limit, include_failed)
+        )
 
     def claim_to_send(self, graph: str, gap: float, limit: int) -> list[str]:
         claim = partial(_threads.claim_to_send, graph=graph, now=time.time(), gap=gap, limit=limit)

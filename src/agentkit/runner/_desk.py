@@ -139,7 +139,7 @@ class Desk:
         if request.graph != self.name:
             raise NotPendingError(
                 f"Request {pending_id} belongs to the graph {request.graph!r}, not {self.name!r}. "
-                "Answer it through that graph's Runner."
+                f"Answer it through that graph's Runner, or compile(name={request.graph!r})."
             )
         return request
 
@@ -157,9 +157,10 @@ class Desk:
         requests = self.store.database.read(partial(_requests.of_thread, thread_id=thread_id))
         return trace_of(timings, requests, self.clock())
 
-    def stalled(self, limit: int) -> list[str]:
-        query = partial(_threads.stalled, graph=self.name, now=self.clock(), limit=limit)
-        return self.store.database.read(query)
+    def stalled(self, limit: int, include_failed: bool) -> list[str]:
+        return self.store.database.read(
+            lambda s: _threads.stalled(s, self.name, self.clock(), limit, include_failed)
+        )
 
     def overdue_threads(self) -> list[str]:
         query = partial(_requests.overdue, graph=self.name, now=self.clock())

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple
 
+import langsmith
 from langgraph.runtime import RunControl
 
 from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
@@ -46,6 +47,11 @@ def _arguments(job: Job, step: Pass) -> dict[str, Any]:
     }
 
 
+def _tracing(step: Pass) -> AbstractContextManager[None]:
+    """A pass that only saves its input ends by draining, which a trace would show as an error."""
+    return langsmith.tracing_context(enabled=False) if step.only_save else nullcontext()
+
+
 def _drive(job: Job, steps: Steps[T]) -> Generator[Event, None, T]:
     error: BaseException | None = None
     with draining_on_signal(job.control):
@@ -60,7 +66,8 @@ def _drive(job: Job, steps: Steps[T]) -> Generator[Event, None, T]:
                     case Call(fn):
                         run_blocking(BLOCKING.call(fn))
                     case Pass():
-                        yield from job.desk.graph.stream(**_arguments(job, step))
+                        with _tracing(step):
+                            yield from job.desk.graph.stream(**_arguments(job, step))
             except BaseException as raised:
                 error = raised
 
@@ -79,8 +86,9 @@ async def _adrive(job: Job, steps: Steps[T], emit: Callable[[Event], None]) -> T
                     case Call(fn):
                         await AWAITING.call(fn)
                     case Pass():
-                        async for event in job.desk.graph.astream(**_arguments(job, step)):
-                            emit(event)
+                        with _tracing(step):
+                            async for event in job.desk.graph.astream(**_arguments(job, step)):
+                                emit(event)
             except BaseException as raised:
                 error = raised
 

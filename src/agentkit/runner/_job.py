@@ -192,7 +192,8 @@ class Job:
             raise InputError(f"The thread {thread.id!r} exists. Give the fork a new id.")
         source = self.desk.store.database.read(partial(self.desk.thread, thread_id=point.source))
         # A turn of its own, so that no ticket of the original is valid here.
-        turn, requester = _new_run_id(), by or (source.requester if source else None)
+        turn = _new_run_id()
+        requester = _requests.with_requester(source.requester if source else None, by)
         shift.handle.thread = replace(thread, turn=turn, requester=requester)
 
         def branch(session: Session) -> None:
@@ -232,6 +233,8 @@ class Job:
             yield from self._continue(shift, is_last, thread.recoveries)
         elif left := min(thread.recoveries, self.desk.max_recoveries):
             yield from self._continue(shift, is_last, left - 1)
+        elif shift.overdue():
+            shift.write(shift.expire_overdue)  # No node may run, so a recovery delivers it.
 
     def _expire(self, shift: Shift, is_last: bool = True) -> Steps[None]:
         if shift.overdue():
@@ -239,8 +242,7 @@ class Job:
 
     def _continue(self, shift: Shift, is_last: bool, recoveries: int | None = None) -> Steps[None]:
         def begin(session: Session) -> None:
-            for request in (overdue := shift.overdue()):
-                _voting.expire(session, request, self.desk.clock())
+            overdue = shift.expire_overdue(session)
             kind = "expire" if overdue else "queued" if shift.standing.thread.queued else "recover"
             queued = self.defer and is_last
             shift.begin(session, kind, _new_run_id(), queued=queued, recoveries=recoveries)

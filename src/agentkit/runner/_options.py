@@ -61,7 +61,7 @@ class ForkOptions(RunOptions, total=False):
     Attributes:
         values: Changes to the state. They go through its reducers, as a node's would.
         new_thread_id: By default a random one.
-        by: Who asks. By default, whoever asked for the original.
+        by: Who asks. They count as its requester, beside whoever asked for the original.
     """
 
     values: Mapping[str, Any] | None

@@ -32,6 +32,7 @@ from agentkit.runner._views import (
     audit_entry_of,
     pending_of,
 )
+from agentkit.runner._wiring import warn_of_stray_edges
 from agentkit.store import Checkpointer, _requests
 
 
@@ -74,6 +75,7 @@ class Runner:
             metadata = (graph.config or {}).get("metadata", {})
             max_recoveries = metadata.get("agentkit_max_recoveries", 0)
         check_count("max_recoveries", max_recoveries, least=0)
+        warn_of_stray_edges(graph)
         self._desk = Desk(
             graph, saver, name, float(lease_seconds), clock, on_request, max_recoveries
         )
@@ -188,10 +190,10 @@ class Runner:
         """Each node's timing on a thread, and each wait for a person, oldest first."""
         return self._desk.trace(label("thread_id", thread_id))
 
-    def stalled(self, *, limit: int = 100) -> list[str]:
+    def stalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
         """The ids of unfinished threads that nobody is running, oldest first."""
         check_count("limit", limit)
-        return self._desk.stalled(limit)
+        return self._desk.stalled(limit, include_failed)
 
     def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Do what nobody else is doing, and return the threads that were moved.
@@ -276,9 +278,11 @@ class Runner:
         """Async `trace`."""
         return await self._desk.store.offload(self.trace, thread_id)
 
-    async def astalled(self, *, limit: int = 100) -> list[str]:
+    async def astalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
         """Async `stalled`."""
-        return await self._desk.store.offload(self.stalled, limit=limit)
+        return await self._desk.store.offload(
+            self.stalled, limit=limit, include_failed=include_failed
+        )
 
     async def asweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Async `sweep`."""

@@ -12,6 +12,7 @@ from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
 from agentkit.errors import LeaseLostError, StoreError, ThreadBusyError
+from agentkit.runner import _voting
 from agentkit.runner._desk import Desk, Standing, checkpoint_id
 from agentkit.runner._pauses import pause_of
 from agentkit.runner._steps import Sleep, Steps
@@ -82,6 +83,9 @@ class Shift:
 
     def overdue(self) -> list[Request]:
         return [request for request in self.standing.open if request.is_overdue(self.desk.clock())]
+
+    def expire_overdue(self, session: Session) -> list[Request]:
+        return [_voting.expire(session, request, self.desk.clock()) for request in self.overdue()]
 
     def write(self, work: Callable[[Session], object]) -> None:
         """Change the ledger under the lease, and learn the new standing."""

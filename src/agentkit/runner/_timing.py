@@ -1,6 +1,7 @@
 """Time each node of any graph."""
 
 import time
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -9,6 +10,7 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Interrupt
 
+from agentkit.store import _spans
 from agentkit.store._handle import RunHandle
 
 
@@ -52,5 +54,5 @@ class NodeTimer(BaseCallbackHandler):
         node, started_at, began = self._running.pop(run_id)
         seconds = time.perf_counter() - began
         span = {"node": node, "status": status, "started_at": started_at, "seconds": seconds}
-        self._handle.spans.append(span)
+        self._handle.later.append(partial(_spans.add, thread_id=self._handle.thread.id, span=span))
         return node

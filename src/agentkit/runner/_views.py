@@ -1,9 +1,11 @@
 """What the Runner tells its caller."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from agentkit.runner import _html
 from agentkit.store._database import Row
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
 
@@ -41,6 +43,29 @@ class Pending:
     created_at: datetime
     expires_at: datetime | None
 
+    @property
+    def choices(self) -> list[str]:
+        """The types of answer that the schema lists, such as `approve`. Often none."""
+        schema = self.schema or {}
+        words: list[Any] = []
+        for choice in (schema, *schema.get("$defs", {}).values()):
+            match choice:
+                case {"properties": {"type": {"enum": listed}}}:
+                    words += listed
+                case {"properties": {"type": {"const": word}}}:
+                    words.append(word)
+        return [word for word in words if isinstance(word, str)]
+
+    def _repr_html_(self) -> str:
+        terms = {
+            "Answers": ", ".join(self.choices),
+            "Approvers needed": self.policy and self.policy["approvers"],
+            "Approved by": ", ".join(self.votes),
+            "Expires": self.expires_at,
+        }
+        title = f"Request {self.id} ({self.kind.replace('_', ' ')})"
+        return _html.table(title, _by_key(self.value) | terms)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -60,6 +85,14 @@ class Run:
     values: Any
     pending: list[Pending]
     error: str | None = None
+
+    def _repr_html_(self) -> str:
+        title, values = f"Thread {self.thread_id} is {self.status}", _by_key(self.values)
+        if not self.pending:
+            return _html.table(f"{title}: {self.error}" if self.error else title, values)
+        requests = "".join(pending._repr_html_() for pending in self.pending)
+        state = f"<details><summary>State</summary>{_html.table('', values)}</details>"
+        return _html.table(title, {}) + requests + state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +162,10 @@ class Change(NamedTuple):
     after: Any
 
 
+def _by_key(value: Any) -> dict[str, Any]:
+    return dict(value) if isinstance(value, Mapping) else {"value": value}
+
+
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
@@ -144,7 +181,7 @@ def pending_of(request: Request) -> Pending:
         schema=request.answer_schema,
         policy=request.policy or None,
         votes=[vote["by"] for vote in request.votes],
-        requested_by=request.requester,
+        requested_by=request.requested_by,
         created_at=moment(request.created_at),
         expires_at=moment(request.expires_at) if request.expires_at else None,
     )

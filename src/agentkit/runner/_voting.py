@@ -90,13 +90,13 @@ def _carries(policy: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
 def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
     if not (policy := request.policy):
         return
-    requester = None if policy["allow_self_approval"] else request.requester
-    if not ballot.by and (policy["approvers"] > 1 or policy["roles"] or requester):
+    barred = [] if policy["allow_self_approval"] else (request.requester or "").splitlines()
+    if not ballot.by and (policy["approvers"] > 1 or policy["roles"] or barred):
         raise NotAllowedError("This request's policy needs to know who answers. Pass by=.")
     if policy["roles"] and ballot.roles.isdisjoint(policy["roles"]):
         needed = " or ".join(policy["roles"])
         raise NotAllowedError(f"{ballot.by} cannot answer this request without the role {needed}.")
-    if kind in ("approve", "edit") and _same_person(ballot.by, requester):
+    if kind in ("approve", "edit") and any(_same_person(ballot.by, name) for name in barred):
         raise NotAllowedError(f"{ballot.by} made this request, so someone else must approve it.")
     if kind == "approve" and any(_same_person(ballot.by, vote["by"]) for vote in request.votes):
         raise NotAllowedError(f"{ballot.by} has already approved. It needs someone else too.")

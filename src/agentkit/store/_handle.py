@@ -12,8 +12,8 @@ from langgraph.errors import is_invalid_resume
 from langgraph.types import Interrupt
 
 from agentkit.errors import InvalidAnswerError
-from agentkit.store import _requests, _spans, _threads
-from agentkit.store._database import Database, Row, Session, T, UnconfirmedError
+from agentkit.store import _requests, _threads
+from agentkit.store._database import Database, Session, T, UnconfirmedError
 from agentkit.store._requests import Pause, Request
 from agentkit.store._threads import Lease, Thread
 
@@ -27,7 +27,7 @@ class RunHandle:
         on_input: Ledger work that must commit together with the next checkpoint.
         to_pause: Turns an interrupt into the question to record.
         raised: The requests that the graph's latest pass paused on, by subject.
-        spans: Node timings that wait for the next transaction, so they cost no commit.
+        later: Ledger work that waits for the next transaction, so it costs no commit.
         cap_used: The largest share of a step cap that this run has used.
         invalid_answer: Set when the graph refuses an answer. Nothing is saved after that, so
             that not even an error handler can destroy the pause.
@@ -43,7 +43,7 @@ class RunHandle:
         self.on_input: Callable[[Session], None] | None = None
         self.to_pause: Callable[[Interrupt], Pause] | None = None
         self.raised: dict[str, Request] = {}
-        self.spans: deque[Row] = deque()
+        self.later: deque[Callable[[Session], None]] = deque()
         self.cap_used = 0.0
         self.invalid_answer: BaseException | None = None
 
@@ -65,12 +65,15 @@ class RunHandle:
 
     def write(self, work: Callable[[Session], T]) -> T:
         """Do the work in a transaction that commits only while the lease is ours."""
+        waiting = []
+        with suppress(IndexError):  # Another thread may take the last one.
+            while self.later:
+                waiting.append(self.later.popleft())
 
         def fenced(session: Session) -> T:
             _threads.check(session, self.lease)
-            with suppress(IndexError):
-                while span := self.spans.popleft():
-                    _spans.add(session, self.thread.id, span)
+            for each in waiting:
+                each(session)
             return work(session)
 
         try:

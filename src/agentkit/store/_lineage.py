@@ -49,7 +49,10 @@ def copy(session: Session, source: str, target: str, checkpoint_id: str) -> bool
     """
     known = links(session, source)
     earlier = {link.id for link in ancestry(known, checkpoint_id)} - {checkpoint_id}
-    earlier |= {link.id for link in known.values() if link.root in earlier}
+    # Pruning keeps a subgraph's memory, and may drop the step that wrote it.
+    pruned = {link.root for link in known.values() if link.root and link.root < checkpoint_id}
+    steps = earlier | (pruned - known.keys())
+    earlier |= {link.id for link in known.values() if link.root in steps}
     for table, columns in session.checkpoint_tables.items():
         ids = [*earlier, checkpoint_id] if table == "checkpoints" else [*earlier]
         rows = _THESE if "checkpoint_id" in columns else "thread_id = :thread_id"
@@ -67,11 +70,10 @@ def copy(session: Session, source: str, target: str, checkpoint_id: str) -> bool
 
 
 def drop(session: Session, thread_id: str, ids: Collection[str]) -> None:
-    for table, columns in session.checkpoint_tables.items():
-        if "checkpoint_id" in columns:
-            session.execute(
-                f"DELETE FROM {table} WHERE {_THESE}", thread_id=thread_id, ids=dump([*ids])
-            )
+    stock = (name for name, its in session.checkpoint_tables.items() if "checkpoint_id" in its)
+    for table in (*stock, "agentkit_spending"):
+        query = f"DELETE FROM {table} WHERE {_THESE}"
+        session.execute(query, thread_id=thread_id, ids=dump([*ids]))
     session.drop_unused_values(thread_id)
 
 

@@ -45,6 +45,7 @@ _BEGIN = (
 )
 _TRY_SETUP_LOCK = "SELECT pg_try_advisory_xact_lock(hashtext('agentkit setup')) AS locked"
 _SETUP_SECONDS = 120
+_RECONNECT_SECONDS = 5
 
 
 @lru_cache(maxsize=256)
@@ -164,6 +165,9 @@ class PostgresDatabase(Database):
             min_size=least,
             max_size=most,
             timeout=WAIT_SECONDS,
+            # The pool's own waits double for five minutes, and would outlast the outage.
+            reconnect_timeout=_RECONNECT_SECONDS,
+            reconnect_failed=ConnectionPool.check,
             open=True,
         )
 

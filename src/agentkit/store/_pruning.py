@@ -124,12 +124,16 @@ class _Pruning:
         saver = session.saver(self.checkpointer.serde)
         main = thread_id.removesuffix(_ASIDE)
         rows = {each: _threads.lock(session, each) for each in (main, main + _ASIDE)}
-        row = rows[thread_id]
-        if row and all(self._is_old(session, each) for each in rows.values() if each):
-            counts = {"threads": 1, "checkpoints": _checkpoints(session, thread_id)}
-            _threads.delete(session, thread_id)
-            saver.delete_thread(thread_id)
-            return counts | self.drop_records(session, thread_id)
+        row, together = rows[thread_id], {key: each for key, each in rows.items() if each}
+        if row and all(self._is_old(session, each) for each in together.values()):
+            counts: Counter[str] = Counter()
+            # The first of the two drops both, so that a dry run counts each once.
+            for each in together if thread_id == next(iter(together)) else ():
+                counts.update(threads=1, checkpoints=_checkpoints(session, each))
+                _threads.delete(session, each)
+                saver.delete_thread(each)
+                counts.update(self.drop_records(session, each))
+            return counts
         if self.keep_steps and not (row and (row["leased"] or row["status"] == "running")):
             return {"checkpoints": trim(session, saver, thread_id, self.keep_steps)}
         return {}

@@ -40,6 +40,7 @@ class Request:
 
     Attributes:
         subject: What is asked about. It stays the same when the node runs again.
+        requester: Who asked. In a fork that can be several people, one a line.
         votes: `by` and `roles` of each approval of the current arguments.
     """
 
@@ -68,8 +69,17 @@ class Request:
     def policy(self) -> dict[str, Any]:
         return terms_of(self.value).get("policy") or {}
 
+    @property
+    def requested_by(self) -> str | None:
+        return self.requester and self.requester.replace("\n", ", ")
+
     def is_overdue(self, now: float) -> bool:
         return self.status == "open" and self.expires_at is not None and self.expires_at <= now
+
+
+def with_requester(earlier: str | None, another: str | None) -> str | None:
+    names = [*(earlier or "").splitlines(), another]
+    return "\n".join(dict.fromkeys(filter(None, names))) or None
 
 
 def _select(session: Session, condition: str, /, **params: Any) -> list[Request]:
@@ -154,7 +164,7 @@ def add(session: Session, request: Request) -> Request:
     """Open the request under a new id."""
     request = replace(request, id=secrets.token_hex(8), announced=0)
     session.insert("agentkit_requests", **_columns(vars(request)))
-    audit(session, request, "requested", request.created_at, by=request.requester)
+    audit(session, request, "requested", request.created_at, by=request.requested_by)
     return request
 
 

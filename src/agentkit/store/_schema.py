@@ -107,6 +107,14 @@ _LEDGER = [
     """
     CREATE TABLE agentkit_pruned (thread_id TEXT PRIMARY KEY, step INTEGER NOT NULL);
 
+    CREATE TABLE agentkit_spending (
+        thread_id TEXT NOT NULL,
+        checkpoint_id TEXT NOT NULL,
+        id TEXT NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (thread_id, checkpoint_id, id)
+    );
+
     ALTER TABLE agentkit_threads ADD queued INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE agentkit_threads ADD recoveries INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE agentkit_threads ADD sent_at DOUBLE PRECISION;

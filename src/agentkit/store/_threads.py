@@ -79,7 +79,7 @@ def update(session: Session, thread_id: str, now: float, **columns: Any) -> None
 
 def delete(session: Session, thread_id: str) -> None:
     session.execute("DELETE FROM agentkit_threads WHERE id = :id", id=thread_id)
-    for table in ("runs", "requests", "tickets", "spans", "pruned"):
+    for table in ("runs", "requests", "tickets", "spans", "spending", "pruned"):
         session.execute(f"DELETE FROM agentkit_{table} WHERE thread_id = :id", id=thread_id)
 
 
@@ -136,12 +136,15 @@ def _change_lease(session: Session, lease: Lease, change: str) -> None:
     )
 
 
-def stalled(session: Session, graph: str | None, now: float, limit: int) -> list[str]:
+def stalled(
+    session: Session, graph: str | None, now: float, limit: int, include_failed: bool
+) -> list[str]:
     """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
     of_graph = "AND graph = :graph" if graph else ""
+    statuses = "'running', 'stalled'" + (", 'failed'" if include_failed else "")
     rows = session.execute(
         "SELECT id, updated_at FROM agentkit_threads"
-        f" WHERE status IN ('running', 'stalled') {of_graph} AND queued = 0 AND NOT {_LEASED}"
+        f" WHERE status IN ({statuses}) {of_graph} AND queued = 0 AND NOT {_LEASED}"
         " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN (SELECT thread_id"
         f"  FROM agentkit_requests WHERE status = 'open' {of_graph} AND expires_at <= :now)"
         " ORDER BY updated_at LIMIT :limit",

@@ -1,5 +1,7 @@
 """Post a system's result or escalation to a URL."""
 
+import logging
+from contextvars import ContextVar
 from typing import Any
 
 import httpx
@@ -7,6 +9,13 @@ from pydantic_core import to_jsonable_python
 
 from agentkit import AgentKitError
 from agentkit._common.settings import check_amount, check_url
+
+_is_posting = ContextVar("agentkit_webhook", default=False)
+
+
+def _is_not_a_webhook(record: logging.LogRecord) -> bool:
+    """httpx logs each request's whole URL."""
+    return not _is_posting.get()
 
 
 class _HttpError(AgentKitError):
@@ -29,13 +38,15 @@ class Webhook:
         check_amount("timeout", timeout)
         self._url = url
         self._timeout = timeout
+        logging.getLogger("httpx").addFilter(_is_not_a_webhook)
 
     def __call__(self, payload: Any, idempotency_key: str | None = None) -> None:
-        response = httpx.post(
-            self._url,
-            json=to_jsonable_python(payload),
-            headers={"Idempotency-Key": idempotency_key} if idempotency_key else {},
-            timeout=self._timeout,
-        )
+        body = to_jsonable_python(payload)
+        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+        token = _is_posting.set(True)
+        try:
+            response = httpx.post(self._url, json=body, headers=headers, timeout=self._timeout)
+        finally:
+            _is_posting.reset(token)
         if not response.is_success:
             raise _HttpError(response)

@@ -27,6 +27,9 @@ def make_app(broker: str | None) -> Any:
         )
     app = Celery("agentkit", broker=broker, set_as_current=False)
     app.conf.update(
+        # Else another app's CELERY_BROKER_URL would win.
+        broker_read_url=broker,
+        broker_write_url=broker,
         # A forked process would share the checkpointer's connections.
         worker_pool="threads",
         worker_prefetch_multiplier=1,
@@ -43,6 +46,8 @@ def make_app(broker: str | None) -> Any:
             "max_retries": 1,
         },
     )
+    if parts.scheme in ("redis", "rediss"):
+        app.conf.broker_transport = "agentkit.worker._redis:Transport"
     return app
 
 

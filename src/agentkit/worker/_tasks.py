@@ -20,7 +20,7 @@ from agentkit.runner._options import RunOptions
 logger = logging.getLogger("agentkit")
 
 _LEASE_WAIT_SECONDS = 1.0
-_RETRY = {"countdown": 15, "max_retries": 20}
+_RETRY_SECONDS = 15
 _MOST_NODE_THREADS = 256
 
 
@@ -33,6 +33,9 @@ class Served:
     options: Callable[[str], RunOptions] | None = None
     runner: Runner | None = None
 
+    def options_of(self, thread_id: str | None) -> RunOptions:
+        return self.options(thread_id) if self.options and thread_id else RunOptions()
+
 
 class Tasks:
     def __init__(self, app: Any) -> None:
@@ -41,12 +44,17 @@ class Tasks:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
         for work in (self.start, self.resume, self.recover):
-            app.task(name=f"agentkit.{work.__name__}", bind=True, shared=False)(_reported(work))
+            # To give up would drop an input or an answer, and Celery would log all of it.
+            name = f"agentkit.{work.__name__}"
+            app.task(name=name, bind=True, shared=False, max_retries=None)(_reported(work))
 
     def start(self, task: Any, graph: str, input: Any, **options: Any) -> None:
+        served, thread_id = self.served[graph], options.get("thread_id")
         options["idempotency_key"] = options.get("idempotency_key") or task.request.id
-        with self.served[graph].open(options.get("thread_id", "")) as runner:
-            run = self._wait_for(runner.astart(input, defer=True, control=self.control, **options))
+        # The thread's earlier work may have to run first, and needs its config and context.
+        options |= {**served.options_of(thread_id), "defer": True, "control": self.control}
+        with served.open(thread_id or "") as runner:
+            run = self._wait_for(runner.astart(input, **options))
         self.recover(task, graph, run.thread_id)
 
     def resume(self, task: Any, graph: str, pending_id: str, answer: Any, **options: Any) -> None:
@@ -64,7 +72,7 @@ class Tasks:
         served = self.served[graph]
         # If another worker has the thread, or the database is away, a later sweep comes back to it.
         with served.open(thread_id) as runner, suppress(ThreadBusyError):
-            options = served.options(thread_id) if served.options else RunOptions()
+            options = served.options_of(thread_id)
             options = options | RunOptions(wait=_LEASE_WAIT_SECONDS, control=self.control)
             run = self._wait_for(runner.arecover(thread_id, unattended=True, **options))
             logger.info("Thread %r of %s is %s.", thread_id, graph, run.status)
@@ -90,7 +98,7 @@ def _reported(work: Callable[..., None]) -> Callable[..., None]:
             # The ledger may not have heard of this input or answer yet, so no sweep would know.
             is_unsaved = isinstance(error, StoreError | ThreadBusyError)
         if is_unsaved and task.name != "agentkit.recover":
-            raise task.retry(**_RETRY)
+            raise task.retry(countdown=_RETRY_SECONDS)
         return None
 
     return run

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from agentkit._common.secrets import describe
 from agentkit._common.settings import check_amount, check_count
-from agentkit.errors import ConfigurationError
+from agentkit.errors import AgentKitError, ConfigurationError
 from agentkit.runner import Run, Runner
 from agentkit.runner._catalog import Catalog
 from agentkit.runner._options import AnswerOptions, RunOptions, StartOptions
@@ -77,7 +77,7 @@ class Workers:
         check_count("concurrency", concurrency)
         if not self._tasks.served:
             raise ConfigurationError("This worker has no graph to run. Call add(runner) first.")
-        self.app.Worker(
+        worker = self.app.Worker(
             hostname=f"agentkit-{os.getpid()}@{socket.gethostname()}",
             concurrency=concurrency,
             loglevel="WARNING",
@@ -86,7 +86,10 @@ class Workers:
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,
-        ).start()
+        )
+        worker.start()
+        if worker.exitcode and not self._stopping.is_set():
+            raise AgentKitError("The worker stopped on an error, which its log shows.")
 
     def _serve(self, graph: str, served: Served) -> None:
         from celery import signals
@@ -120,9 +123,8 @@ class Workers:
     def _on_shutdown(self, **event: Any) -> None:
         self._tasks.control.request_drain("the worker is stopping")
         self._stopping.set()
-        os.write(
-            2, b"Draining: the running nodes will end first.\n"
-        )  # No logging in a signal handler.
+        # No logging in a signal handler.
+        os.write(2, b"Draining: the running nodes will end first.\n")
 
     def _keep_sweeping(self) -> None:
         while not self._stopping.is_set():

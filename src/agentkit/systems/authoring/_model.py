@@ -7,9 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel, Field, create_model
 
-from agentkit._common.settings import check_count
-from agentkit.models import ask
-from agentkit.search import Source
+from agentkit import ConfigurationError, Source, ask
 from agentkit.search.text import keywords, one_line
 from agentkit.systems.authoring._checks import supported
 from agentkit.systems.authoring._documents import excerpt, stems_in
@@ -98,7 +96,10 @@ class ModelAuthor:
     """
 
     def __init__(self, model: BaseChatModel, *, context_chars: int = 4000) -> None:
-        check_count("context_chars", context_chars)
+        if type(context_chars) is not int or context_chars < 1:
+            raise ConfigurationError(
+                f"context_chars must be a whole number of at least 1, not {context_chars!r}."
+            )
         self._model = model
         self._context_chars = context_chars
 

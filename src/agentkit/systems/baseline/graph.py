@@ -36,12 +36,9 @@ def build_baseline_system(
 
     graph = StateGraph(BaselineState, input_schema=InquiryInput)
     graph.add_node("begin", _agent.begin)
-    for name, work in {
-        "search": agent.search,
-        "think": agent.think,
-        "answer": agent.answer,
-    }.items():
-        graph.add_node(name, budget.guard(work, on_exhausted="partial"), retry_policy=RETRY)
+    for work in (agent.search, agent.think, agent.answer):
+        guarded = budget.guard(work, on_exhausted="partial")
+        graph.add_node(work.__name__, guarded, retry_policy=RETRY)
     graph.add_node("partial", _agent.partial)
     graph.add_node("finish", _agent.finish)
 

@@ -16,11 +16,11 @@ from agentkit.systems.authoring import (
     Document,
     Draft,
     check_draft,
-    claims_in,
     counted,
     merge_documents,
-    on_subject,
 )
+from agentkit.systems.authoring._shapes import claims_in
+from agentkit.systems.authoring._subtasks import on_subject
 from agentkit.systems.lab.state import LabBrief, LabState
 
 _FEWEST_SUBTASKS, _MOST_SUBTASKS = 2, 3

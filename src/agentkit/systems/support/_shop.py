@@ -20,8 +20,8 @@ from agentkit import (
     is_transient,
     make_error_handler,
     resilient,
+    safe_message,
 )
-from agentkit._common.secrets import describe
 from agentkit.systems.support.state import OrderChange, SupportState, replying
 
 NOUN = {"refund": "refund", "cancel": "cancellation"}
@@ -32,7 +32,7 @@ _LONGEST_RETRY_WAIT = 3
 
 class ShopError(AgentKitError):
     def __init__(self, cause: Exception) -> None:
-        super().__init__(f"The order API failed. {describe(cause)}")
+        super().__init__(f"The order API failed. {type(cause).__name__}: {safe_message(cause)}")
         self.is_transient = is_transient(cause)
 
 

@@ -9,7 +9,8 @@ from langgraph.channels import EphemeralValue
 from agentkit import ConfigurationError, InputError
 from agentkit.search.text import one_line
 from agentkit.systems._inquiry import ends
-from agentkit.systems.authoring import claims_in, counted
+from agentkit.systems.authoring import counted
+from agentkit.systems.authoring._shapes import claims_in
 from agentkit.systems.web_research.state import Delivery, WebResearchState
 
 ACTION = "deliver_answer"

@@ -8,7 +8,8 @@ from langgraph.types import Command
 from agentkit import HandoffBrief
 from agentkit.systems._inquiry.step import Caveats, Step
 from agentkit.systems._inquiry.toolkit import RESULTS, Toolkit
-from agentkit.systems.authoring import counted, merge_documents, with_more_queries
+from agentkit.systems.authoring import counted, merge_documents
+from agentkit.systems.authoring._quoting import with_more_queries
 from agentkit.systems.web_research.state import WebResearchState
 
 _QUERIES = 3

@@ -75,13 +75,8 @@ def build_web_research_system(
     graph.add_node("review", review)
     graph.add_node("revise", with_feedback)
     graph.add_node("deliver", delivery, retry_policy=RETRY)
-    for name, end in {
-        "finish": _run.finish,
-        "give_up": _run.give_up,
-        "partial": _run.partial,
-    }.items():
-        graph.add_node(name, end)
-        graph.add_edge(name, END)
+    for end in (_run.finish, _run.give_up, _run.partial):
+        graph.add_node(end).add_edge(end.__name__, END)
 
     graph.add_edge(START, "begin")
     graph.add_edge("begin", "plan")

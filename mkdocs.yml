@@ -28,6 +28,10 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - Getting started:
+      - quickstart.md
+      - tutorial.md
+      - adopting.md
   - Running graphs:
       - runner.md
       - guarantees.md

@@ -1,14 +1,18 @@
 """Time and memory at the usual size and at ten times it, each in a new process."""
 
 import asyncio
+import contextlib
 import json
 import multiprocessing
 import random
-import resource
+import re
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -18,6 +22,11 @@ from langgraph.graph import END, START, StateGraph
 from agentkit import Corpus, FanOutState, HandoffBrief, Runner, make_fan_out, open_checkpointer
 from benchmarks.speed.timing import at_most
 from tests.support.servers import free_port, is_listening, wait_until
+
+
+def peak_kilobytes(process="self"):
+    # Not getrusage, whose peak a process inherits from its parent.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1])
 
 
 def corpus(passages):
@@ -33,7 +42,7 @@ def corpus(passages):
     queries, began = [text(8) for _ in range(100)], time.perf_counter()
     search = Corpus(path, index_dir="index")
     assert all(search.search(query) for query in queries)
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return time.perf_counter() - began, peak_kilobytes()
 
 
 def fan_out(width):
@@ -45,7 +54,7 @@ def fan_out(width):
     with open_checkpointer(f"{width}.db") as saver:
         runner, began = Runner(builder.compile(saver)), time.perf_counter()
         assert len(runner.start({}).values["branches"]) == width
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return time.perf_counter() - began, peak_kilobytes()
 
 
 SERVER = """
@@ -61,26 +70,30 @@ uvicorn.run(app, port=int(sys.argv[1]), log_level="error", timeout_keep_alive=12
 def chats(customers):
     url = f"http://127.0.0.1:{(port := free_port())}"
 
-    async def chat(client, name):
-        for message in ("Hello", "Where is ORD-1001?", "How long does shipping take?"):
-            reply = await client.post("/chat", json={"thread_id": name, "message": message})
-            assert reply.json()["status"] == "done"
+    async def chat(name):
+        # A client each, since httpx's pool takes quadratic time over many connections.
+        async with httpx.AsyncClient(base_url=url, timeout=120, verify=False) as client:
+            for message in ("Hello", "Where is ORD-1001?", "How long does shipping take?"):
+                reply = await client.post("/chat", json={"thread_id": name, "message": message})
+                assert reply.json()["status"] == "done"
 
     async def everyone():
-        limits = httpx.Limits(max_connections=None)
-        async with httpx.AsyncClient(base_url=url, timeout=120, limits=limits) as client:
-            await chat(client, "warm-up")
-            began = time.perf_counter()
-            await asyncio.gather(*(chat(client, str(n)) for n in range(customers)))
-            return time.perf_counter() - began
+        await chat("warm-up")
+        began = time.perf_counter()
+        await asyncio.gather(*(chat(str(n)) for n in range(customers)))
+        return time.perf_counter() - began
 
     with subprocess.Popen([sys.executable, "-c", SERVER, str(port)]) as server:
         try:
             wait_until(lambda: is_listening(port))
-            seconds = asyncio.run(everyone())
+            return asyncio.run(everyone()), peak_kilobytes(server.pid)
         finally:
             server.terminate()
-    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+
+
+def in_a_new_folder(measure, size):
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder, contextlib.chdir(folder):
+        return measure(size)
 
 
 def growth():
@@ -92,7 +105,10 @@ def growth():
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
         for measure, size, unit in cases:
-            (small, few), (large, many) = pool.map(measure, (size, 10 * size))
+            rounds = [*pool.map(partial(in_a_new_folder, measure), (size, 10 * size) * 3)]
+            (small, few), (large, many) = (
+                map(statistics.median, zip(*rounds[at::2], strict=True)) for at in (0, 1)
+            )
             work = f"{10 * size:,} {unit}"
             yield at_most(f"{work}, time; {size:,}", large, small, 10)
             yield at_most(

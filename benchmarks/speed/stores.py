@@ -45,7 +45,7 @@ def runner():
 
 
 def postgres():
-    with running_postgres() as server, delayed(server.port, 0.001) as port:
+    with running_postgres(fsync="on") as server, delayed(server.port, 0.001) as port:
         for place, at, factor in (("1 ms away", port, 2), ("on loopback", server.port, 1)):
             with server.database() as ours, server.database() as stock:
                 urls = (url.replace(f":{server.port}/", f":{at}/") for url in (ours, stock))

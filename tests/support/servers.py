@@ -48,8 +48,9 @@ def server_folder():
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
         self.folder = folder
+        self.fsync = fsync
         self.port = free_port()
 
     def run(self, program, *arguments):
@@ -57,7 +58,7 @@ class Postgres:
         subprocess.run(command, user=USER, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200 -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200 -c fsync={self.fsync}"
         self.run("pg_ctl", "start", "-o", options, "-l", self.folder / "log")
 
     def stop(self):
@@ -82,9 +83,9 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(fsync="off"):
     with server_folder() as folder:
-        server = Postgres(folder)
+        server = Postgres(folder, fsync)
         server.run("initdb", "-U", "agentkit", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
         server.start()
         try:

@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= What happens when a worker is killed or frozen during a payment?
+QUESTION ?= What keeps a payment from running twice?
 
 .PHONY: demo test lint docs faults speed
 

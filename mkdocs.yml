@@ -2,7 +2,7 @@ site_name: agentkit
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections]
+  features: [content.code.copy, navigation.sections, toc.integrate]
 markdown_extensions:
   - pymdownx.superfences:
       custom_fences:
@@ -19,6 +19,7 @@ plugins:
           paths: [src]
           options:
             heading_level: 3
+            members_order: source
             show_source: false
             show_root_heading: true
             separate_signature: true
@@ -27,7 +28,7 @@ validation:
   omitted_files: warn
   anchors: warn
 nav:
-  - index.md
+  - Overview: index.md
   - Getting started:
       - quickstart.md
       - tutorial.md

@@ -96,6 +96,8 @@ def test_examples_load_as_a_spreadsheet_saves_them():
     saved = 'Our traffic\r\n\r\nText;Intent\r\n"café; late";track\r\n;\r\nrefund me;7\r\n'
     Path("a.csv").write_bytes(saved.encode("utf-16"))
     assert load_examples("a.csv") == [("café; late", "track"), ("refund me", "7")]
+    Path("c.csv").write_text("text,label\nmy\xa0parcel,Track\nlate,track\n", encoding="utf-8")
+    assert load_examples("c.csv") == [("my parcel", "track"), ("late", "track")]
     Path("b.jsonl").write_text('{"text": "a", "label": "b"}\n{"text": "c"}\n')
     with pytest.raises(InputError, match=r"b\.jsonl, line 2: label"):
         load_examples("b.jsonl")

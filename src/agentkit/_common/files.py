@@ -34,12 +34,13 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """A file of bounded size, with one kind of line end."""
+    """A file of bounded size, with one kind of line end and of space."""
     file = Path(path).expanduser()
     try:
         if file.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"larger than {MAX_TABLE_BYTES // 10**6} MB")
-        return re.sub("\r\n?", "\n", decode(file.read_bytes())).replace("\ufeff", "")
+        text = re.sub("\r\n?", "\n", decode(file.read_bytes()))
+        return text.replace("\ufeff", "").replace("\xa0", " ")
     except (OSError, InputError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 

@@ -1,6 +1,7 @@
 """A classifier that learns from labelled examples."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -29,9 +30,15 @@ class _Example(BaseModel):
 
 
 def load_examples(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
-    """The `(text, label)` pairs of a CSV or JSON Lines file with those two columns."""
-    examples = (row.parsed(_Example) for row in read_rows(path, ("text", "label"), _ALIASES))
-    return [(example.text, example.label) for example in examples]
+    """The `(text, label)` pairs of a CSV or JSON Lines file with those two columns.
+
+    Labels that differ only in case are one, in its commonest spelling.
+    """
+    examples = [row.parsed(_Example) for row in read_rows(path, ("text", "label"), _ALIASES)]
+    counts = Counter(example.label for example in examples)
+    rarest_first = sorted(counts, key=lambda label: (counts[label], label))
+    spelling = {label.casefold(): label for label in rarest_first}
+    return [(example.text, spelling[example.label.casefold()]) for example in examples]
 
 
 def checked_pairs(examples: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -46,7 +46,7 @@ def test_a_run_shows_its_request_with_the_answers_and_the_votes(memory):
     [request] = runner.start({"amount": 40}, thread_id="t").pending
     text = Page(runner.resume(request.id, "approve", by="ana")).text
     assert request.choices == ["approve", "edit", "reject"]
-    for part in ("t is waiting", request.id, '{"amount": 40}', "approve, edit, reject", "byana"):
+    for part in ("t is waiting", request.id, "args.amount40", "approve, edit, reject", "byana"):
         assert part in text
 
 

@@ -64,7 +64,10 @@ class Pending:
             "Expires": self.expires_at,
         }
         title = f"Request {self.id} ({self.kind.replace('_', ' ')})"
-        return _html.table(title, _by_key(self.value) | terms)
+        shown = _by_key(self.value)
+        if isinstance(shown.get("args"), dict):
+            shown |= {f"args.{name}": value for name, value in shown.pop("args").items()}
+        return _html.table(title, shown | terms)
 
 
 @dataclass(frozen=True, kw_only=True)

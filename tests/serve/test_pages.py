@@ -22,7 +22,7 @@ def page():
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         problems = []
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda sent: "//127.0.0.1:" in sent.url or problems.append(sent.url))
         yield page
         assert problems == []

@@ -90,7 +90,8 @@ def _carries(policy: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
 def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
     if not (policy := request.policy):
         return
-    barred = [] if policy["allow_self_approval"] else (request.requester or "").splitlines()
+    requester = None if policy["allow_self_approval"] else request.requester
+    barred = requester.split("\n") if requester else []
     if not ballot.by and (policy["approvers"] > 1 or policy["roles"] or barred):
         raise NotAllowedError("This request's policy needs to know who answers. Pass by=.")
     if policy["roles"] and ballot.roles.isdisjoint(policy["roles"]):

@@ -78,7 +78,7 @@ class Request:
 
 
 def with_requester(earlier: str | None, another: str | None) -> str | None:
-    names = [*(earlier or "").splitlines(), another]
+    names = [*(earlier or "").split("\n"), another]
     return "\n".join(dict.fromkeys(filter(None, names))) or None
 
 

@@ -51,7 +51,11 @@ class _Session(Session):
     def __init__(self, target: str) -> None:
         self.lock = threading.Lock()
         self.connection = sqlite3.connect(
-            target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, factory=_Connection
+            target,
+            timeout=WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
         )
         self._stock = SqliteSaver(self.connection)
         self._stock.is_setup = True

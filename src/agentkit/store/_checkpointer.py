@@ -1,11 +1,7 @@
 """One saver for sync and async graphs. LangGraph's own savers do the reading and writing."""
 
-import asyncio
 import random
-import weakref
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
@@ -23,24 +19,9 @@ from agentkit.errors import ConfigurationError
 from agentkit.store import _threads
 from agentkit.store._database import Database, Session, T
 from agentkit.store._handle import RunHandle
-from agentkit.store._heartbeat import Heartbeat
+from agentkit.store._store import Store
 
 _COORDINATES = ("thread_id", "checkpoint_ns", "checkpoint_id")
-
-
-class Store:
-    """A database with the threads that serve it, shared by a checkpointer and its copies."""
-
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self.heartbeat = Heartbeat(database)
-        # Not the loop's default executor, which busy nodes fill.
-        self._executor = ThreadPoolExecutor(database.connections + 2, "agentkit-store")
-        self.close = weakref.finalize(self, database.close)
-
-    async def offload(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        call = partial(fn, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(self._executor, call)
 
 
 class Checkpointer(BaseCheckpointSaver[str]):

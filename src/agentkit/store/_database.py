@@ -43,9 +43,6 @@ class Session(ABC):
     def saver(self, serde: SerializerProtocol) -> BaseCheckpointSaver[str]:
         """The stock saver, reading and writing through this connection."""
 
-    def drop_unused_values(self, thread_id: str) -> None:  # noqa: B027
-        """Delete the values that no checkpoint of the thread names, where they are kept apart."""
-
     def first(self, sql: str, /, **params: Any) -> Row | None:
         return next(iter(self.execute(sql, **params)), None)
 

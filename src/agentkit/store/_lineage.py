@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+from agentkit._langgraph.tables import drop_unused_values
 from agentkit.store._database import Session, dump
 
 _THESE = "thread_id = :thread_id AND checkpoint_id IN (EACH_OF(:ids))"
@@ -63,7 +64,7 @@ def copy(session: Session, source: str, target: str, checkpoint_id: str) -> bool
             thread_id=source,
             ids=dump(ids),
         )
-    session.drop_unused_values(target)
+    drop_unused_values(session, target)
     if step := oldest_step(session, source):
         set_oldest_step(session, target, step)
     return checkpoint_id in known
@@ -74,7 +75,7 @@ def drop(session: Session, thread_id: str, ids: Collection[str]) -> None:
     for table in (*stock, "agentkit_spending"):
         query = f"DELETE FROM {table} WHERE {_THESE}"
         session.execute(query, thread_id=thread_id, ids=dump([*ids]))
-    session.drop_unused_values(thread_id)
+    drop_unused_values(session, thread_id)
 
 
 def oldest_step(session: Session, thread_id: str) -> int:

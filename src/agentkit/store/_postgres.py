@@ -1,17 +1,13 @@
 """Postgres, through a pool. Nothing here relies on session state, so PgBouncer works."""
 
-import math
 import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import psycopg
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.conninfo import conninfo_to_dict
@@ -20,6 +16,8 @@ from psycopg_pool import ConnectionPool
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from agentkit._common.secrets import safe_message
+from agentkit._langgraph.postgres_saver import AnyValueSaver, is_set_up
+from agentkit._langgraph.tables import POSTGRES_TABLES
 from agentkit.errors import ConfigurationError, StoreError
 from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T, UnconfirmedError
 
@@ -55,58 +53,16 @@ def _translate(sql: str) -> str:
     return re.sub(r":(\w+)", r"%(\1)s", sql)
 
 
-@dataclass(frozen=True)
-class _Blob:
-    """A plain value that JSONB cannot hold, wrapped so that the stock saver makes it a blob."""
-
-    value: Any
-
-
-@dataclass(frozen=True)
-class _BlobSerializer:
-    inner: SerializerProtocol
-
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        return self.inner.dumps_typed(obj.value if isinstance(obj, _Blob) else obj)
-
-    def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        return self.inner.loads_typed(data)
-
-
-def _fit_jsonb(value: Any) -> Any:
-    if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
-        return _Blob(value)
-    return _Blob(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-class _Saver(PostgresSaver):
-    def put(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        values = {key: _fit_jsonb(value) for key, value in checkpoint["channel_values"].items()}
-        return super().put(config, {**checkpoint, "channel_values": values}, metadata, new_versions)
-
-
 class _Session(Session):
-    checkpoint_tables: ClassVar = {
-        "checkpoints": "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint,"
-        " metadata",
-        "checkpoint_writes": "checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type,"
-        " blob",
-        "checkpoint_blobs": "checkpoint_ns, channel, version, type, blob",
-    }
+    checkpoint_tables: ClassVar = POSTGRES_TABLES
 
     def __init__(self, connection: _Connection) -> None:
         self.connection = connection
 
     @cached_property
-    def _saver(self) -> PostgresSaver:
+    def _saver(self) -> AnyValueSaver:
         # A saver a connection, because the stock one locks its whole pool for each call.
-        return _Saver(self.connection)
+        return AnyValueSaver(self.connection)
 
     def execute(self, sql: str, /, **params: Any) -> list[Row]:
         cursor = self.connection.execute(_translate(sql), params)
@@ -117,19 +73,7 @@ class _Session(Session):
         return bool(self.execute(query, name=name))
 
     def saver(self, serde: SerializerProtocol) -> PostgresSaver:
-        self._saver.serde = _BlobSerializer(serde)
-        return self._saver
-
-    def drop_unused_values(self, thread_id: str) -> None:
-        self.execute(
-            "DELETE FROM checkpoint_blobs WHERE thread_id = :id"
-            " AND (checkpoint_ns, channel, version) IN ("
-            "  SELECT checkpoint_ns, channel, version FROM checkpoint_blobs WHERE thread_id = :id"
-            "  EXCEPT SELECT checkpoint_ns, key, value"
-            "  FROM checkpoints, jsonb_each_text(checkpoint -> 'channel_versions')"
-            "  WHERE thread_id = :id)",
-            id=thread_id,
-        )
+        return self._saver.using(serde)
 
 
 class _DisconnectedError(StoreError):
@@ -174,7 +118,7 @@ class PostgresDatabase(Database):
     def _make_checkpoint_tables(self) -> None:
         try:
             with _Connection.connect(**self._settings) as guard:
-                if self._has_checkpoint_tables(guard):
+                if is_set_up(guard.session):
                     return None
                 # Polled, because a blocking lock would deadlock with the concurrent index build.
                 deadline = time.monotonic() + _SETUP_SECONDS
@@ -187,13 +131,6 @@ class PostgresDatabase(Database):
         except psycopg.Error as error:
             raise StoreError(f"Cannot open the Postgres database: {safe_message(error)}") from None
         raise StoreError(f"Another process has been making the tables for {_SETUP_SECONDS} s.")
-
-    @staticmethod
-    def _has_checkpoint_tables(connection: _Connection) -> bool:
-        if not connection.session.has_table("checkpoint_migrations"):
-            return False
-        applied = connection.execute("SELECT v FROM checkpoint_migrations").fetchall()
-        return len(applied) >= len(PostgresSaver.MIGRATIONS)
 
     def read(self, work: Callable[[Session], T]) -> T:
         return self._run(self._pool, work)

@@ -12,6 +12,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
+from agentkit._langgraph.tables import SQLITE_TABLES
 from agentkit.errors import StoreError
 from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T
 
@@ -42,11 +43,7 @@ class _Connection(sqlite3.Connection):
 
 
 class _Session(Session):
-    checkpoint_tables: ClassVar = {
-        "checkpoints": "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint,"
-        " metadata",
-        "writes": "checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value",
-    }
+    checkpoint_tables: ClassVar = SQLITE_TABLES
 
     def __init__(self, target: str) -> None:
         self.lock = threading.Lock()

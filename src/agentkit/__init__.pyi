@@ -38,6 +38,7 @@ from .errors import CallTimeoutError as CallTimeoutError
 from .errors import CircuitOpenError as CircuitOpenError
 from .errors import ConcurrencyLimitError as ConcurrencyLimitError
 from .errors import ConfigurationError as ConfigurationError
+from .errors import GraphChangedError as GraphChangedError
 from .errors import InputError as InputError
 from .errors import InvalidAnswerError as InvalidAnswerError
 from .errors import LeaseLostError as LeaseLostError
@@ -76,6 +77,7 @@ from .runner import Pending as Pending
 from .runner import Run as Run
 from .runner import Runner as Runner
 from .runner import Span as Span
+from .runner import Stranded as Stranded
 from .search import Corpus as Corpus
 from .search import Faq as Faq
 from .search import FaqEntry as FaqEntry

@@ -39,6 +39,13 @@ class ThreadWaitingError(AgentKitError):
         self.pending_ids = pending_ids
 
 
+class GraphChangedError(AgentKitError):
+    """The graph cannot continue the thread from where it stands. The thread is as it was.
+
+    Either the graph lacks a node that the thread needs, or `update_state` has removed its work.
+    """
+
+
 class LeaseLostError(AgentKitError):
     """Another worker took the thread over, so this one may write nothing more."""
 

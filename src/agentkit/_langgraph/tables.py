@@ -1,5 +1,6 @@
 """SQL on the stock savers' tables."""
 
+import json
 from typing import Any, ClassVar, Protocol
 
 SQLITE_TABLES = {
@@ -37,3 +38,50 @@ def drop_unused_values(sql: Sql, thread_id: str) -> None:
             "  WHERE thread_id = :id)",
             id=thread_id,
         )
+
+
+def thread_ids(sql: Sql, *, with_more_steps_than: int = 0) -> list[str]:
+    rows = sql.execute(
+        "SELECT thread_id FROM checkpoints WHERE checkpoint_ns = ''"
+        " GROUP BY thread_id HAVING count(*) > :steps",
+        steps=with_more_steps_than,
+    )
+    return [row["thread_id"] for row in rows]
+
+
+def count(sql: Sql, thread_id: str) -> int:
+    query = "SELECT count(*) AS n FROM checkpoints WHERE thread_id = :id"
+    return int(sql.execute(query, id=thread_id)[0]["n"])
+
+
+def newest_id(sql: Sql, thread_id: str) -> str | None:
+    """That of the top graph's latest checkpoint."""
+    (row,) = sql.execute(
+        "SELECT max(checkpoint_id) AS id FROM checkpoints"
+        " WHERE thread_id = :id AND checkpoint_ns = ''",
+        id=thread_id,
+    )
+    newest: str | None = row["id"]
+    return newest
+
+
+def subgraphs_since(sql: Sql, thread_id: str, checkpoint_id: str) -> dict[str, str]:
+    """The namespaces that have saved since a checkpoint of the top graph, and their latest ids."""
+    rows = sql.execute(
+        "SELECT checkpoint_ns, max(checkpoint_id) AS id FROM checkpoints WHERE thread_id = :id"
+        " AND checkpoint_ns > '' AND checkpoint_id > :since GROUP BY checkpoint_ns",
+        id=thread_id,
+        since=checkpoint_id,
+    )
+    return {row["checkpoint_ns"]: row["id"] for row in rows}
+
+
+def step_has_ended(sql: Sql, thread_id: str, checkpoint_id: str) -> bool:
+    """Whether the graph itself went on from a checkpoint, and not new input or `update_state`."""
+    rows = sql.execute(
+        "SELECT CAST(metadata AS TEXT) AS about FROM checkpoints WHERE thread_id = :id"
+        " AND checkpoint_ns = '' AND parent_checkpoint_id = :parent",
+        id=thread_id,
+        parent=checkpoint_id,
+    )
+    return any(json.loads(row["about"]).get("source") == "loop" for row in rows)

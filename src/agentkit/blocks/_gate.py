@@ -1,21 +1,19 @@
 """Ask a person, and learn what was decided."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from langgraph.types import interrupt
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from typing_extensions import TypedDict
 
-from agentkit._common.drivers import Driver
+from agentkit._common.json_data import exact_copy
+from agentkit._langgraph import running
 from agentkit.blocks._answers import comment_of
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError, NotApprovedError
-from agentkit.store import _audit, _effects
-from agentkit.store._database import Session
-from agentkit.store._handle import RunHandle
-from agentkit.store._requests import TERMS_KEY, Request, terms_of
+from agentkit.store import TERMS_KEY, Request, RunHandle, Ticket, terms_of
 
 SAVED_REQUEST = "agentkit_request"
 """The key under which a gate sends itself its request, when there is no ledger."""
@@ -50,8 +48,8 @@ def as_proposal(proposed: Any) -> dict[str, Any]:
             'A proposal must look like {"name": "refund", "args": {...}, "description": "..."}.'
         )
     try:
-        proposal: dict[str, Any] = json.loads(json.dumps(dict(proposed), allow_nan=False))
-    except (TypeError, ValueError) as error:
+        proposal: dict[str, Any] = exact_copy(dict(proposed))
+    except ValueError as error:
         raise ConfigurationError(
             f"The proposal {proposed['name']!r} must be plain JSON, so that what runs is what "
             f"was shown: {error}."
@@ -78,20 +76,27 @@ def unasked(proposal: dict[str, Any]) -> Decision:
     return Decision(name=name, args=args, status="approved", by=["policy"], comment="")
 
 
-async def ruling(io: Driver, handle: RunHandle, request: dict[str, Any], schema: Any) -> Request:
+def ruling(handle: RunHandle, request: dict[str, Any], schema: Any) -> Request:
     """Pause until the ledger holds this request's answer. A resume value alone proves nothing."""
-    subject = terms_of(request)["subject"]
-    while True:
+    found = handle.request_about(terms_of(request)["subject"])
+    if found and found.status != "open":
         interrupt(request, response_schema=schema)
-        found: Request | None = await io.call(handle.request_about, subject)
-        if found and found.status != "open":
-            return found
+        return found
+    # Nothing is to be validated yet, and making the JSON Schema anew costs more than all else.
+    published = schema if isinstance(schema, dict) else _json_schema(schema)
+    while True:
+        interrupt(request, response_schema=published)
 
 
-async def decide(io: Driver, request: dict[str, Any], schema: Any) -> Decision:
+@lru_cache(maxsize=128)
+def _json_schema(answer_type: Any) -> dict[str, Any]:
+    return TypeAdapter(answer_type).json_schema()
+
+
+def decide(request: dict[str, Any], schema: Any) -> Decision:
     """Pause for the answer to an approval request."""
     if handle := RunHandle.current():
-        ruled = await ruling(io, handle, request, schema)
+        ruled = ruling(handle, request, schema)
         by = [vote["by"] for vote in ruled.votes if vote["by"]]
         decision = _decision(ruled.value, ruled.answer, by)
         return {**decision, "status": "expired"} if ruled.status == "expired" else decision
@@ -118,13 +123,28 @@ def is_ticket(approval: Mapping[str, Any]) -> bool:
     return approval.get("status") == "approved" and not approval.get("outcome")
 
 
-async def issue_ticket(io: Driver, handle: RunHandle, ticket_id: str, decision: Decision) -> None:
-    """Put an approval in the ledger, where no input can forge it."""
-    action = {"name": decision["name"], "args": decision["args"]}
-    by = ", ".join(decision["by"]) or None
+def ticket_for(
+    ticket_id: str, decision: Decision, proposed: Any, policy: ApprovalPolicy | None, **more: Any
+) -> Ticket:
+    """The running gate's decision, in the ledger's terms."""
+    return Ticket(
+        id=ticket_id,
+        action={"name": decision["name"], "args": decision["args"]},
+        gate=running.position(),
+        proposed=proposed,
+        roles=[*policy.roles] if policy else [],
+        **more,
+    )
 
-    def issue(session: Session) -> None:
-        if _effects.issue_ticket(session, handle.thread, ticket_id, action):
-            _audit.record(session, handle.thread.id, "approved", handle.clock(), **action, by=by)
 
-    await io.call(handle.write, issue)
+def deciders(decision: Decision) -> str | None:
+    return ", ".join(decision["by"]) or None
+
+
+def is_of_this_graph(approval: Mapping[str, Any]) -> bool:
+    """Subgraphs share the list of approvals, and may name their nodes alike."""
+    return bool(approval.get("subgraph", "") == running.graph_path())
+
+
+def by_id(approvals: Iterable[Any]) -> dict[str, Any]:
+    return {str(approval.get("id")): approval for approval in approvals}

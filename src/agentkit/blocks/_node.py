@@ -3,14 +3,12 @@
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from types import MethodType
 from typing import Any, Literal
-from uuid import NAMESPACE_OID, uuid5
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.config import get_config
-from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
+from agentkit._langgraph.running import is_sent
 from agentkit.errors import ConfigurationError
 
 Logic = Callable[[Driver, Any], Coroutine[Any, Any, Any]]
@@ -53,24 +51,6 @@ def check_functions(**given: object) -> None:
     for name, value in given.items():
         if value is not None and not callable(value):
             raise ConfigurationError(f"{name} must be a function, not a {type(value).__name__}.")
-
-
-def node_name() -> str:
-    """The name under which the running node was added."""
-    return str(get_config()["metadata"]["langgraph_node"])
-
-
-def is_sent() -> bool:
-    """Whether the running task came from a `Send`, and so sees only its own input."""
-    return isinstance(get_config()["metadata"]["langgraph_path"][1], int)
-
-
-def step_id(*parts: str) -> str:
-    """An id for this run of this node, which a retry or a resume of it gets again."""
-    info = get_runtime().execution_info
-    if info is None:
-        raise ConfigurationError("A block runs only as a node of a compiled graph.")
-    return str(uuid5(NAMESPACE_OID, ascii((info.thread_id, info.task_id, *parts))))
 
 
 def read(state: Any, key: str, default: Any = None) -> Any:

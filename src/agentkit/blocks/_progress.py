@@ -1,17 +1,16 @@
 """Tell one stretch of work from the next, and whether it gets anywhere."""
 
-import os
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from langgraph.config import get_config
 from typing_extensions import TypedDict
 
+from agentkit._langgraph import running
 from agentkit.errors import ConfigurationError
-from agentkit.store._handle import RunHandle
+from agentkit.store import RunHandle
 
-from ._node import is_sent, read
+from ._node import read
 
 _BOOKKEEPING = {"decisions", "error_route", "errors", "escalations", "handoffs"}
 _BOOKKEEPING |= {"remaining_steps", "spending"}
@@ -35,28 +34,17 @@ class Place(TypedDict):
 
 def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
     """The place of the running node, or of the node whose failure is being handled."""
-    config = get_config()
-    step = config["metadata"]["langgraph_step"]
-    path = config["metadata"]["langgraph_checkpoint_ns"].split("|")
-    scope = "|".join(path[: -2 if in_handler else -1])
+    step, scope = running.step_number(), running.graph_namespace(in_handler=in_handler)
     turn = handle.thread.turn if (handle := RunHandle.current()) else ""
     remaining_steps = read(state, "remaining_steps")
-    if remaining_steps is None and is_sent():
+    if remaining_steps is None and running.is_sent():
         return {"scope": scope, "call": step, "step": step, "turn": turn}
     if remaining_steps is None:
         raise ConfigurationError(
             "The graph's state has no 'remaining_steps: RemainingSteps' key. "
             f"Make it inherit agentkit.{schema.__name__}."
         )
-    # Each call from outside gets the whole recursion limit, so what is left of it dates the call.
-    call = step + remaining_steps - recursion_limit(config) - 1
-    return {"scope": scope, "call": call, "step": step, "turn": turn}
-
-
-def recursion_limit(config: Mapping[str, Any]) -> int:
-    # A node's config leaves the default out. Were this wrong, every resume would start a new round.
-    limit = config.get("recursion_limit") or os.environ.get("LANGGRAPH_DEFAULT_RECURSION_LIMIT")
-    return int(limit or 10_007)
+    return {"scope": scope, "call": running.first_step_of_call(), "step": step, "turn": turn}
 
 
 def same_call(earlier: Place, now: Place) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from langgraph.constants import END
 
-from ._node import node_name
+from agentkit._langgraph.running import node_name
+
 from ._progress import Place, failures_in, same_call, same_work
 
 

@@ -11,14 +11,16 @@ from langchain_core.runnables import Runnable
 from langgraph.types import Command
 
 from agentkit._common.drivers import Driver
-from agentkit.blocks._effect import KEY_PARAMETER, Outcome, Performance, key_for
-from agentkit.blocks._gate import is_ticket
-from agentkit.blocks._node import Node, check_functions, node_name, records_in
+from agentkit._common.json_data import storable
+from agentkit._langgraph import running
+from agentkit._langgraph.running import node_name
+from agentkit._langgraph.writes import is_overwrite
+from agentkit.blocks._effect import KEY_PARAMETER, Outcome, ProtectedCall, key_for
+from agentkit.blocks._gate import by_id, is_of_this_graph, is_ticket
+from agentkit.blocks._node import Node, check_functions, records_in
 from agentkit.blocks.approval import Approval, ApprovalState
 from agentkit.errors import ConfigurationError, NotApprovedError
-from agentkit.store import _effects
-from agentkit.store._database import Session, jsonable
-from agentkit.store._handle import RunHandle
+from agentkit.store import RunHandle
 
 
 def make_action(
@@ -80,25 +82,38 @@ class _Action:
         used: list[Approval] = []
         for ticket in await self._tickets(io, handle, state):
             outcome = await self._carry_out(io, handle, ticket)
-            used.append({**ticket, "outcome": outcome.status, "result": outcome.result})
+            used.append(ticket | {"outcome": outcome.status, "result": outcome.result})
         changes: list[tuple[str, Any]] = [("approvals", used)]
         if self.update:
             for approval in used:
                 changes += (await io.call(self.update, approval) or {}).items()
-        aborted = any(approval["outcome"] == "aborted" for approval in used)
-        return Command(update=changes, goto=(self.on_abort if aborted else self.on_done) or ())
-
-    async def _tickets(self, io: Driver, handle: RunHandle | None, state: Any) -> list[Approval]:
-        tickets = [*filter(is_ticket, records_in(state, "approvals", ApprovalState))]
         if handle:
-            tickets = await io.call(_as_in_ledger, handle, tickets)
-        named = [ticket for ticket in tickets if self.name in (None, ticket["name"])]
-        # Parallel gates may approve the same action for different nodes.
-        routed_here = [ticket for ticket in named if ticket.get("to") == node_name()]
-        if chosen := routed_here or (self.name and named):
-            return chosen
-        others = ", ".join(sorted({repr(ticket["name"]) for ticket in tickets}))
-        hint = f"Approved is {others}; if that is this action, pass it as name=." if others else ""
+            await io.call(handle.tickets.use, [approval["id"] for approval in used])
+        aborted = any(approval["outcome"] == "aborted" for approval in used)
+        goto = self.on_abort if aborted else self.on_done
+        # With no ticket left by the tasks beside it, it cannot say how the effect ended.
+        return Command(update=_as_one_step(changes), goto=goto if goto and used else ())
+
+    async def _tickets(self, io: Driver, handle: RunHandle | None, state: Any) -> list[Any]:
+        approvals = records_in(state, "approvals", ApprovalState)
+        if handle:
+            shown = by_id(approvals)
+            take = partial(handle.tickets.take, self.name, running.position(), shown=shown)
+            if (taken := await io.call(take, is_sent=running.is_sent())) is not None:
+                return [{**each.record, "id": each.id, **each.action} for each in taken]
+            others = {
+                t.action["name"] for t in await io.call(handle.tickets.all) if t.status == "valid"
+            }
+        else:
+            tickets = [*filter(is_ticket, approvals)]
+            named = [ticket for ticket in tickets if self.name in (None, ticket["name"])]
+            # Parallel gates may approve the same action for different nodes.
+            routed_here = [t for t in named if t.get("to") == node_name() and _may_be_ours(t)]
+            if chosen := routed_here or (self.name and named):
+                return chosen
+            others = {ticket["name"] for ticket in tickets}
+        names = ", ".join(sorted(map(repr, others - {self.name})))
+        hint = f"Approved is {names}; if that is this action, pass it as name=." if names else ""
         raise NotApprovedError(
             f"{node_name()!r} was reached without an unused approval of {self.name or 'it'!r}. "
             + (hint or "Route to it from a make_approval gate, and fork before that gate.")
@@ -124,16 +139,21 @@ class _Action:
             return await io.call(self.fn, **copy.deepcopy(arguments))
 
         if handle:
-            performance = Performance(io, handle, ticket["id"], key, action, self.idempotent)
-            return await performance.run(call)
-        return Outcome("done", jsonable(await call()))
+            protected = ProtectedCall(io, handle, ticket["id"], key, action, self.idempotent)
+            return await protected.run(call)
+        return Outcome("done", storable(await call()))
 
 
-def _as_in_ledger(handle: RunHandle, tickets: list[Approval]) -> list[Any]:
-    """Those of the tickets that the ledger knows, with the name and arguments that it holds."""
+def _may_be_ours(approval: Approval) -> bool:
+    """An approval that 0.2.0 stored does not name its subgraph."""
+    return "subgraph" not in approval or is_of_this_graph(approval)
 
-    def look_up(session: Session) -> list[Any]:
-        found = [(t, _effects.ticket(session, handle.thread, str(t.get("id")))) for t in tickets]
-        return [{**ticket, **action} for ticket, action in found if action]
 
-    return handle.database.read(look_up)
+def _as_one_step(changes: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """The changes as if each had a step of its own: a value that replaces earlier ones wins."""
+    kept: list[tuple[str, Any]] = []
+    for key, value in changes:
+        if is_overwrite(value) or running.takes_one_value_a_step(key):
+            kept = [change for change in kept if change[0] != key]
+        kept.append((key, value))
+    return kept

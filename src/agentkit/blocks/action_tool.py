@@ -14,12 +14,20 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit.blocks._answers import answer_type
-from agentkit.blocks._effect import KEY_PARAMETER, Performance, key_for
-from agentkit.blocks._gate import Decision, as_proposal, as_request, decide, issue_ticket, unasked
+from agentkit.blocks._effect import KEY_PARAMETER, ProtectedCall, key_for
+from agentkit.blocks._gate import (
+    Decision,
+    as_proposal,
+    as_request,
+    decide,
+    deciders,
+    ticket_for,
+    unasked,
+)
 from agentkit.blocks._node import check_functions
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError
-from agentkit.store._handle import RunHandle
+from agentkit.store import RunHandle
 
 
 def make_action_tool(
@@ -111,15 +119,17 @@ class _GuardedTool:
         if decision["status"] != "approved":
             reason = decision["comment"] or "No reason was given."
             return self._refusal(runtime, f"The call was not approved and did not run. {reason}")
-        await issue_ticket(io, handle, ticket_id, decision)
+        # Used from the start, since no other action may take it.
+        ticket = ticket_for(ticket_id, decision, args, self.policy, status="used")
+        await io.call(handle.tickets.issue, ticket, by=deciders(decision))
 
         action = {"name": self.inner.name, "args": self._normal(decision["args"])}
         key = key_for(ticket_id, action, self.key)
         takes = _parameters(self.inner)
         offered = {KEY_PARAMETER: key, "runtime": runtime}
         given = decision["args"] | {name: offered[name] for name in offered if name in takes}
-        performance = Performance(io, handle, ticket_id, key, action, self.idempotent)
-        outcome = await performance.run(lambda: self._call(io, given))
+        protected = ProtectedCall(io, handle, ticket_id, key, action, self.idempotent)
+        outcome = await protected.run(lambda: self._call(io, given))
 
         if outcome.status == "aborted":
             return self._refusal(runtime, "The call's outcome is unknown, and it was given up.")
@@ -139,11 +149,11 @@ class _GuardedTool:
     ) -> Decision:
         proposal = as_proposal({"name": self.inner.name, "args": args, "tool_call_id": call_id})
         # On resume, the condition must not overrule a request that it made.
-        asked = await io.call(handle.request_about, ticket_id)
+        asked = handle.request_about(ticket_id)
         if not asked and self.when and not await io.call(self.when, args):
             return unasked(proposal)
         request = as_request(proposal, "approval", ticket_id, self.policy)
-        return await decide(io, request, answer_type(self.inner.name, self.visible, False))
+        return decide(request, answer_type(self.inner.name, self.visible, False))
 
     async def _call(self, io: Driver, args: dict[str, Any]) -> Any:
         async_only = isinstance(self.inner, StructuredTool) and not self.inner.func

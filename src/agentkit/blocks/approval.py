@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain_core.runnables import Runnable
 from langgraph.constants import END
@@ -13,24 +13,28 @@ from typing_extensions import TypedDict
 
 from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_amount
+from agentkit._langgraph import running
+from agentkit._langgraph.running import node_name, step_id
 from agentkit.blocks._answers import answer_type, args_like
 from agentkit.blocks._gate import (
     SAVED_REQUEST,
     Decision,
     as_proposal,
     as_request,
+    by_id,
     decide,
+    deciders,
+    is_of_this_graph,
     is_ticket,
-    issue_ticket,
+    ticket_for,
     unasked,
 )
-from agentkit.blocks._node import Node, check_functions, node_name, read, records_in, step_id
+from agentkit.blocks._node import Node, check_functions, read, records_in
 from agentkit.blocks._progress import check_names
 from agentkit.blocks.policy import ApprovalPolicy
-from agentkit.blocks.state import merge_by_id
+from agentkit.blocks.state import RECORDS
 from agentkit.errors import ConfigurationError
-from agentkit.store._handle import RunHandle
-from agentkit.store._requests import terms_of
+from agentkit.store import RunHandle, terms_of
 
 
 class Approval(TypedDict):
@@ -39,6 +43,7 @@ class Approval(TypedDict):
     Attributes:
         id: Names this decision for good.
         gate: The node that asked.
+        subgraph: Only for a gate in a subgraph: the nodes that lead to it, as in `billing/`.
         to: The node that it went on to.
         name: The action that was proposed.
         args: Its arguments, after any edit.
@@ -52,6 +57,7 @@ class Approval(TypedDict):
 
     id: str
     gate: str
+    subgraph: NotRequired[str]
     to: str
     name: str
     args: dict[str, Any]
@@ -65,7 +71,7 @@ class Approval(TypedDict):
 class ApprovalState(TypedDict, total=False):
     """The state that `make_approval` and `make_action` need."""
 
-    approvals: Annotated[list[Approval], merge_by_id]
+    approvals: Annotated[list[Approval], RECORDS]
 
 
 def make_approval(
@@ -147,33 +153,35 @@ class _Gate:
 
     async def run(self, io: Driver, state: Any) -> Command[str]:
         if saved := read(state, SAVED_REQUEST):
-            return await self._ask(io, **saved)
+            return await self._ask(io, saved["request"], saved["at_limit"], saved["voided"])
         approvals = records_in(state, "approvals", ApprovalState)
-        earlier = [approval for approval in approvals if approval.get("gate") == node_name()]
-        revisions = list(takewhile(lambda past: past["status"] == "revise", reversed(earlier)))
-        at_limit = len(revisions) >= self.max_revisions
+        at_limit = _revisions(approvals) >= self.max_revisions
 
         handle = RunHandle.current()
-        if handle and (asked := await io.call(handle.request_about, step_id())):
-            return await self._ask(io, asked.value, at_limit, _voided(approvals, asked.value))
+        if handle and (asked := handle.request_about(step_id())):
+            return await self._ask(io, asked.value, at_limit, approvals)
         proposal = as_proposal(await io.call(self.propose, state))
-        voided = _voided(approvals, proposal)
-        if self.when and not await io.call(self.when, state):
-            return await self._conclude(io, step_id(), unasked(proposal), "approved", voided)
+        if not handle:
+            approvals = _replaced(approvals, proposal)
+        # Whatever the state is now, somebody has been asked and may yet refuse.
+        must_ask = handle and handle.is_expected_to_ask(running.position().node)
+        if self.when and not must_ask and not await io.call(self.when, state):
+            decision = unasked(proposal)
+            return await self._conclude(io, step_id(), proposal, decision, "approved", approvals)
         request = as_request(proposal, "approval", step_id(), self.policy)
         if handle:
-            return await self._ask(io, request, at_limit, voided)
+            return await self._ask(io, request, at_limit, approvals)
         # With no ledger, a checkpoint saves the request, and a second step asks about it.
         # A @task would do too, but a few parallel gates then deadlock LangGraph's threads.
-        saved = {"request": request, "at_limit": at_limit, "voided": voided}
+        saved = {"request": request, "at_limit": at_limit, "voided": approvals}
         return Command(goto=Send(node_name(), {SAVED_REQUEST: saved}))
 
     async def _ask(
-        self, io: Driver, request: dict[str, Any], at_limit: bool, voided: list[Any]
+        self, io: Driver, request: dict[str, Any], at_limit: bool, earlier: list[Any]
     ) -> Command[str]:
         editable = (self.args_schema or args_like(request["args"])) if self.allow_edit else None
         can_revise = ("limit" if at_limit else "revise") in self.routes
-        decision = await decide(io, request, answer_type(request["name"], editable, can_revise))
+        decision = decide(request, answer_type(request["name"], editable, can_revise))
         route: str = decision["status"]
         # Under a quorum, an earlier voter's edit has already changed the request itself.
         edited = decision["args"] != request["args"] or terms_of(request).get("edited")
@@ -181,30 +189,60 @@ class _Gate:
             route = "edited"
         elif route == "revise" and at_limit:
             route, decision["status"] = "limit", "rejected"
-        return await self._conclude(io, terms_of(request)["subject"], decision, route, voided)
+        ticket_id = terms_of(request)["subject"]
+        return await self._conclude(io, ticket_id, request, decision, route, earlier)
 
     async def _conclude(
-        self, io: Driver, ticket_id: str, decision: Decision, route: str, voided: list[Any]
+        self,
+        io: Driver,
+        ticket_id: str,
+        proposal: dict[str, Any],
+        decision: Decision,
+        route: str,
+        earlier: list[Any],
     ) -> Command[str]:
-        to = self.routes[route]
-        approval = Approval(
-            id=ticket_id, gate=node_name(), to=to, **decision, outcome=None, result=None
-        )
-        if is_ticket(approval) and (handle := RunHandle.current()):
-            await issue_ticket(io, handle, ticket_id, decision)
+        """`earlier` holds the approvals in the state; with no ledger, those that this replaces."""
+        to, graph = self.routes[route], running.graph_path()
+        place: dict[str, Any] = {"id": ticket_id, "gate": node_name(), "to": to}
+        place |= {"subgraph": graph} if graph else {}
+        approval = cast(Approval, place | decision | {"outcome": None, "result": None})
+        if handle := RunHandle.current():
+            shown = by_id(earlier)
+            proposed = terms_of(proposal).get("proposed", proposal["args"])
+            voided = await io.call(
+                handle.tickets.decide,
+                ticket_for(
+                    ticket_id, decision, proposed, self.policy, to=graph + to, record=approval
+                ),
+                is_approved=is_ticket(approval),
+                by=deciders(decision),
+                is_sent=running.is_sent(),
+                shown=shown,
+            )
+            records = (shown.get(ticket.id) or ticket.record for ticket in voided)
+            earlier = [record for record in records if record and not record.get("outcome")]
         changes = await io.call(self.update, approval) if self.update else {}
-        return Command(update={**(changes or {}), "approvals": [*voided, approval]}, goto=to)
+        approvals = [*({**each, "status": "void"} for each in earlier), approval]
+        return Command(update={**(changes or {}), "approvals": approvals}, goto=to)
 
 
-def _voided(approvals: list[Any], proposal: dict[str, Any]) -> list[Any]:
-    """The unused tickets that this decision replaces: the gate's own, and earlier sign-offs."""
+def _revisions(approvals: list[Any]) -> int:
+    """How often in a row the running gate has sent its proposal back."""
+    name = node_name()
+    own = (
+        past for past in reversed(approvals) if past.get("gate") == name and is_of_this_graph(past)
+    )
+    return len([*takewhile(lambda past: past["status"] == "revise", own)])
+
+
+def _replaced(approvals: list[Any], proposal: dict[str, Any]) -> list[Any]:
+    """With no ledger: the gate's own unused tickets, and earlier sign-offs of the same effect."""
 
     def is_replaced(ticket: Approval) -> bool:
-        # Two gates in a row approve one effect, not two.
-        signed_off = ticket.get("to") == node_name() or ticket.get("args") == proposal["args"]
-        same_action = ticket.get("name") == proposal["name"]
-        return ticket.get("gate") == node_name() or (same_action and signed_off)
+        gate, to = (
+            is_of_this_graph(ticket) and ticket.get(k) == node_name() for k in ("gate", "to")
+        )
+        signed_off = to or ticket.get("args") == proposal["args"]
+        return gate or (ticket.get("name") == proposal["name"] and signed_off)
 
-    return [
-        {**each, "status": "void"} for each in approvals if is_ticket(each) and is_replaced(each)
-    ]
+    return [each for each in approvals if is_ticket(each) and is_replaced(each)]

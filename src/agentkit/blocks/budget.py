@@ -1,8 +1,9 @@
-"""Limits on tokens, cost, model calls and working time, kept in state."""
+"""Limits on tokens, cost, model calls and working time."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any
 
 from langchain_core.runnables import Runnable
@@ -11,24 +12,21 @@ from typing_extensions import TypedDict
 
 from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_amount, check_count
+from agentkit._langgraph import running
 from agentkit.errors import BudgetExceededError, ConfigurationError
-from agentkit.models import Usage
-from agentkit.models._meter import current_meter
+from agentkit.models import Usage, current_meter
+from agentkit.store import SPENDING_KEY, Amount, RunHandle
 
+from ._account import Account, current_spending
 from ._gate import SAVED_REQUEST
-from ._node import Node, is_sent, node_name, read, records_in, step_id
+from ._node import Node, read, records_in
 from ._progress import check_names
-from ._tally import Account, this_step
 from ._wrapping import call_node, destinations_of, with_update
-from .state import merge_by_id
+from .state import RECORDS
 
 __all__ = ["Budget", "BudgetState", "Spent"]
 
 _ON_ERROR = "agentkit_spending"
-_BLIND = (
-    "The model reports no token count or price that the budget could go by. "
-    "Give the budget a limit on calls or seconds too."
-)
 
 
 class BudgetState(TypedDict, total=False):
@@ -39,7 +37,7 @@ class BudgetState(TypedDict, total=False):
             and, if the budget stopped it, the reason in `stopped`.
     """
 
-    spending: Annotated[list[dict[str, Any]], merge_by_id]
+    spending: Annotated[list[dict[str, Any]], RECORDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +63,8 @@ class Budget:
     """Limits for a thread. It holds no count itself, so one can serve any number of threads.
 
     No model call and no guarded node starts once a limit is reached. What is running then goes on
-    to its end, so `calls` is exact and the others can be passed by one call a parallel branch. A
-    node that is killed leaves no record, and its recovery can spend as much again.
+    to its end, so `calls` is exact and the others can be passed by one call a parallel branch.
+    Under the Runner the ledger keeps the count, and each call is in it before it is made.
 
     Args:
         tokens: Input and output tokens, as the model reports them.
@@ -111,13 +109,16 @@ class Budget:
             raise ConfigurationError(f"guard takes a node, not a {type(node).__name__}.")
 
         async def guarded(io: Driver, state: Any) -> Any:
-            if is_sent() and read(state, "spending") is None and not read(state, SAVED_REQUEST):
+            is_blind = running.is_sent() and read(state, SPENDING_KEY) is None
+            if is_blind and not RunHandle.current() and not read(state, SAVED_REQUEST):
                 raise ConfigurationError(
-                    f"{node_name()!r} is reached by a Send, so it cannot see what was spent. Put "
-                    "the state's 'spending' in the Send, or use make_fan_out(budget=...)."
+                    f"{running.node_name()!r} is reached by a Send, so it cannot see what was "
+                    "spent. Put the state's 'spending' in the Send, use make_fan_out(budget=...), "
+                    "or drive the graph with agentkit.Runner."
                 )
-            before = _sum(records_in(state, "spending", BudgetState))
-            result, record = await spend(io, self, before, lambda: call_node(io, node, state))
+            shown = records_in(state, SPENDING_KEY, BudgetState)
+            work, ids = partial(call_node, io, node, state), {record["id"] for record in shown}
+            result, record = await spend(io, self, Amount.of(shown), work, ids)
             if isinstance(result, BudgetExceededError):
                 return Command(goto=on_exhausted or (), update={"spending": [record]})
             return with_update(result, "spending", [record], then)
@@ -142,19 +143,19 @@ class Budget:
         check_amount("cost", cost, allow_zero=True)
         if not isinstance(account := current_meter(), Account):
             raise ConfigurationError("Budget.charge works only in a node that a Budget guards.")
-        account.charge(Usage(cost=cost))
+        account.charge(cost)
 
     @property
     def _limits(self) -> dict[str, float]:
         names = ("tokens", "cost", "calls", "seconds")
         return {name: limit for name in names if (limit := getattr(self, name)) is not None}
 
-    def _reached(self, usage: Usage, seconds: float) -> str:
+    def _reached(self, spent: Amount) -> str:
         used = {
-            "tokens": (usage.known_tokens, "{:,} tokens"),
-            "cost": (usage.known_cost, "${:,.4g}"),
-            "calls": (usage.calls, "{:,} model call" + "s" * (self.calls != 1)),
-            "seconds": (seconds, "{:,g} s of working time"),
+            "tokens": (spent.tokens, "{:,} tokens"),
+            "cost": (spent.cost, "${:,.4g}"),
+            "calls": (spent.calls, "{:,} model call" + "s" * (self.calls != 1)),
+            "seconds": (spent.seconds, "{:,g} s of working time"),
         }
         for name, limit in self._limits.items():
             amount, template = used[name]
@@ -168,42 +169,31 @@ class Budget:
 
 
 async def spend(
-    io: Driver, budget: Budget, before: Spent, work: Callable[[], Awaitable[Any]]
+    io: Driver,
+    budget: Budget,
+    shown: Amount,
+    work: Callable[[], Awaitable[Any]],
+    shown_ids: Collection[str] = (),
 ) -> tuple[Any, dict[str, Any]]:
     """The result of a task's work, or the `BudgetExceededError` that ended it; and its record."""
-    tally, task = this_step(), step_id("spending")
-
-    def refusal() -> str:
-        usage, seconds = tally.total(budget.clock())
-        reached = budget._reached(before.usage + usage, before.seconds + seconds)
-        return before.stopped or reached or (_BLIND if account.blind else "")
-
-    def record() -> dict[str, Any]:
-        return {
-            "id": task,
-            "node": node_name(),
-            "usage": account.usage.model_dump(),
-            "seconds": account.seconds,
-            "stopped": account.stopped or (_BLIND if account.blind else ""),
-        }
-
-    await tally.restore(io)
-    account = tally.account(task)
-    account.refusal, account.measures, account.stopped = refusal, budget._measures, ""
+    spending = current_spending()
+    step = running.checkpoint_id()
+    totals = await io.call(spending.open, running.namespace(), step, shown, shown_ids)
+    account = Account(budget, spending, totals, shown.stopped)
     try:
-        with account.working(budget.clock):
+        with account.working():
             account.admit()
             result = await work()
     except BudgetExceededError as error:
-        account.stopped = account.stopped or str(error) or "A node gave up on the budget."
+        account.stop(str(error) or "A node gave up on the budget.")
         result = error
     except Exception as error:
         # A failed node writes no state, but its model calls were paid for.
-        vars(error)[_ON_ERROR] = record()
+        vars(error)[_ON_ERROR] = account.record()
         raise
     finally:
-        tally.save(record())
-    return result, record()
+        record = account.close()
+    return result, record
 
 
 def spent_by(error: object) -> list[dict[str, Any]]:

@@ -10,9 +10,10 @@ from pydantic import ConfigDict, Field, create_model
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import redact
 from agentkit._common.text import clip
+from agentkit._langgraph.running import step_id
 from agentkit.errors import ConfigurationError
 
-from ._node import Node, records_in, step_id
+from ._node import Node, records_in
 from ._progress import check_names, failures_in
 from .recovery import RecoveryState
 

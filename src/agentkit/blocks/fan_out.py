@@ -1,10 +1,12 @@
 """Work on several briefs at once, and go on whatever becomes of them."""
 
 import json
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any, Literal
+from weakref import WeakValueDictionary
 
 from langchain_core.runnables import Runnable
 from langgraph.errors import GraphBubbleUp, GraphDrained, is_invalid_resume
@@ -13,8 +15,10 @@ from langgraph.types import Command, Send
 from typing_extensions import TypedDict
 
 from agentkit._common.drivers import Driver
+from agentkit._common.json_data import storable
 from agentkit._common.secrets import describe
 from agentkit._common.settings import check_count
+from agentkit._langgraph.running import checkpoint_id, node_name, step_id, thread_id
 from agentkit.errors import (
     BudgetExceededError,
     ConfigurationError,
@@ -22,21 +26,23 @@ from agentkit.errors import (
     StoreError,
     ThreadBusyError,
 )
-from agentkit.models import Usage
-from agentkit.resilience._slots import Slots
-from agentkit.store._database import jsonable
+from agentkit.resilience import Slots
+from agentkit.store import Amount
 
-from ._node import Node, check_functions, node_name, read, records_in, step_id
+from ._node import Node, check_functions, read, records_in
 from ._progress import check_names
-from ._tally import this_step
 from ._wrapping import call_node
-from .budget import Budget, BudgetState, Spent, spend, spent_by
+from .budget import Budget, BudgetState, spend, spent_by
 from .handoff import HandoffBrief, HandoffState
 from .state import merge_by_id
 
 _SENT = "agentkit_branch"
 # As a gap these would be final, where a resume or a recovery can finish the branch.
 _NOT_THE_WORKERS = (GraphBubbleUp, LeaseLostError, StoreError, ThreadBusyError)
+
+# Shared by the branches of one fan-out for as long as any of them runs.
+_slots: WeakValueDictionary[tuple[str | None, str, str], Slots] = WeakValueDictionary()
+_making_slots = threading.Lock()
 
 
 class Branch(TypedDict):
@@ -156,7 +162,9 @@ class _FanOut:
         return briefs
 
     async def _branch(self, io: Driver, sent: dict[str, Any]) -> Command[str]:
-        slots = this_step().slots.setdefault(node_name(), Slots(self.max_concurrency))
+        key = (thread_id(), checkpoint_id(), node_name())
+        with _making_slots:
+            slots = _slots.setdefault(key, Slots(self.max_concurrency))
         await slots.acquire(io, None)
         try:
             if reason := get_runtime().drain_reason:
@@ -169,7 +177,7 @@ class _FanOut:
             reason = str(result) if isinstance(result, BudgetExceededError) else describe(result)
             branch |= {"status": "gap", "result": None, "error": reason}
         else:
-            branch |= {"status": "done", "result": jsonable(result), "error": ""}
+            branch |= {"status": "done", "result": storable(result), "error": ""}
         update = {"branches": [branch]} | ({"spending": spending} if spending else {})
         return Command(goto=self.on_done, update=update)
 
@@ -184,8 +192,7 @@ class _FanOut:
         try:
             if not self.budget:
                 return await work(), []
-            before = Spent(**sent["spent"] | {"usage": Usage(**sent["spent"]["usage"])})
-            result, record = await spend(io, self.budget, before, work)
+            result, record = await spend(io, self.budget, Amount.of([sent["spent"]]), work)
         except Exception as error:
             if isinstance(error, _NOT_THE_WORKERS) or is_invalid_resume(error):
                 raise

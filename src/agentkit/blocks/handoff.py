@@ -11,10 +11,11 @@ from langgraph.config import get_config
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from typing_extensions import TypedDict
 
+from agentkit._langgraph.running import node_name, step_id
 from agentkit.errors import InputError
 
-from ._node import node_name, read, records_in, step_id
-from .state import merge_by_id
+from ._node import read, records_in
+from .state import RECORDS
 
 _FORMAT_VERSION = 1
 
@@ -26,7 +27,7 @@ class HandoffState(TypedDict, total=False):
         handoffs: The records of `HandoffBrief.record`, oldest first.
     """
 
-    handoffs: Annotated[list[dict[str, Any]], merge_by_id]
+    handoffs: Annotated[list[dict[str, Any]], RECORDS]
 
 
 class HandoffBrief(BaseModel):

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
 from uuid import NAMESPACE_OID, uuid5
 
-from langgraph.config import get_config
 from langgraph.constants import END
 from langgraph.errors import NodeError, is_invalid_resume
 from langgraph.managed import RemainingSteps
@@ -16,15 +15,15 @@ from typing_extensions import TypedDict
 
 from agentkit._common.secrets import safe_message
 from agentkit._common.settings import check_amount, check_count, check_predicate
+from agentkit._langgraph import running
+from agentkit._langgraph.channels import HandlerRoute, RouteCheck
 from agentkit.errors import ConfigurationError, LeaseLostError
-from agentkit.resilience import is_transient
-from agentkit.resilience._transient import wait_after
+from agentkit.resilience import is_transient, wait_after
 
-from ._node import is_sent, read
+from ._node import read
 from ._progress import Place, check_names, failures_in, fingerprint, here, same_work
-from ._route_check import RouteCheck
 from .budget import spent_by
-from .state import merge_by_id
+from .state import RECORDS
 
 _ROUTE_KEYS = ("id", "node", "type", "message", "next")
 
@@ -41,8 +40,8 @@ class RecoveryState(TypedDict, total=False):
         remaining_steps: LangGraph's own count, by which a new input is told from a loop.
     """
 
-    errors: Annotated[list[dict[str, Any]], merge_by_id]
-    escalations: Annotated[list[dict[str, Any]], merge_by_id]
+    errors: Annotated[list[dict[str, Any]], RECORDS]
+    escalations: Annotated[list[dict[str, Any]], RECORDS]
     error_route: ErrorRoute
     remaining_steps: RemainingSteps
 
@@ -126,7 +125,7 @@ class ErrorHandler:
         if isinstance(cause, LeaseLostError) or is_invalid_resume(cause):
             raise cause
         # A Send's task sees only its own input, so its failures cannot be counted.
-        sent = is_sent()
+        sent = running.is_sent()
         if not sent and read(state, "errors") is None:
             raise ConfigurationError(
                 f"The state that {error.node!r} reads has no 'errors' key. "
@@ -146,7 +145,7 @@ class ErrorHandler:
         )
         target = self.on_escalate if escalated else self.on_retry
         record = {
-            "id": str(uuid5(NAMESPACE_OID, get_config()["metadata"]["langgraph_checkpoint_ns"])),
+            "id": str(uuid5(NAMESPACE_OID, running.namespace())),
             "node": error.node,
             "type": type(cause).__name__ if isinstance(cause, BaseException) else "Exception",
             "message": safe_message(cause),
@@ -158,14 +157,23 @@ class ErrorHandler:
             "resolution": None,
             "position": {**place, "total": total, "progress": mark},
         }
-        update: dict[str, Any] = {"errors": [record]}
+        update: dict[str, Any] = {"errors": [record], "error_route": self._route(record, cause)}
         if spending := spent_by(cause):
             update["spending"] = spending
-        if self.check_routes and target != END:
-            update["error_route"] = {key: record[key] for key in _ROUTE_KEYS}
         if not escalated:
             self.sleep(wait)
         return Command(goto=target, update=update)
+
+    def _route(self, record: dict[str, Any], cause: object) -> HandlerRoute:
+        route = HandlerRoute({key: record[key] for key in _ROUTE_KEYS})
+        route.error = cause
+        if self.check_routes and record["next"] != END:
+            route.if_lost = ConfigurationError(
+                f"The error handler of {route['node']!r} goes to {route['next']!r}, which is not "
+                "a node of this graph. Correct the name; for a deferred node, pass "
+                f"check_routes=False. The failure was {route['type']}: {route['message']}"
+            )
+        return route
 
     def _count(self, state: Any, node: str, place: Place, mark: str) -> tuple[int, int]:
         """This failure's number in its row, and among all for this input."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from langgraph.channels import DeltaChannel
 
 from agentkit._common.settings import check_count
+from agentkit._langgraph.channels import History, records_merged_by
 from agentkit.errors import ConfigurationError
 
 _Record = TypeVar("_Record", bound=Mapping[str, Any])
@@ -20,6 +21,10 @@ def merge_by_id(current: Sequence[_Record], new: Sequence[_Record]) -> list[_Rec
     return list({record["id"]: record for record in (*current, *new)}.values())
 
 
+RECORDS = records_merged_by(merge_by_id)
+"""The annotation of the blocks' own lists: `merge_by_id`, without storing a long list each step."""
+
+
 def history(*, snapshot_every: int = 250) -> DeltaChannel[Any]:
     """An append-only list whose checkpoints hold only what was added.
 
@@ -28,10 +33,10 @@ def history(*, snapshot_every: int = 250) -> DeltaChannel[Any]:
 
     Args:
         snapshot_every: After this many writes a checkpoint holds the whole list. Less makes reads
-            faster, and the database larger.
+            faster, and the database larger. From 1,000 entries on, the gap grows with the list.
     """
     check_count("snapshot_every", snapshot_every)
-    return DeltaChannel(_extended, snapshot_frequency=snapshot_every)
+    return History(_extended, snapshot_frequency=snapshot_every)
 
 
 def _extended(current: Sequence[Any], writes: Sequence[Any]) -> list[Any]:

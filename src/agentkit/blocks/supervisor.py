@@ -12,16 +12,17 @@ from langgraph.types import Command
 
 from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_count
+from agentkit._langgraph.running import node_name, step_id
 from agentkit.errors import ConfigurationError
 from agentkit.models import load_model
-from agentkit.store._handle import RunHandle
+from agentkit.store import RunHandle
 
 from ._choice import FINISH, Choice, Rule, by_model, by_rule, outline
-from ._node import Node, node_name, records_in, step_id
+from ._node import Node, records_in
 from ._progress import check_names, fingerprint, here
 from ._round import Round, escalation_is_due
 from .handoff import HandoffBrief, HandoffState
-from .state import merge_by_id
+from .state import RECORDS
 
 
 class SupervisorState(HandoffState, total=False):
@@ -32,7 +33,7 @@ class SupervisorState(HandoffState, total=False):
         remaining_steps: LangGraph's own count, by which a new input is told from a loop.
     """
 
-    decisions: Annotated[list[dict[str, Any]], merge_by_id]
+    decisions: Annotated[list[dict[str, Any]], RECORDS]
     remaining_steps: RemainingSteps
 
 
@@ -143,7 +144,7 @@ class _Supervisor:
         target = choice.worker or exits.get(choice.outcome, self.on_stop)
         steps = len(current.delegations) + bool(choice.worker)
         if handle := RunHandle.current():
-            handle.cap_used = max(handle.cap_used, steps / cap)
+            handle.record_cap_used(steps / cap)
         decision = {
             "id": step_id("decision"),
             "node": name,

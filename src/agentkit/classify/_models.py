@@ -11,8 +11,7 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic import Field, create_model
 
 from agentkit.errors import ConfigurationError, ModelOutputError
-from agentkit.models import ask, load_model
-from agentkit.models._usage import usage_of_call
+from agentkit.models import ask, load_model, usage_of_call
 
 from ._interface import OTHER, Classification, bounded
 

@@ -39,6 +39,7 @@ for _command in (
     _threads.audit,
     _forks.history,
     _forks.fork,
+    _operations.check,
     _operations.worker,
     _operations.status,
     _operations.prune,

@@ -38,7 +38,7 @@ def markdown(text: str) -> None:
 
 
 def as_json(value: Any, *, indent: int | None = None, for_people: bool = True) -> str:
-    from agentkit.store._database import jsonable
+    from agentkit._common.json_data import jsonable
 
     return json.dumps(jsonable(value), indent=indent, ensure_ascii=not for_people)
 

@@ -15,7 +15,7 @@ from agentkit.errors import ConfigurationError, UnknownThreadError
 
 if TYPE_CHECKING:
     from agentkit import Checkpointer, Runner
-    from agentkit.runner._catalog import Catalog
+    from agentkit.runner import Catalog
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def imported(spec: str, folder: str) -> Any:
 
 
 def catalog_of(checkpointer: Any) -> "Catalog":
-    from agentkit.runner._catalog import Catalog
+    from agentkit.runner import Catalog
 
     return Catalog(checkpointer)
 

@@ -1,4 +1,4 @@
-"""`agentkit worker`, `status` and `prune`."""
+"""`agentkit check`, `worker`, `status` and `prune`."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ import agentkit
 from agentkit.cli import _display
 from agentkit.cli._display import say
 from agentkit.cli._graphs import catalog_of, own_runner, rebuilt
-from agentkit.cli._options import Alerts, Db, Json, parsed_limits
+from agentkit.cli._options import Alerts, Db, Graph, Json, parsed_limits
 from agentkit.cli._systems import SYSTEMS
 from agentkit.errors import ConfigurationError
 
@@ -27,6 +27,22 @@ if TYPE_CHECKING:
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _ALERT_URL = "AGENTKIT_ALERT_URL"
 _CRITICAL = 3
+
+
+def check(graph: Graph = None, as_json: Json = False, db: Db = None) -> None:
+    """List the unfinished threads that a graph cannot continue. Any such thread exits with 3."""
+    if not graph:
+        raise ConfigurationError("Name the graph to check with --graph MODULE:NAME.")
+    with own_runner(graph, db) as runner:
+        stranded = runner.check()
+    if as_json:
+        _display.print_json([{"thread_id": s.thread_id, "reason": s.reason} for s in stranded])
+    elif stranded:
+        say("\n".join(f"{each}: {each.reason}" for each in stranded))
+    else:
+        say(f"The graph {runner.name!r} can continue all its unfinished threads.")
+    if stranded:
+        raise typer.Exit(_CRITICAL)
 
 
 def worker(

@@ -11,8 +11,7 @@ from pydantic import BaseModel
 from agentkit._common.drivers import BLOCKING, run_blocking
 from agentkit._common.secrets import describe
 from agentkit.errors import ConfigurationError
-from agentkit.models import Usage
-from agentkit.models._meter import Meter
+from agentkit.models import Meter, Usage
 from agentkit.search import Source
 from agentkit.systems.authoring._shapes import claims_in
 

@@ -46,9 +46,10 @@ class Meter(BaseCallbackHandler):
             _innermost().reset(token)
 
     def on_llm_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
-        with self.lock:
-            self.admit()
-            self.in_flight[run_id] = (event.get("metadata") or {}).get("ls_model_name")
+        self.begin_call(run_id, event)
+
+    def begin_call(self, run_id: UUID, event: dict[str, Any]) -> None:
+        self.in_flight[run_id] = (event.get("metadata") or {}).get("ls_model_name")
 
     def on_chat_model_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
         self.on_llm_start(run_id=run_id, **event)
@@ -62,7 +63,9 @@ class Meter(BaseCallbackHandler):
 
     def _end(self, run_id: UUID, reply: AIMessage | None) -> None:
         with self.lock:
-            model = self.in_flight.pop(run_id, None)
+            if run_id not in self.in_flight:
+                return
+            model = self.in_flight.pop(run_id)
             usage = Usage(calls=1) if reply is None else usage_of_reply(reply, model)
             self.add(usage, answered=reply is not None)
 

@@ -1,8 +1,9 @@
 """How the graphs of a database are doing, and alerts when they are unwell."""
 
 from agentkit.monitor._alerts import Alert, AlertRules
+from agentkit.monitor._health import Health
 from agentkit.monitor._langsmith import LangSmithProject
-from agentkit.monitor._monitor import Health, Monitor
+from agentkit.monitor._monitor import Monitor
 from agentkit.monitor._summary import Summary, Times
 
 __all__ = ["Alert", "AlertRules", "Health", "LangSmithProject", "Monitor", "Summary", "Times"]

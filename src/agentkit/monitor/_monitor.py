@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -15,25 +14,12 @@ from agentkit._common.secrets import describe
 from agentkit.errors import ConfigurationError
 from agentkit.monitor import _langsmith, _ledger
 from agentkit.monitor._alerts import Alert, AlertRules, alerts
+from agentkit.monitor._health import Health
 from agentkit.monitor._langsmith import LangSmithProject
-from agentkit.monitor._summary import Records, Summary
-from agentkit.store import Checkpointer
-from agentkit.store._checkpointer import store_of
+from agentkit.monitor._summary import Records
+from agentkit.store import Checkpointer, ledger_of
 
 logger = logging.getLogger("agentkit")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Health:
-    """Each graph's figures by its name, and the alerts that fire."""
-
-    graphs: dict[str, Summary]
-    alerts: list[Alert]
-
-    @property
-    def is_critical(self) -> bool:
-        """Whether a critical alert fires."""
-        return any(alert.severity == "critical" for alert in self.alerts)
 
 
 class Monitor:
@@ -44,7 +30,7 @@ class Monitor:
         window: How far back runs count.
         rules: The alerts' limits.
         on_alert: Told by `check` when an alert begins to fire. May be async, or a `Webhook`.
-        clock: Seconds since the epoch.
+        clock: Seconds since the epoch. For a checkpointer, by default its database's.
     """
 
     def __init__(
@@ -58,21 +44,19 @@ class Monitor:
     ) -> None:
         if not isinstance(window, timedelta) or window <= timedelta():
             raise ConfigurationError(f"window must be like timedelta(hours=1), not {window!r}.")
-        self._read: Callable[[float, float], dict[str, Records]]
+        seconds = window.total_seconds()
+        self._read: Callable[[], dict[str, Records]]
         if isinstance(source, LangSmithProject):
-            self._read = partial(_langsmith.records, source)
+            self._read = lambda: _langsmith.records(source, clock() - seconds, clock())
         else:
-            read = store_of(source).database.read
-            self._read = lambda since, now: read(partial(_ledger.records, since=since, now=now))
-        self._window, self._clock = window, clock
+            self._read = partial(_ledger.records, ledger_of(source, clock), seconds)
         self._rules, self._on_alert = rules or AlertRules(), on_alert
         self._told: set[tuple[str, str]] = set()
         self._telling = threading.Lock()
 
     def health(self) -> Health:
         """The figures and the alerts now. Nobody is told."""
-        now = self._clock()
-        records = self._read(now - self._window.total_seconds(), now)
+        records = self._read()
         graphs = {name: records[name].summary() for name in sorted(records)}
         firing = [alert for name in graphs for alert in alerts(self._rules, name, graphs[name])]
         return Health(graphs=graphs, alerts=firing)

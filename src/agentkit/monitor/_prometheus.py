@@ -1,15 +1,13 @@
 """The figures as Prometheus metrics. All are gauges, since they cover a moving window."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from agentkit._common.text import printable
-from agentkit.resilience._breaker import live_breakers
-
-if TYPE_CHECKING:
-    from agentkit.monitor._monitor import Health
+from agentkit.monitor._health import Health
+from agentkit.resilience import live_breakers
 
 # By the field of a Summary: the metric's name, and its help.
 _FIGURES = {
@@ -31,7 +29,7 @@ _TIMES = {
 _STATES: tuple[Any, ...] = ("closed", "open", "half_open")
 
 
-def exposition(health: "Health") -> bytes:
+def exposition(health: Health) -> bytes:
     registry = CollectorRegistry()
 
     def gauge(name: str, about: str, *labels: str) -> Gauge:

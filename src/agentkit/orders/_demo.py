@@ -6,10 +6,7 @@ from decimal import Decimal
 from typing import Literal, get_args
 
 from agentkit.errors import ConfigurationError, OrderRefusedError
-from agentkit.store import Checkpointer, open_checkpointer
-from agentkit.store._checkpointer import store_of
-from agentkit.store._database import Session
-from agentkit.store._schema import migrate
+from agentkit.store import Checkpointer, Session, open_checkpointer, open_tables
 
 from ._api import Order
 
@@ -48,8 +45,7 @@ class DemoShop:
 
     def __init__(self, checkpointer: Checkpointer | None = None) -> None:
         self._checkpointer = checkpointer or open_checkpointer("memory")
-        self._database = store_of(self._checkpointer).database
-        migrate(self._database, "shop", _TABLES)
+        self._database = open_tables(self._checkpointer, "shop", _TABLES)
 
     @property
     def fault(self) -> Fault:

@@ -1,6 +1,11 @@
 """Drive any compiled graph with one writer a thread and one answer a request."""
 
+from agentkit.runner._catalog import Catalog as Catalog
+from agentkit.runner._options import AnswerOptions as AnswerOptions
+from agentkit.runner._options import RunOptions as RunOptions
+from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
-from agentkit.runner._views import AuditEntry, Change, PastStep, Pending, Run, Span
+from agentkit.runner._views import AuditEntry, Change, PastStep, Pending, Run, Span, Stranded
 
-__all__ = ["AuditEntry", "Change", "PastStep", "Pending", "Run", "Runner", "Span"]
+# The other names are for the rooms above, and are no part of the public surface.
+__all__ = ["AuditEntry", "Change", "PastStep", "Pending", "Run", "Runner", "Span", "Stranded"]

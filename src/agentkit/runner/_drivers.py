@@ -1,20 +1,19 @@
-"""Carry out a job's steps, blocking or on an event loop."""
+"""Carry out a command's steps, blocking or on an event loop."""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import langsmith
 from langgraph.runtime import RunControl
 
 from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
-from agentkit.runner._job import Job
+from agentkit.runner._commands import Commands
 from agentkit.runner._signals import draining_on_signal
-from agentkit.runner._steps import Call, Pass, Sleep, Step, Steps, T
-
-Event = dict[str, Any]
+from agentkit.runner._steps import CallHook, RunGraph, Sleep, Step, Steps, T
+from agentkit.runner._sync_stream import Event, SyncStream
 
 # The loop holds tasks weakly, and one that is draining may outlive its caller.
 _tasks: set[asyncio.Task[Any]] = set()
@@ -31,30 +30,30 @@ def _next(steps: Steps[Any], error: BaseException | None) -> Step | _Finished:
         return _Finished(stop.value)
 
 
-def _arguments(job: Job, step: Pass) -> dict[str, Any]:
-    control = job.control
+def _arguments(commands: Commands, step: RunGraph) -> dict[str, Any]:
+    control: RunControl = commands.call_control
     if step.only_save:
         (control := RunControl()).request_drain("deferred")
     return {
         "input": step.input,
         "config": step.config,
-        "context": job.context,
+        "context": commands.context,
         "control": control,
-        "stream_mode": job.stream_mode,
-        "subgraphs": job.subgraphs,
+        "stream_mode": commands.stream_mode,
+        "subgraphs": commands.subgraphs,
         "durability": "sync",
         "version": "v2",
     }
 
 
-def _tracing(step: Pass) -> AbstractContextManager[None]:
-    """A pass that only saves its input ends by draining, which a trace would show as an error."""
+def _tracing(step: RunGraph) -> AbstractContextManager[None]:
+    """A call that only saves its input ends by draining, which a trace would show as an error."""
     return langsmith.tracing_context(enabled=False) if step.only_save else nullcontext()
 
 
-def _drive(job: Job, steps: Steps[T]) -> Generator[Event, None, T]:
+def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
     error: BaseException | None = None
-    with draining_on_signal(job.control):
+    with draining_on_signal(commands.call_control):
         while True:
             step, error = _next(steps, error), None
             try:
@@ -63,31 +62,31 @@ def _drive(job: Job, steps: Steps[T]) -> Generator[Event, None, T]:
                         return result  # type: ignore[no-any-return]
                     case Sleep(seconds):
                         time.sleep(seconds)
-                    case Call(fn):
+                    case CallHook(fn):
                         run_blocking(BLOCKING.call(fn))
-                    case Pass():
+                    case RunGraph():
                         with _tracing(step):
-                            yield from job.desk.graph.stream(**_arguments(job, step))
+                            yield from step.graph.stream(**_arguments(commands, step))
             except BaseException as raised:
                 error = raised
 
 
-async def _adrive(job: Job, steps: Steps[T], emit: Callable[[Event], None]) -> T:
+async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], None]) -> T:
     error: BaseException | None = None
-    with draining_on_signal(job.control):
+    with draining_on_signal(commands.call_control):
         while True:
-            step, error = await job.desk.store.offload(_next, steps, error), None
+            step, error = await commands.settings.ledger.offload(_next, steps, error), None
             try:
                 match step:
                     case _Finished(result):
                         return result  # type: ignore[no-any-return]
                     case Sleep(seconds):
                         await asyncio.sleep(seconds)
-                    case Call(fn):
+                    case CallHook(fn):
                         await AWAITING.call(fn)
-                    case Pass():
+                    case RunGraph():
                         with _tracing(step):
-                            async for event in job.desk.graph.astream(**_arguments(job, step)):
+                            async for event in step.graph.astream(**_arguments(commands, step)):
                                 emit(event)
             except BaseException as raised:
                 error = raised
@@ -101,30 +100,21 @@ def _last_event(result: Any) -> Event:
     return {"type": "run", "ns": (), "data": result}
 
 
-def stream(job: Job, steps: Steps[Any]) -> Generator[Event, None, None]:
-    events = _with_result(_drive(job, steps))
-    try:
-        # Not `yield from`, which would close the graph's stream in mid-step.
-        for event in events:  # noqa: UP028
-            yield event
-    except GeneratorExit:
-        job.control.request_drain("the stream was closed")
-        with suppress(Exception):  # the thread reads as failed, and nobody is left to tell
-            for _ in events:
-                pass
-        raise
+def stream(commands: Commands, steps: Steps[Any]) -> Generator[Event, None, None]:
+    events = _with_result(_drive(commands, steps))
+    return SyncStream(events, commands.call_control, commands.settings.lease_seconds)
 
 
-def run(job: Job, steps: Steps[T]) -> T:
-    *_, last = stream(job, steps)
+def run(commands: Commands, steps: Steps[T]) -> T:
+    *_, last = _with_result(_drive(commands, steps))
     result: T = last["data"]
     return result
 
 
-async def astream(job: Job, steps: Steps[Any]) -> AsyncGenerator[Event, None]:
-    """The job runs in a task of its own, so that cancelling the caller only asks it to drain."""
+async def astream(commands: Commands, steps: Steps[Any]) -> AsyncGenerator[Event, None]:
+    """The command has a task of its own, so that cancelling the caller only asks it to drain."""
     events: asyncio.Queue[Event | None] = asyncio.Queue()
-    task = asyncio.create_task(_adrive(job, steps, events.put_nowait))
+    task = asyncio.create_task(_adrive(commands, steps, events.put_nowait))
     _tasks.add(task)
 
     def on_done(_: object) -> None:
@@ -139,12 +129,12 @@ async def astream(job: Job, steps: Steps[Any]) -> AsyncGenerator[Event, None]:
             yield event
     finally:
         if not task.done():
-            job.control.request_drain("the call was cancelled")
+            commands.call_control.request_drain("the call was cancelled")
             await asyncio.wait([task])
     yield _last_event(task.result())
 
 
-async def arun(job: Job, steps: Steps[T]) -> T:
-    events = [event async for event in astream(job, steps)]
+async def arun(commands: Commands, steps: Steps[T]) -> T:
+    events = [event async for event in astream(commands, steps)]
     result: T = events[-1]["data"]
     return result

@@ -1,47 +1,37 @@
 """A thread's past: list its steps, branch from one, and compare the outcomes."""
 
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from langgraph.types import StateSnapshot
 
 from agentkit._common.secrets import describe
+from agentkit._langgraph import namespaces, snapshots, structure
+from agentkit._langgraph.saved import Saved
+from agentkit._langgraph.snapshots import step_of
+from agentkit._langgraph.structure import Graph
+from agentkit._langgraph.writes import NO_TASK, TaskWrites
 from agentkit.errors import InputError
-from agentkit.runner._desk import NO_TASK, Desk, checkpoint_id
+from agentkit.runner import _reads
+from agentkit.runner._settings import Settings
 from agentkit.runner._validation import check_input
 from agentkit.runner._views import Change, PastStep
-from agentkit.store import _lineage, _threads
-from agentkit.store._database import Session
+from agentkit.store import Checkpointer, RunHandle, RunTerms, writes_to_save
 
 
-def _step_of(snapshot: StateSnapshot) -> int:
-    """The number of the step that starts from a checkpoint, as in `langgraph_step`."""
-    return (snapshot.metadata or {}).get("step", -1) + 1
+def _past(settings: Settings, thread_id: str) -> Iterator[StateSnapshot]:
+    _reads.check_known(settings, thread_id)
+    oldest = settings.ledger.oldest_step(thread_id)
+    if head := Saved.load(settings.checkpointer, thread_id):
+        yield from snapshots.past_steps(settings.release.graph, head, oldest)
 
 
-def _past(desk: Desk, thread_id: str) -> Iterator[StateSnapshot]:
-    """The state before each step that had work to do, newest first."""
-    desk.check_known(thread_id)
-    oldest = desk.store.database.read(partial(_lineage.oldest_step, thread_id=thread_id))
-    head = desk.saver.get_tuple({"configurable": {"thread_id": thread_id}})
-    config, was_run = head.config if head else None, True
-    while config and (snapshot := desk.graph.get_state(config)).created_at:
-        if _step_of(snapshot) < oldest:
-            return
-        if was_run and any(not task.name.startswith("__") for task in snapshot.tasks):
-            yield snapshot
-        was_run = (snapshot.metadata or {}).get("source") != "fork"  # a copy stands in for it
-        config = snapshot.parent_config
-
-
-def history(desk: Desk, thread_id: str) -> Iterator[PastStep]:
-    for snapshot in _past(desk, thread_id):
+def history(settings: Settings, thread_id: str) -> Iterator[PastStep]:
+    for snapshot in _past(settings, thread_id):
         yield PastStep(
-            number=_step_of(snapshot),
+            number=step_of(snapshot),
             nodes=[task.name for task in snapshot.tasks],
             at=datetime.fromisoformat(str(snapshot.created_at)),
             values=snapshot.values,
@@ -57,7 +47,7 @@ def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Ch
 class ForkPoint:
     """Where a new thread branches off, and what is written there."""
 
-    desk: Desk
+    checkpointer: Checkpointer
     source: str
     checkpoint_id: str
     step: int
@@ -65,34 +55,34 @@ class ForkPoint:
 
     @classmethod
     def find(
-        cls, desk: Desk, source: str, before: str | int, values: Mapping[str, Any]
+        cls, settings: Settings, source: str, before: str | int, values: Mapping[str, Any]
     ) -> "ForkPoint":
-        snapshot = _before(desk, source, before)
-        _check_values(desk, snapshot, values)
-        saved = desk.saver.get_tuple(snapshot.config)
+        graph, checkpointer = settings.graph, settings.checkpointer
+        snapshot = _before(settings, source, before)
+        _check_values(graph, snapshot, values)
+        checkpoint_id = str(snapshots.checkpoint_id(snapshot))
+        saved = Saved.load(checkpointer, source, checkpoint_id=checkpoint_id)
+        unchanged = graph.channels.keys() - values.keys()
         inherited = [
-            (key, value)
-            for task, key, value in (saved and saved.pending_writes) or ()
-            if task == NO_TASK and key in desk.graph.channels and key not in values
+            write for write in (saved.own_writes if saved else ()) if write[0] in unchanged
         ]
         writes = [*inherited, *values.items()]
-        return cls(desk, source, str(checkpoint_id(snapshot)), _step_of(snapshot), writes)
+        return cls(checkpointer, source, checkpoint_id, step_of(snapshot), writes)
 
-    def copy_to(self, session: Session, thread_id: str) -> None:
-        _threads.hold(session, self.source)
-        if not _lineage.copy(session, self.source, thread_id, self.checkpoint_id):
-            raise InputError(f"Step {self.step} of thread {self.source!r} has just been pruned.")
-        place = {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": self.checkpoint_id}
-        saver = session.saver(self.desk.saver.serde)
-        saver.put_writes({"configurable": place}, self.writes, NO_TASK)
+    def copy_to(self, handle: RunHandle, terms: RunTerms, by: str | None) -> None:
+        place = namespaces.address(handle.thread.id, checkpoint_id=self.checkpoint_id)
+        save = writes_to_save(self.checkpointer, place, TaskWrites(NO_TASK, self.writes))
+        origin = {"by": by, "step": self.step, "changed": [*dict(self.writes)]}
+        handle.begin_fork(terms, self.source, self.checkpoint_id, save, **origin)
 
 
-def _before(desk: Desk, thread_id: str, step: str | int) -> StateSnapshot:
+def _before(settings: Settings, thread_id: str, step: str | int) -> StateSnapshot:
     seen: dict[str, StateSnapshot] = {}
-    for snapshot in _past(desk, thread_id):
+    today = settings.renamed.get
+    for snapshot in _past(settings, thread_id):
         # A node that sends to itself, as a fan-out does, began where it was not sent to.
-        began = (task.name for task in snapshot.tasks if not isinstance(task.path[1], int))
-        if step in (_step_of(snapshot), *began):
+        began = [task.name for task in snapshot.tasks if not snapshots.is_sent(task)]
+        if step in (step_of(snapshot), *began, *(today(name, name) for name in began)):
             return snapshot
         seen = {task.name: snapshot for task in snapshot.tasks} | seen
     if isinstance(step, str) and step in seen:
@@ -103,21 +93,18 @@ def _before(desk: Desk, thread_id: str, step: str | int) -> StateSnapshot:
     )
 
 
-def _check_values(desk: Desk, snapshot: StateSnapshot, values: Mapping[str, Any]) -> None:
+def _check_values(graph: Graph, snapshot: StateSnapshot, values: Mapping[str, Any]) -> None:
     """Once saved, a value that its reducer refuses would fail every read of the new thread."""
     if not isinstance(values, Mapping):
         raise InputError(
             f"A fork's values must map keys to values, not be {type(values).__name__}."
         )
-    keys = [*desk.graph.stream_channels_list]
+    keys = structure.state_keys(graph)
     for key, value in values.items():
         if key not in keys:
             raise InputError(f"The state has no key {key!r}. Its keys: {', '.join(keys)}.")
-        channel: Any = desk.graph.channels[key]
         try:
-            if key in snapshot.values:
-                channel = channel.from_checkpoint(deepcopy(snapshot.values[key]))
-            channel.copy().update([deepcopy(value)])
+            structure.try_update(graph, snapshot.values, key, value)
         except Exception as error:
             raise InputError(f"The value of {key!r} does not fit: {describe(error)}") from error
-    check_input(desk.graph, snapshot.values, dict(values))
+    check_input(graph, lambda: snapshot.values, dict(values))

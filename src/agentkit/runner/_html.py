@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
+from agentkit._common.json_data import jsonable
 from agentkit._common.text import clip, printable
-from agentkit.store._database import jsonable
 
 _OPEN_CHARACTERS = 100
 _MOST_CHARACTERS = 2000

@@ -35,12 +35,14 @@ class StartOptions(RunOptions, total=False):
         idempotency_key: Input with a key that the thread has seen is not applied again.
         by: Who asks, for the audit and the rule against approving one's own request.
         supersede: Void the requests that the thread waits on, instead of refusing the input.
+        companion_of: A thread that this one belongs with. `prune` drops them only together.
     """
 
     thread_id: str | None
     idempotency_key: str | None
     by: str | None
     supersede: bool
+    companion_of: str | None
 
 
 class AnswerOptions(RunOptions, total=False):

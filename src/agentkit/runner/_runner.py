@@ -9,10 +9,9 @@ from langgraph.pregel import Pregel
 
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import ConfigurationError
-from agentkit.runner import _forking, _upkeep
-from agentkit.runner._desk import Desk, label
-from agentkit.runner._drivers import Event, arun, astream, run, stream
-from agentkit.runner._job import Job
+from agentkit.runner import _forking, _reads, _upkeep
+from agentkit.runner._commands import Commands
+from agentkit.runner._drivers import arun, astream, run, stream
 from agentkit.runner._options import (
     AnswerOptions,
     ForkOptions,
@@ -21,7 +20,10 @@ from agentkit.runner._options import (
     StreamAnswerOptions,
     StreamStartOptions,
 )
+from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
+from agentkit.runner._sync_stream import Event
+from agentkit.runner._validation import label, optional_label
 from agentkit.runner._views import (
     AuditEntry,
     Change,
@@ -29,11 +31,11 @@ from agentkit.runner._views import (
     Pending,
     Run,
     Span,
-    audit_entry_of,
+    Stranded,
     pending_of,
 )
-from agentkit.runner._wiring import warn_of_stray_edges
-from agentkit.store import Checkpointer, _requests
+from agentkit.runner._wiring import checked_renames, warn_of_stray_edges
+from agentkit.store import Checkpointer, ledger_of
 
 
 class Runner:
@@ -45,11 +47,13 @@ class Runner:
     Args:
         graph: Any graph compiled with a checkpointer from `open_checkpointer`.
         name: The name that its threads are stored under; by default the graph's own.
+        renamed: From the names that nodes had in earlier releases to their names today.
         lease_seconds: How long a silent worker keeps a thread before another may take over.
         on_request: Told of each new `Pending` at least once, after the thread is released.
         max_recoveries: How often a sweep or a worker may recover one run by itself, which runs
             the killed node again. By default the graph's metadata `agentkit_max_recoveries`, or 0.
-        clock: The time in seconds, for expiry and records. Leases use the database's clock.
+        clock: The time in seconds, for expiry and records, in tests. By default it is the
+            database's, on which all machines agree.
     """
 
     def __init__(
@@ -57,6 +61,7 @@ class Runner:
         graph: Pregel[Any, Any, Any, Any],
         *,
         name: str | None = None,
+        renamed: Mapping[str, str] | None = None,
         lease_seconds: float = 15,
         on_request: Callable[[Pending], Any] | None = None,
         max_recoveries: int | None = None,
@@ -76,19 +81,26 @@ class Runner:
             max_recoveries = metadata.get("agentkit_max_recoveries", 0)
         check_count("max_recoveries", max_recoveries, least=0)
         warn_of_stray_edges(graph)
-        self._desk = Desk(
-            graph, saver, name, float(lease_seconds), clock, on_request, max_recoveries
+        self._settings = Settings(
+            graph=graph,
+            checkpointer=saver,
+            ledger=ledger_of(saver, clock),
+            name=name,
+            renamed=checked_renames(graph, renamed),
+            lease_seconds=float(lease_seconds),
+            on_request=on_request,
+            max_recoveries=max_recoveries,
         )
 
     @property
     def graph(self) -> Pregel[Any, Any, Any, Any]:
         """The compiled graph."""
-        return self._desk.graph
+        return self._settings.graph
 
     @property
     def name(self) -> str:
         """The name that the graph's threads are stored under."""
-        return self._desk.name
+        return self._settings.name
 
     def start(self, input: Any, **options: Unpack[StartOptions]) -> Run:
         """Apply input to a thread, and run until the graph ends or pauses.
@@ -99,6 +111,7 @@ class Runner:
             InputError: The input does not fit the graph's Pydantic state.
             ThreadWaitingError: The thread waits for an answer.
             ThreadBusyError: Another worker kept the thread for longer than `wait`.
+            GraphChangedError: This graph cannot finish the thread's earlier work.
             LeaseLostError: Another worker took the thread over.
         """
         return run(*self._start(input, **options))
@@ -110,6 +123,7 @@ class Runner:
             NotPendingError: The request was answered or superseded, has expired, or is unknown.
             InvalidAnswerError: The answer does not fit, and the request stays open.
             NotAllowedError: The request's policy does not let this person give this answer.
+            GraphChangedError: This graph cannot continue the thread, and the request stays open.
         """
         return run(*self._resume(pending_id, answer, **options))
 
@@ -120,8 +134,8 @@ class Runner:
 
         With `unattended`, it does only what `sweep` would do to the thread.
         """
-        job = Job(self._desk, unattended=unattended, **options)
-        return run(job, job.recover(thread_id))
+        commands = Commands(self._settings, unattended=unattended, **options)
+        return run(commands, commands.recover(thread_id))
 
     def get(self, thread_id: str) -> Run:
         """How a thread stands.
@@ -129,8 +143,8 @@ class Runner:
         Raises:
             UnknownThreadError: This graph has no such thread.
         """
-        job = Job(self._desk, wait=0)
-        return run(job, _upkeep.get(job, thread_id))
+        commands = Commands(self._settings, wait=0)
+        return run(commands, _upkeep.get(commands, thread_id))
 
     def fork(self, thread_id: str, *, before: str | int, **options: Unpack[ForkOptions]) -> Run:
         """Copy a thread as it was before a step, change it, and run the copy on.
@@ -149,7 +163,9 @@ class Runner:
     def history(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
         """A thread's latest steps, oldest first, each with the state before it."""
         check_count("limit", limit)
-        return [*islice(_forking.history(self._desk, label("thread_id", thread_id)), limit)][::-1]
+        return [*islice(_forking.history(self._settings, label("thread_id", thread_id)), limit)][
+            ::-1
+        ]
 
     def diff(self, thread_id: str, other_id: str) -> dict[str, Change]:
         """The keys in which the states of two threads differ, such as an original and its fork."""
@@ -175,25 +191,23 @@ class Runner:
         """
         check_count("limit", limit)
         given = {"thread_id": thread_id, "name": name, "after": after}
-        filters = {key: label(key, value) for key, value in given.items() if value is not None}
-        graph, now = None if all_graphs else self.name, self._desk.clock()
-        found = self._desk.store.database.read(
-            lambda session: _requests.inbox(session, now, limit=limit, graph=graph, **filters)
-        )
+        filters = {key: optional_label(key, value) for key, value in given.items()}
+        graph = None if all_graphs else self.name
+        found = self._settings.ledger.inbox(limit=limit, graph=graph, **filters)
         return [*map(pending_of, found)]
 
     def audit(self, thread_id: str) -> list[AuditEntry]:
         """Who decided what on a thread, when and on which arguments, and what then ran."""
-        return [*map(audit_entry_of, self._desk.audit(label("thread_id", thread_id)))]
+        return _reads.audit(self._settings, label("thread_id", thread_id))
 
     def trace(self, thread_id: str) -> list[Span]:
         """Each node's timing on a thread, and each wait for a person, oldest first."""
-        return self._desk.trace(label("thread_id", thread_id))
+        return _reads.trace(self._settings, label("thread_id", thread_id))
 
     def stalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
         """The ids of unfinished threads that nobody is running, oldest first."""
         check_count("limit", limit)
-        return self._desk.stalled(limit, include_failed)
+        return self._settings.ledger.stalled(self.name, limit, include_failed)
 
     def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Do what nobody else is doing, and return the threads that were moved.
@@ -203,16 +217,23 @@ class Runner:
         often. With `defer`, it only records the expiries and calls `on_request`.
         """
         options.setdefault("wait", 0)
-        job = Job(self._desk, unattended=True, **options)
-        return run(job, _upkeep.sweep(job))
+        commands = Commands(self._settings, unattended=True, **options)
+        return run(commands, _upkeep.sweep(commands))
+
+    def check(self) -> list[Stranded]:
+        """The unfinished threads that this graph cannot continue, each with its reason.
+
+        Call it with a new release before that goes live. It changes nothing.
+        """
+        return _upkeep.check(self._settings)
 
     def rebuild_inbox(self) -> list[Pending]:
         """Find the threads that were paused without a Runner, and return their requests.
 
         It reads every thread's checkpoint, so call it once, when adopting a database.
         """
-        job = Job(self._desk, wait=0)
-        return run(job, _upkeep.rebuild_inbox(job))
+        commands = Commands(self._settings, wait=0)
+        return run(commands, _upkeep.rebuild_inbox(commands))
 
     def stream(
         self, input: Any, **options: Unpack[StreamStartOptions]
@@ -244,13 +265,13 @@ class Runner:
         self, thread_id: str, *, unattended: bool = False, **options: Unpack[RunOptions]
     ) -> Run:
         """Async `recover`."""
-        job = Job(self._desk, unattended=unattended, **options)
-        return await arun(job, job.recover(thread_id))
+        commands = Commands(self._settings, unattended=unattended, **options)
+        return await arun(commands, commands.recover(thread_id))
 
     async def aget(self, thread_id: str) -> Run:
         """Async `get`."""
-        job = Job(self._desk, wait=0)
-        return await arun(job, _upkeep.get(job, thread_id))
+        commands = Commands(self._settings, wait=0)
+        return await arun(commands, _upkeep.get(commands, thread_id))
 
     async def afork(
         self, thread_id: str, *, before: str | int, **options: Unpack[ForkOptions]
@@ -260,40 +281,44 @@ class Runner:
 
     async def ahistory(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
         """Async `history`."""
-        return await self._desk.store.offload(self.history, thread_id, limit=limit)
+        return await self._settings.ledger.offload(self.history, thread_id, limit=limit)
 
     async def adiff(self, thread_id: str, other_id: str) -> dict[str, Change]:
         """Async `diff`."""
-        return await self._desk.store.offload(self.diff, thread_id, other_id)
+        return await self._settings.ledger.offload(self.diff, thread_id, other_id)
 
     async def ainbox(self, **filters: Any) -> list[Pending]:
         """Async `inbox`, with the same filters."""
-        return await self._desk.store.offload(self.inbox, **filters)
+        return await self._settings.ledger.offload(self.inbox, **filters)
 
     async def aaudit(self, thread_id: str) -> list[AuditEntry]:
         """Async `audit`."""
-        return await self._desk.store.offload(self.audit, thread_id)
+        return await self._settings.ledger.offload(self.audit, thread_id)
 
     async def atrace(self, thread_id: str) -> list[Span]:
         """Async `trace`."""
-        return await self._desk.store.offload(self.trace, thread_id)
+        return await self._settings.ledger.offload(self.trace, thread_id)
 
     async def astalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
         """Async `stalled`."""
-        return await self._desk.store.offload(
+        return await self._settings.ledger.offload(
             self.stalled, limit=limit, include_failed=include_failed
         )
 
     async def asweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Async `sweep`."""
         options.setdefault("wait", 0)
-        job = Job(self._desk, unattended=True, **options)
-        return await arun(job, _upkeep.sweep(job))
+        commands = Commands(self._settings, unattended=True, **options)
+        return await arun(commands, _upkeep.sweep(commands))
+
+    async def acheck(self) -> list[Stranded]:
+        """Async `check`."""
+        return await self._settings.ledger.offload(self.check)
 
     async def arebuild_inbox(self) -> list[Pending]:
         """Async `rebuild_inbox`."""
-        job = Job(self._desk, wait=0)
-        return await arun(job, _upkeep.rebuild_inbox(job))
+        commands = Commands(self._settings, wait=0)
+        return await arun(commands, _upkeep.rebuild_inbox(commands))
 
     def astream(
         self, input: Any, **options: Unpack[StreamStartOptions]
@@ -317,10 +342,13 @@ class Runner:
         idempotency_key: str | None = None,
         by: str | None = None,
         supersede: bool = False,
+        companion_of: str | None = None,
         **options: Any,
-    ) -> tuple[Job, Steps[Run]]:
-        job = Job(self._desk, **options)
-        return job, job.start(input, thread_id, idempotency_key, by, supersede)
+    ) -> tuple[Commands, Steps[Run]]:
+        commands = Commands(self._settings, **options)
+        return commands, commands.start(
+            input, thread_id, idempotency_key, by, supersede, companion_of
+        )
 
     def _resume(
         self,
@@ -330,9 +358,9 @@ class Runner:
         by: str | None = None,
         roles: Collection[str] = (),
         **options: Any,
-    ) -> tuple[Job, Steps[Run]]:
-        job = Job(self._desk, **options)
-        return job, job.resume(pending_id, answer, by, roles)
+    ) -> tuple[Commands, Steps[Run]]:
+        commands = Commands(self._settings, **options)
+        return commands, commands.resume(pending_id, answer, by, roles)
 
     def _fork(
         self,
@@ -343,6 +371,6 @@ class Runner:
         new_thread_id: str | None = None,
         by: str | None = None,
         **options: Any,
-    ) -> tuple[Job, Steps[Run]]:
-        job = Job(self._desk, **options)
-        return job, job.fork(thread_id, before, values or {}, new_thread_id, by)
+    ) -> tuple[Commands, Steps[Run]]:
+        commands = Commands(self._settings, **options)
+        return commands, commands.fork(thread_id, before, values or {}, new_thread_id, by)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 
+from agentkit._langgraph.structure import Graph
+
 T = TypeVar("T")
 
 
@@ -12,20 +14,21 @@ class Sleep(NamedTuple):
     seconds: float
 
 
-class Call(NamedTuple):
+class CallHook(NamedTuple):
     """Call a user's function, sync or async."""
 
     fn: Callable[[], Any]
 
 
-class Pass(NamedTuple):
+class RunGraph(NamedTuple):
     """Run the graph until it stops. With `only_save`, that is before its first node."""
 
+    graph: Graph
     input: Any
     config: RunnableConfig
     only_save: bool = False
 
 
-Step: TypeAlias = Sleep | Call | Pass
+Step: TypeAlias = Sleep | CallHook | RunGraph
 Steps: TypeAlias = Generator[Step, None, T]
 """What a step raises is thrown back into the generator."""

@@ -15,8 +15,9 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
+from agentkit._langgraph.events import task_around
 from agentkit.errors import AgentKitError
-from agentkit.store._requests import Request
+from agentkit.store import Request
 
 _START_SECONDS = 30.0
 _POLL_SECONDS = 0.005
@@ -34,7 +35,7 @@ class _ToolsOnly(BaseCallbackHandler):
 
 
 class ToolTurns(_ToolsOnly):
-    """Watches one pass of a graph, and holds back the tool calls that are out of turn."""
+    """Watches one call of a graph, and holds back the tool calls that are out of turn."""
 
     def __init__(self, requests: list[Request]) -> None:
         self._answered: dict[str, list[_Call]] = defaultdict(list)
@@ -102,5 +103,5 @@ class _AwaitTurn(_ToolsOnly):
 
 
 def _call_of(event: dict[str, Any]) -> _Call | None:
-    task = (event.get("metadata") or {}).get("langgraph_checkpoint_ns")
+    task = task_around(event)
     return _Call(task, event["tool_call_id"]) if task and event.get("tool_call_id") else None

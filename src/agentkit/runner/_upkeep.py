@@ -1,55 +1,103 @@
-"""Jobs that keep the ledger true to the checkpoints and to the clock."""
+"""Calls that look over threads: one thread's standing, the sweep, the check before a deploy."""
 
 import logging
 from contextlib import suppress
-from functools import partial
 
 from agentkit._common.secrets import describe
-from agentkit.errors import ThreadBusyError
-from agentkit.runner._desk import label
-from agentkit.runner._job import Job
+from agentkit._langgraph import namespaces
+from agentkit.errors import GraphChangedError, StoreError, ThreadBusyError
+from agentkit.runner import _reads
+from agentkit.runner._commands import Commands
+from agentkit.runner._held_thread import HeldThread
+from agentkit.runner._inspection import Inspection
+from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
-from agentkit.runner._views import Pending, Run
-from agentkit.store import _requests, _threads
+from agentkit.runner._validation import label
+from agentkit.runner._views import Pending, Run, Stranded, run_of
+from agentkit.store import Standing
 
 logger = logging.getLogger("agentkit")
 
 _THREADS_A_SWEEP = 100
 
 
-def get(job: Job, thread_id: str) -> Steps[Run]:
-    """Read a thread. It writes only if something other than a Runner has moved the thread."""
-    desk = job.desk
-    desk.check_known(thread_id := label("thread_id", thread_id))
+def get(commands: Commands, thread_id: str) -> Steps[Run]:
+    """Read a thread. It writes only to take in what was done without a Runner, and then changes no
+    request that the ledger already has."""
+    settings, has_adopted = commands.settings, False
+    _reads.check_known(settings, thread_id := label("thread_id", thread_id))
     while True:
-        standing = desk.store.database.read(partial(desk.standing, thread_id=thread_id))
-        snapshot = desk.snapshot(thread_id)
-        if standing and (standing.thread.leased or not standing.has_drifted(snapshot)):
-            return desk.view(standing, snapshot)
+        if standing := _reads.standing(settings, thread_id):
+            found = Inspection(settings, standing)
+            values, now = found.fit.snapshot.values, settings.ledger.now()
+            if standing.thread.leased or not found.has_moved:
+                return run_of(standing, values, now)
+            if standing != _reads.standing(settings, thread_id):
+                continue  # It was a Runner that moved it.
+            if found.obstacle:
+                return run_of(standing, values, now)
+            if has_adopted or (standing.open and not found.unseen_pauses):
+                return run_of(found.standing_now(standing.requests), values, now)
         with suppress(ThreadBusyError):
-            return (yield from job.adopt(thread_id))
+            yield from commands.adopt(thread_id, HeldThread.adopt_unseen_pauses)
+            has_adopted = True
 
 
-def sweep(job: Job) -> Steps[list[Run]]:
-    desk, moved = job.desk, []
-    unfinished = partial(_threads.continuable, graph=desk.name, limit=_THREADS_A_SWEEP)
-    due = [*desk.overdue_threads(), *([] if job.defer else desk.store.database.read(unfinished))]
-    for thread_id in dict.fromkeys(due):
+def sweep(commands: Commands) -> Steps[list[Run]]:
+    ledger, name = commands.settings.ledger, commands.settings.name
+    overdue = ledger.overdue(name)
+    moved, attempts_left = [], _THREADS_A_SWEEP + len(overdue)
+    for thread_id in dict.fromkeys(
+        [*overdue, *([] if commands.defer else ledger.continuable(name))]
+    ):
         try:
-            moved.append((yield from job.recover(thread_id)))
+            moved.append((yield from commands.recover(thread_id)))
+        except GraphChangedError as error:
+            logger.warning("%s", error)
+            continue  # It is left for another release, and must not crowd out this one's threads.
         except ThreadBusyError:
-            continue
+            pass
         except Exception as error:
             logger.error("Thread %r failed in a sweep: %s", thread_id, describe(error))
-    if desk.on_request:
-        missed = desk.store.database.read(partial(_requests.unannounced, graph=desk.name))
-        yield from job.announce(missed)
+        if not (attempts_left := attempts_left - 1):
+            break
+    if commands.settings.on_request:
+        yield from commands.announce(ledger.unannounced(name))
     return moved
 
 
-def rebuild_inbox(job: Job) -> Steps[list[Pending]]:
-    desk, found = job.desk, []
-    for thread_id in desk.store.database.read(partial(_threads.checkpointed, graph=desk.name)):
-        if desk.could_adopt(thread_id) and desk.snapshot(thread_id).tasks:
-            found += (yield from get(job, thread_id)).pending
+def rebuild_inbox(commands: Commands) -> Steps[list[Pending]]:
+    settings, found = commands.settings, []
+    for thread_id in settings.ledger.checkpointed(settings.name):
+        config = namespaces.address(thread_id)
+        if (
+            _reads.could_adopt(settings, thread_id)
+            and settings.release.graph.get_state(config).tasks
+        ):
+            found += (yield from get(commands, thread_id)).pending
     return found
+
+
+def check(settings: Settings) -> list[Stranded]:
+    standings = map(settings.ledger.standing, settings.ledger.unfinished(settings.name))
+    reasons = {each.thread.id: _obstacle(settings, each) for each in standings if each}
+    return [Stranded(thread_id, reason) for thread_id, reason in reasons.items() if reason]
+
+
+def _obstacle(settings: Settings, standing: Standing) -> str | None:
+    try:
+        found = Inspection(settings, standing)
+        found.fit.snapshot  # noqa: B018 (It raises if the state does not fit this graph's schema.)
+        obstacle = found.obstacle
+    except StoreError:
+        raise
+    except Exception as error:
+        return f"This graph cannot read its state: {describe(error)}"
+    # What a Runner did to it meanwhile would look like somebody else's doing.
+    if (
+        obstacle
+        and not found.fit.lacks
+        and standing != settings.ledger.standing(standing.thread.id)
+    ):
+        return None
+    return obstacle

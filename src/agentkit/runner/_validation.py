@@ -1,22 +1,37 @@
-"""Check an answer, or input, before anything is saved."""
+"""Check an id, an answer or input before anything is saved."""
 
-import json
+from collections.abc import Callable
 from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import ValidationError, best_match
-from langgraph.channels import LastValue
-from langgraph.graph.state import CompiledStateGraph
 from pydantic import BaseModel
 from pydantic import ValidationError as PydanticError
 from referencing import Registry
 
+from agentkit._common.json_data import exact_copy
 from agentkit._common.secrets import safe_message
-from agentkit.blocks._answers import expand
+from agentkit._common.text import is_printable_line
+from agentkit._langgraph import structure
+from agentkit._langgraph.structure import Graph
+from agentkit.blocks import expand
 from agentkit.errors import InputError, InvalidAnswerError
-from agentkit.store._requests import Request
+from agentkit.store import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
+_MAX_LABEL = 255
+
+
+def label(what: str, value: Any) -> str:
+    """An id or a name, as text that both databases can index."""
+    text = str(value)
+    if len(text) > _MAX_LABEL or not is_printable_line(text):
+        raise InputError(f"{what} must be 1 to {_MAX_LABEL} printable characters on one line.")
+    return text
+
+
+def optional_label(what: str, value: Any) -> str | None:
+    return None if value is None else label(what, value)
 
 
 def validated(request: Request, answer: Any) -> Any:
@@ -36,18 +51,12 @@ def validated(request: Request, answer: Any) -> Any:
     return spelt_out
 
 
-def check_input(graph: object, values: Any, input: Any) -> None:
+def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> None:
     """Refuse what a Pydantic state cannot hold. Once saved, it fails every later read and run."""
-    if not (isinstance(graph, CompiledStateGraph) and isinstance(input, dict)):
+    if not (isinstance(input, dict) and (schema := structure.state_model(graph))):
         return
-    schema: Any = graph.builder.state_schema
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return
-    # What a reducer makes of its input is not known here.
-    plain = {key for key, channel in graph.channels.items() if isinstance(channel, LastValue)}
-    if any(node.input_schema is not schema for node in graph.builder.nodes.values()):
-        plain &= input.keys()  # a node that reads less may fill in what is missing
-    taken = plain & input.keys() & graph.builder.schemas[graph.builder.input_schema].keys()
+    plain, taken = structure.keys_known_before_a_run(graph, input)
+    values = read_values()
     try:
         schema.model_validate({**values, **{key: input[key] for key in taken}})
     except PydanticError as error:
@@ -77,19 +86,9 @@ def _as_json(answer: Any) -> Any:
     if answer is None or answer == {}:
         raise _refusal("it is empty")
     try:
-        text = json.dumps(answer, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise _refusal(f"it must be plain JSON ({error})") from error
-    if len(text) > _MAX_ANSWER_CHARACTERS:
-        raise _refusal(f"it is longer than {_MAX_ANSWER_CHARACTERS:,} characters")
-    return json.loads(text, parse_int=_storable)
-
-
-def _storable(digits: str) -> int:
-    """A checkpoint cannot hold a longer number, so the answer could never be delivered."""
-    if not -(2**63) <= (number := int(digits)) < 2**64:
-        raise _refusal("a whole number in it needs more than 64 bits")
-    return number
+        return exact_copy(answer, most_characters=_MAX_ANSWER_CHARACTERS)
+    except ValueError as error:
+        raise _refusal(str(error)) from None
 
 
 def _explain(error: ValidationError) -> str:

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from agentkit.runner import _html
-from agentkit.store._database import Row
-from agentkit.store._requests import TERMS_KEY, Request, terms_of
+from agentkit.store import Request, Row, Standing, without_terms
 
 RunStatus = Literal["running", "waiting", "done", "failed", "stalled"]
 
@@ -165,6 +164,29 @@ class Change(NamedTuple):
     after: Any
 
 
+class Stranded(str):
+    """The id of an unfinished thread that a graph cannot continue.
+
+    Attributes:
+        reason: Why not, and what to do about it.
+    """
+
+    reason: str
+
+    def __new__(cls, thread_id: str, reason: str = "") -> Self:
+        self = super().__new__(cls, thread_id)
+        self.reason = reason
+        return self
+
+    @property
+    def thread_id(self) -> str:
+        """The id, as a plain string."""
+        return str(self)
+
+    def __repr__(self) -> str:
+        return f"Stranded({self.thread_id!r}, {self.reason!r})"
+
+
 def _by_key(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, Mapping) else {"value": value}
 
@@ -174,19 +196,34 @@ def moment(seconds: float) -> datetime:
 
 
 def pending_of(request: Request) -> Pending:
-    value, terms = request.value, terms_of(request.value)
     return Pending(
         id=request.id,
         thread_id=request.thread_id,
         graph=request.graph,
-        kind=terms.get("kind", "interrupt"),
-        value={key: value[key] for key in value if key != TERMS_KEY} if terms else value,
+        kind=request.kind,
+        value=without_terms(request.value),
         schema=request.answer_schema,
         policy=request.policy or None,
         votes=[vote["by"] for vote in request.votes],
         requested_by=request.requested_by,
         created_at=moment(request.created_at),
         expires_at=moment(request.expires_at) if request.expires_at else None,
+    )
+
+
+def run_of(standing: Standing, values: Any, now: float) -> Run:
+    thread = standing.thread
+    pending = [pending_of(request) for request in standing.open if not request.is_overdue(now)]
+    status: RunStatus
+    match thread.status:
+        case "running" | "new":
+            status = "running" if thread.leased or thread.queued else "stalled"
+        case "waiting" if not pending:
+            status = "stalled"  # an expiry is still to be applied
+        case settled:
+            status = settled
+    return Run(
+        thread_id=thread.id, status=status, values=values, pending=pending, error=thread.error
     )
 
 

@@ -17,8 +17,7 @@ from agentkit._common.secrets import describe
 from agentkit.errors import ConfigurationError, StoreError
 from agentkit.evals import Evaluation, load_scenarios, run_scenarios
 from agentkit.monitor import Monitor
-from agentkit.runner import Runner
-from agentkit.runner._catalog import Catalog
+from agentkit.runner import Catalog, Runner
 from agentkit.serve import _inbox
 from agentkit.serve._access import Access, Reviewer
 from agentkit.serve._chat import chat_routes

@@ -12,8 +12,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentkit import errors
+from agentkit._common.json_data import jsonable
 from agentkit._common.secrets import describe, safe_message
-from agentkit.store._database import jsonable
 
 logger = logging.getLogger("agentkit")
 
@@ -29,6 +29,7 @@ _ERRORS: list[tuple[type[Exception], int, str | None]] = [
     (errors.InvalidAnswerError, 422, None),
     (errors.InputError, 422, None),
     (errors.NotPendingError, 409, None),
+    (errors.GraphChangedError, 409, "This release cannot continue the thread. Nothing was lost."),
     (errors.UnknownThreadError, 404, "There is no such thread."),
     (errors.ThreadBusyError, 503, "The thread is busy, and nothing was saved. Try again."),
     (errors.LeaseLostError, 503, "Another worker took over. Read the thread for the outcome."),
@@ -54,7 +55,7 @@ def _failure(error: Exception) -> Json:
     reference = secrets.token_hex(4)
     unexpected = (Exception, 500, f"Something went wrong. The log has it as {reference}.")
     _, status, text = next((row for row in _ERRORS if isinstance(error, row[0])), unexpected)
-    if status >= 500:
+    if status >= 500 or isinstance(error, errors.GraphChangedError):
         logger.error("Request %s failed: %s", reference, describe(error))
     body = {"detail": text or safe_message(error)}
     if isinstance(error, errors.NotPendingError):

@@ -10,8 +10,7 @@ from langgraph.runtime import RunControl
 
 from agentkit.errors import ConfigurationError, UnknownThreadError
 from agentkit.monitor import Monitor
-from agentkit.runner import Runner
-from agentkit.runner._catalog import Catalog
+from agentkit.runner import Catalog, Runner
 from agentkit.serve._access import Access, Caller
 from agentkit.serve._guards import Guards
 from agentkit.systems.support import SupportChat

@@ -1,7 +1,35 @@
 """The checkpointer, and the ledger that lives beside its checkpoints."""
 
 from agentkit.store._checkpointer import Checkpointer
+from agentkit.store._checkpointer import ledger_of as ledger_of
+from agentkit.store._checkpointer import open_tables as open_tables
+from agentkit.store._checkpointer import writes_to_save as writes_to_save
+from agentkit.store._database import WAIT_SECONDS as WAIT_SECONDS
+from agentkit.store._database import Row as Row
+from agentkit.store._database import Session as Session
+from agentkit.store._effects import Claim as Claim
+from agentkit.store._effects import Effect as Effect
+from agentkit.store._handle import RunHandle as RunHandle
+from agentkit.store._ledger import Ledger as Ledger
 from agentkit.store._open import open_checkpointer
 from agentkit.store._pruning import Pruned, prune
+from agentkit.store._requests import TERMS_KEY as TERMS_KEY
+from agentkit.store._requests import Pause as Pause
+from agentkit.store._requests import Request as Request
+from agentkit.store._requests import Standing as Standing
+from agentkit.store._requests import terms_of as terms_of
+from agentkit.store._requests import without_terms as without_terms
+from agentkit.store._runs import RunTerms as RunTerms
+from agentkit.store._saving import Save as Save
+from agentkit.store._saving import SaveFilter as SaveFilter
+from agentkit.store._spending import SPENDING_KEY as SPENDING_KEY
+from agentkit.store._spending import Amount as Amount
+from agentkit.store._spending import Spending as Spending
+from agentkit.store._threads import Status as Status
+from agentkit.store._threads import Thread as Thread
+from agentkit.store._tickets import Action as Action
+from agentkit.store._tickets import Ticket as Ticket
+from agentkit.store._voting import Ballot as Ballot
 
+# The other names are for the rooms above, and are no part of the public surface.
 __all__ = ["Checkpointer", "Pruned", "open_checkpointer", "prune"]

@@ -15,13 +15,19 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from agentkit._langgraph import ordering
+from agentkit._langgraph.namespaces import address, coordinates
+from agentkit._langgraph.replay_cache import ReplayCache
+from agentkit._langgraph.saved import Saved
+from agentkit._langgraph.writes import TaskWrites
 from agentkit.errors import ConfigurationError
-from agentkit.store import _threads
+from agentkit.store import _spending, _threads
+from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Database, Session, T
-from agentkit.store._handle import RunHandle
+from agentkit.store._ledger import Ledger
+from agentkit.store._saving import Save, SaveFilter
+from agentkit.store._schema import migrate
 from agentkit.store._store import Store
-
-_COORDINATES = ("thread_id", "checkpoint_ns", "checkpoint_id")
 
 
 class Checkpointer(BaseCheckpointSaver[str]):
@@ -30,6 +36,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
     def __init__(self, database: Database, *, serde: SerializerProtocol | None = None) -> None:
         super().__init__(serde=serde)
         self._store = Store(database)
+        self._clock = DatabaseClock()
+        self._replays = ReplayCache()
 
     def close(self) -> None:
         """Close the connections. The end of the process does this too."""
@@ -51,7 +59,11 @@ class Checkpointer(BaseCheckpointSaver[str]):
         return self._store.database.read(lambda session: work(session.saver(self.serde)))
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self._read(lambda saver: saver.get_tuple(config))
+        if found := self._read(lambda saver: saver.get_tuple(config)):
+            ordering.sort_after(found.checkpoint["id"])  # Its child may come next.
+            if saves := SaveFilter.of(config):
+                saves.loaded(Saved(found))
+        return found
 
     def list(
         self,
@@ -71,9 +83,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        return self._read(
-            lambda saver: saver.get_delta_channel_history(config=config, channels=channels)
-        )
+        return self._read(lambda saver: self._replays.histories(saver, config, channels))
 
     def put(
         self,
@@ -82,14 +92,19 @@ class Checkpointer(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        handle = RunHandle.of(config)
+        saves = SaveFilter.of(config)
+        thread_id, namespace, parent_id = coordinates(config)
         # The stock savers copy a config's plain values, keys and all, into the checkpoint.
-        place = _coordinates(config) if handle else config
+        place = address(thread_id, namespace, parent_id) if saves else config
 
-        def write(session: Session) -> RunnableConfig:
+        def save(session: Session) -> RunnableConfig:
             return session.saver(self.serde).put(place, checkpoint, metadata, new_versions)
 
-        return handle.save_checkpoint(write) if handle else self._store.database.save(write)
+        if not saves:
+            return self._store.database.save(save)
+        ordering.check_order(parent_id, checkpoint["id"])
+        saves.save_checkpoint(save, namespace, ends_a_step=metadata.get("source") == "loop")
+        return address(thread_id, namespace, checkpoint["id"])
 
     def put_writes(
         self,
@@ -98,13 +113,21 @@ class Checkpointer(BaseCheckpointSaver[str]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        def write(session: Session) -> None:
-            session.saver(self.serde).put_writes(config, writes, task_id, task_path)
+        saves, task = SaveFilter.of(config), TaskWrites(task_id, writes)
+        task = task.without_partial_output() if saves else task
+        thread_id, namespace, checkpoint_id = coordinates(config)
+        save = writes_to_save(self, config, task, task_path)
 
-        if handle := RunHandle.of(config):
-            handle.save_writes(write, writes, at_root=not config["configurable"]["checkpoint_ns"])
+        def save_and_restart_count(session: Session) -> None:
+            save(session)
+            _spending.restart(thread_id, namespace, session)
+
+        if saves:
+            saves.save_writes(save, namespace, str(checkpoint_id), task)
+        elif task.overwrites(_spending.SPENDING_KEY):
+            self._store.database.write(save_and_restart_count)
         else:
-            self._store.database.save(write)
+            self._store.database.save(save)
 
     def delete_thread(self, thread_id: str) -> None:
         """Delete a thread and its requests. Its audit trail and effect records stay."""
@@ -171,5 +194,23 @@ def store_of(checkpointer: object) -> Store:
     return checkpointer._store
 
 
-def _coordinates(config: RunnableConfig) -> RunnableConfig:
-    return {"configurable": {key: config["configurable"].get(key) for key in _COORDINATES}}
+def ledger_of(checkpointer: object, clock: Callable[[], float] | None = None) -> Ledger:
+    store = store_of(checkpointer)
+    assert isinstance(checkpointer, Checkpointer)
+    return Ledger(store, checkpointer._clock, clock)
+
+
+def open_tables(checkpointer: Checkpointer, part: str, migrations: Sequence[str]) -> Database:
+    """The database, for a part of agentkit that keeps tables of its own there."""
+    database = store_of(checkpointer).database
+    migrate(database, part, migrations)
+    return database
+
+
+def writes_to_save(
+    checkpointer: Checkpointer, config: RunnableConfig, task: TaskWrites, task_path: str = ""
+) -> Save:
+    def save(session: Session) -> None:
+        session.saver(checkpointer.serde).put_writes(config, task.writes, task.task_id, task_path)
+
+    return save

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, TypeVar
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from pydantic_core import to_jsonable_python
 
+from agentkit._common.json_data import jsonable
 from agentkit.errors import StoreError
 
 T = TypeVar("T")
@@ -84,11 +84,6 @@ class Database(ABC):
 
     def evict(self, lease: str) -> None:  # noqa: B027
         """End any transaction that the holder of an expired lease left open, if possible."""
-
-
-def jsonable(value: Any) -> Any:
-    """The value as JSON data. What has no JSON form becomes its `repr`."""
-    return to_jsonable_python(value, fallback=repr, bytes_mode="base64", inf_nan_mode="strings")
 
 
 def dump(value: Any) -> str:

@@ -1,14 +1,12 @@
-"""Tickets and effects in the ledger: what was approved, and what was then done."""
+"""Effects: each attempt at an approved call, recorded before the service hears of it."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-from agentkit.store import _audit, _threads
+from agentkit.store import _threads
 from agentkit.store._database import Session, dump, load
-from agentkit.store._threads import Thread
-
-Action = dict[str, Any]
-"""An action's `name` and `args`."""
+from agentkit.store._lease import LeasedWriter
+from agentkit.store._tickets import Action
 
 
 @dataclass(frozen=True)
@@ -27,33 +25,84 @@ class Effect:
     updated_at: float
 
 
-def issue_ticket(session: Session, thread: Thread, ticket_id: str, action: Action) -> bool:
-    """Store a ticket, and say whether that changed anything."""
-    row = session.first(
-        "INSERT INTO agentkit_tickets (thread_id, id, turn, action)"
-        " VALUES (:thread_id, :id, :turn, :action) ON CONFLICT (thread_id, id)"
-        " DO UPDATE SET action = :action WHERE agentkit_tickets.action <> :action RETURNING id",
-        thread_id=thread.id,
-        id=ticket_id,
-        turn=thread.turn,
-        action=dump(action),
-    )
-    return row is not None
+class Claim(NamedTuple):
+    """The effect's record, and whether the claimant is now to make the call."""
+
+    effect: Effect
+    is_granted: bool
 
 
-def ticket(session: Session, thread: Thread, ticket_id: str) -> Action | None:
-    """What the ticket approves, if it was issued on this thread since its latest input."""
-    row = session.first(
-        "SELECT action FROM agentkit_tickets"
-        " WHERE thread_id = :thread_id AND id = :id AND turn = :turn",
-        thread_id=thread.id,
-        id=ticket_id,
-        turn=thread.turn,
-    )
-    return load(row, "action")["action"] if row else None
+class Effects:
+    """The effects of a held thread. A business key shares one with other threads."""
+
+    def __init__(self, writer: LeasedWriter) -> None:
+        self._writer = writer
+
+    def claim(
+        self, key: str, ticket_id: str, action: Action, *, idempotent: bool, repeat: int | None
+    ) -> Claim | None:
+        """Ask to make the call. It gives None while another run is making it.
+
+        Args:
+            repeat: The attempt that a person has allowed to be repeated.
+        """
+        writer = self._writer
+        first = Effect(
+            id=key,
+            thread_id=writer.thread_id,
+            ticket_id=ticket_id,
+            lease=writer.lease.token,
+            action=action,
+            status="started",
+            attempt=1,
+            result=None,
+            error=None,
+            updated_at=writer.now(),
+        )
+
+        def claim(session: Session) -> Claim | None:
+            attempt = first
+            if earlier := _lock(session, first):
+                by_another = earlier.ticket_id != ticket_id
+                if by_another and _is_in_flight(session, earlier):
+                    return None
+                if by_another and earlier.status == "done":
+                    self._audit(session, earlier, "effect_skipped")
+                # A service that knows the key ignores the arguments, so they must be the same.
+                is_harmless = idempotent and not (by_another and earlier.action != action)
+                if earlier.status == "done" or not (is_harmless or earlier.attempt == repeat):
+                    return Claim(earlier, is_granted=False)
+                attempt = replace(first, attempt=earlier.attempt + 1)
+                _save(session, attempt)
+            self._audit(session, attempt, "effect_started")
+            return Claim(attempt, is_granted=True)
+
+        return writer.write(claim)
+
+    def finish(self, effect: Effect) -> None:
+        """Record how an attempt ended, unless a later one has taken its place."""
+
+        def finish(session: Session) -> None:
+            latest = _lock(session, effect)
+            if latest and latest.status != "done" and latest.attempt == effect.attempt:
+                _save(session, replace(effect, updated_at=self._writer.now()))
+            self._audit(session, effect, f"effect_{effect.status}")
+
+        self._writer.write(finish)
+
+    def _audit(self, session: Session, effect: Effect, event: str) -> None:
+        self._writer.audit(
+            session,
+            event,
+            **effect.action,
+            idempotency_key=effect.id,
+            attempt=effect.attempt,
+            result=effect.result,
+            error=effect.error,
+        )
 
 
-def lock(session: Session, first: Effect) -> Effect | None:
+def _lock(session: Session, first: Effect) -> Effect | None:
     """Lock and return the earlier record of this effect. With none, `first` becomes it."""
     if session.first(
         "INSERT INTO agentkit_effects"
@@ -69,26 +118,12 @@ def lock(session: Session, first: Effect) -> Effect | None:
     return Effect(**load(row, "action", "result"))
 
 
-def is_in_flight(session: Session, effect: Effect) -> bool:
+def _is_in_flight(session: Session, effect: Effect) -> bool:
     """Whether a live worker is in the middle of the call."""
     owner = _threads.find(session, effect.thread_id) if effect.status == "started" else None
     return bool(owner and owner.leased and owner.lease == effect.lease)
 
 
-def save(session: Session, effect: Effect) -> None:
+def _save(session: Session, effect: Effect) -> None:
     columns = vars(effect) | {"action": dump(effect.action), "result": dump(effect.result)}
     session.update("agentkit_effects", columns.pop("id"), **columns)
-
-
-def audit(session: Session, thread_id: str, effect: Effect, event: str, now: float) -> None:
-    _audit.record(
-        session,
-        thread_id,
-        event,
-        now,
-        **effect.action,
-        idempotency_key=effect.id,
-        attempt=effect.attempt,
-        result=effect.result,
-        error=effect.error,
-    )

@@ -1,125 +1,276 @@
-"""The run handle: how the saver and the blocks reach the ledger under a Runner's lease."""
+"""The run handle: the ledger's verbs for the one worker that holds a thread."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+import logging
+import secrets
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.serde.types import ERROR, INTERRUPT
 from langgraph.config import get_config
-from langgraph.errors import is_invalid_resume
-from langgraph.types import Interrupt
 
-from agentkit.errors import InvalidAnswerError
-from agentkit.store import _requests, _threads
-from agentkit.store._database import Database, Session, T, UnconfirmedError
-from agentkit.store._requests import Pause, Request
-from agentkit.store._threads import Lease, Thread
+from agentkit._langgraph import lineage
+from agentkit.errors import InputError, LeaseLostError, StoreError
+from agentkit.store import _requests, _runs, _spans, _spending, _threads, _voting
+from agentkit.store._database import Row, Session
+from agentkit.store._effects import Effects
+from agentkit.store._heartbeat import Heartbeat
+from agentkit.store._lease import LeasedWriter
+from agentkit.store._requests import Pause, Request, Standing
+from agentkit.store._runs import RunTerms
+from agentkit.store._saving import Save
+from agentkit.store._spending import LedgerSpending
+from agentkit.store._threads import Status, Thread
+from agentkit.store._tickets import Tickets
 
-CONFIG_KEY = "agentkit_run"
+logger = logging.getLogger("agentkit")
 
 
 class RunHandle:
-    """The right to write one thread.
+    """The right to write one thread. Each verb is one transaction, which checks the lease.
 
-    Attributes:
-        on_input: Ledger work that must commit together with the next checkpoint.
-        to_pause: Turns an interrupt into the question to record.
-        raised: The requests that the graph's latest pass paused on, by subject.
-        later: Ledger work that waits for the next transaction, so it costs no commit.
-        cap_used: The largest share of a step cap that this run has used.
-        invalid_answer: Set when the graph refuses an answer. Nothing is saved after that, so
-            that not even an error handler can destroy the pause.
+    Blocks find the handle in their config, and use `tickets`, `effects` and `spending`.
     """
 
+    CONFIG_KEY = "agentkit_run"
+
     def __init__(
-        self, database: Database, lease: Lease, thread: Thread, clock: Callable[[], float]
+        self,
+        writer: LeasedWriter,
+        heartbeat: Heartbeat,
+        standing: Standing,
+        renamed: Mapping[str, str],
     ) -> None:
-        self.database = database
-        self.lease = lease
-        self.thread = thread
-        self.clock = clock
-        self.on_input: Callable[[Session], None] | None = None
-        self.to_pause: Callable[[Interrupt], Pause] | None = None
-        self.raised: dict[str, Request] = {}
-        self.later: deque[Callable[[Session], None]] = deque()
-        self.cap_used = 0.0
-        self.invalid_answer: BaseException | None = None
+        self._writer, self._heartbeat, self._renamed = writer, heartbeat, renamed
+        self._is_held = True
+        self._run_id: str | None = None
+        self._cap_used = 0.0
+        self._begin_turn: Save | None = None
+        self._displaced: list[Request] = []
+        self._learn(standing)
+        self.now = writer.now
+        self.tickets = Tickets(writer, standing.thread.turn, renamed)
+        self.effects = Effects(writer)
+        self.spending = LedgerSpending(writer)
+        heartbeat.keep(writer.lease)
 
-    @staticmethod
-    def of(config: RunnableConfig) -> "RunHandle | None":
-        configurable = config.get("configurable", {})
-        handle = configurable.get(CONFIG_KEY)
-        # A node may pass its config on to a graph that runs on a thread of its own.
-        if isinstance(handle, RunHandle) and handle.thread.id == configurable.get("thread_id"):
-            return handle
-        return None
-
-    @staticmethod
-    def current() -> "RunHandle | None":
+    @classmethod
+    def current(cls) -> "RunHandle | None":
         """The handle of the running node, if a Runner drives it."""
         with suppress(RuntimeError):
-            return RunHandle.of(get_config())
+            configurable = get_config().get("configurable", {})
+            handle = configurable.get(cls.CONFIG_KEY)
+            # A node may pass its config on to a graph that runs on a thread of its own.
+            if isinstance(handle, cls) and handle.thread.id == configurable.get("thread_id"):
+                return handle
         return None
 
-    def write(self, work: Callable[[Session], T]) -> T:
-        """Do the work in a transaction that commits only while the lease is ours."""
-        waiting = []
-        with suppress(IndexError):  # Another thread may take the last one.
-            while self.later:
-                waiting.append(self.later.popleft())
+    @property
+    def thread(self) -> Thread:
+        return self._thread
 
-        def fenced(session: Session) -> T:
-            _threads.check(session, self.lease)
-            for each in waiting:
-                each(session)
-            return work(session)
+    @property
+    def standing(self) -> Standing:
+        return Standing(self._thread, [*self._requests.values()])
 
-        try:
-            return self.database.write(fenced, lease=self.lease.token)
-        except UnconfirmedError:
-            # A takeover ends the old holder's open transaction, and that is the better story.
-            self.database.read(lambda session: _threads.check(session, self.lease))
-            raise
+    @property
+    def awaits_input(self) -> bool:
+        """Whether a turn has begun whose input is not saved yet."""
+        return self._begin_turn is not None
 
     def request_about(self, subject: str) -> Request | None:
-        return self.database.read(lambda s: _requests.current(s, self.thread.id, subject))
+        return self._by_subject.get(subject)
 
-    def save_checkpoint(self, put: Callable[[Session], T]) -> T:
-        if self.invalid_answer:
-            raise InvalidAnswerError("The graph refused the answer.")
-        on_input = self.on_input
+    # Beginning a run. From then until `settle`, a worker that dies leaves the thread stalled.
 
-        def save(session: Session) -> T:
-            if on_input:
-                on_input(session)
-            return put(session)
-
-        saved = self.write(save)
-        self.on_input = None
-        return saved
-
-    def save_writes(
-        self, put: Callable[[Session], None], writes: Sequence[tuple[str, Any]], *, at_root: bool
+    def begin_turn(
+        self, terms: RunTerms, *, by: str | None, key: str | None, companion_of: str | None
     ) -> None:
-        """Save a task's writes, and in the same transaction the requests that it paused on."""
-        interrupts: list[Interrupt] = []
-        for channel, value in writes:
-            if channel == ERROR and is_invalid_resume(value):
-                self.invalid_answer = value
-            elif channel == INTERRUPT and at_root:
-                interrupts += value
-        if self.invalid_answer:
+        """Start on new input. It counts, and voids the open requests, with the next checkpoint."""
+        earlier = self.standing
+        self._enter_turn(requester=by)
+
+        def begin(session: Session) -> None:
+            self._supersede(session, earlier.open, by)
+            self._begin_run(session, "start", terms, self._thread.turn, key)
+            if companion_of:
+                _threads.update(session, self._thread.id, self.now(), companion_of=companion_of)
+            _spending.close_subgraph_accounts(session, self._thread.id)
+            self._writer.audit(session, "started", by=by)
+
+        self._begin_turn = begin
+
+    def begin_fork(
+        self, terms: RunTerms, source: str, checkpoint_id: str, save: Save, **origin: Any
+    ) -> None:
+        """Copy another thread up to a checkpoint. No ticket of the original is valid here."""
+        original = self._writer.read(partial(_threads.find, thread_id=source))
+        requester = original.requester if original else None
+        self._enter_turn(_requests.with_requester(requester, origin["by"]))
+
+        def fork(session: Session) -> None:
+            _threads.hold(session, source)
+            if not lineage.copy(session, source, self._thread.id, checkpoint_id):
+                raise InputError(f"Step {origin['step']} of thread {source!r} was just pruned.")
+            _threads.set_oldest_step(
+                session, self._thread.id, _threads.oldest_step(session, source)
+            )
+            save(session)
+            self._begin_run(session, "fork", terms, self._thread.turn)
+            self._writer.audit(session, "forked", source=source, **origin)
+
+        self._change(fork)
+
+    def begin_recovery(self, terms: RunTerms) -> None:
+        """Go on without input, and expire the requests that are overdue."""
+
+        def begin(session: Session) -> None:
+            expired = self._expire_overdue(session)
+            kind = "expire" if expired else "queued" if self._thread.queued else "recover"
+            self._begin_run(session, kind, terms)
+
+        self._change(begin)
+
+    def answer(self, request_id: str, ballot: _voting.Ballot, terms: RunTerms) -> Request | None:
+        """Cast a vote. If it settles the request, that is returned, and a run has begun."""
+
+        def answer(session: Session) -> None:
+            request = _voting.cast(session, self._requests[request_id], ballot, self.now())
+            if request.status == "answered":
+                self._begin_run(session, "resume", terms)
+
+        self._change(answer)
+        request = self._requests[request_id]
+        return request if request.status == "answered" else None
+
+    def expire_overdue(self) -> None:
+        self._change(self._expire_overdue)
+
+    # While the graph runs.
+
+    def save_checkpoint(self, save: Save) -> None:
+        if not (begin_turn := self._begin_turn):
+            self._writer.write(save)
             return
-        pauses = [*map(self.to_pause, interrupts)] if self.to_pause else []
+        self._writer.write(lambda session: (begin_turn(session), save(session)))
+        self._begin_turn = None
 
-        def save(session: Session) -> list[Request]:
-            put(session)
-            if not pauses:
-                return []
-            # A @task and its caller report the same pause, from two threads.
-            _threads.update(session, self.thread.id, self.clock())
-            return [_requests.ensure(session, self.thread, pause, self.clock()) for pause in pauses]
+    def save_writes(self, save: Save, pauses: Collection[Pause] = ()) -> list[Request]:
+        """Save a task's writes, and in the same transaction the requests that it paused on."""
 
-        self.raised.update({request.subject: request for request in self.write(save)})
+        def save_all(session: Session) -> list[Request]:
+            save(session)
+            if pauses:  # A @task and its caller report the same pause, from two threads.
+                _threads.update(session, self._thread.id, self.now())
+            return [_requests.ensure(session, self._thread, each, self.now()) for each in pauses]
+
+        requests = self._writer.write(save_all)
+        for request in requests:
+            self._requests[request.id] = self._by_subject[request.subject] = request
+        return requests
+
+    def record_span(self, span: Row) -> None:
+        self._writer.defer(partial(_spans.add, thread_id=self._thread.id, span=span))
+
+    def record_cap_used(self, share: float) -> None:
+        """Note how much of a step cap was used. The run keeps the largest share."""
+        self._cap_used = max(self._cap_used, share)
+
+    def expect_again(self, requests: Iterable[Request]) -> None:
+        """Note the requests whose pauses `update_state` has displaced, for their gates to see."""
+        self._displaced = [*requests]
+
+    def is_expected_to_ask(self, node: str) -> bool:
+        return any(request.node == node for request in self._displaced)
+
+    # Ending a run.
+
+    def open_requests(self, pauses: Iterable[Pause], *, closing: Iterable[Request] = ()) -> None:
+        """Open the requests of pauses that no task's writes have reported."""
+        self._change(partial(self._open_requests, [*pauses], [*closing]))
+
+    def reopen(self, request: Request, reason: str) -> None:
+        """Take back an answer that the graph could not take."""
+        self._change(lambda session: _voting.reopen(session, request, reason, self.now()))
+
+    def settle(
+        self,
+        status: Status,
+        checkpoint_id: str | None,
+        *,
+        release: bool,
+        withdrawn: Iterable[Request] = (),
+        error: str | None = None,
+        queued: bool = False,
+        run: Row | None = None,
+    ) -> None:
+        """Record how the thread stands, and end the run if one has begun.
+
+        Args:
+            release: Give up the lease too, which saves a commit.
+            withdrawn: Open requests that the graph has gone past.
+            run: Further columns of the run.
+        """
+        thread: Row = {"status": status, "error": error, "checkpoint_id": checkpoint_id}
+        thread |= {"queued": int(queued)} | ({"lease": None} if release else {})
+        outcome = {"status": "stalled" if status == "running" else status, "error": error}
+
+        def settle(session: Session) -> None:
+            self._supersede(session, withdrawn)
+            _threads.update(session, self._thread.id, self.now(), **thread)
+            if self._run_id:
+                columns = outcome | {"cap_used": self._cap_used} | (run or {})
+                _runs.end(session, self._run_id, self.now(), **columns)
+
+        self._change(settle)
+        self._is_held, self._run_id = not release, None
+
+    def leave(self, *, release: bool) -> None:
+        """Stop the heartbeat. A lease that is not released runs out by itself."""
+        lease = self._writer.lease
+        self._heartbeat.drop(lease)
+        if release and self._is_held:
+            try:
+                self._writer.write(partial(_threads.release, lease=lease))
+            except (StoreError, LeaseLostError) as error:
+                logger.debug("The lease was not released: %s", error)
+
+    def _enter_turn(self, requester: str | None) -> None:
+        turn = secrets.token_hex(16)
+        self._learn(Standing(replace(self._thread, turn=turn, requester=requester), []))
+        self.tickets = Tickets(self._writer, turn, self._renamed)
+        self._displaced = []
+
+    def _begin_run(
+        self, session: Session, kind: str, terms: RunTerms, run_id: str = "", key: str | None = None
+    ) -> None:
+        self._run_id, self._cap_used = run_id or secrets.token_hex(16), 0.0
+        _runs.begin(session, self._run_id, self._thread, kind, key, terms, self.now())
+
+    def _open_requests(self, pauses: list[Pause], closing: list[Request], session: Session) -> None:
+        self._supersede(session, closing)
+        for pause in pauses:
+            _requests.ensure(session, self._thread, pause, self.now())
+
+    def _supersede(
+        self, session: Session, requests: Iterable[Request], by: str | None = None
+    ) -> None:
+        for request in requests:
+            _requests.close(session, request, "superseded", self.now(), None, by)
+
+    def _expire_overdue(self, session: Session) -> list[Request]:
+        now = self.now()
+        return [_voting.expire(session, request, now) for request in self.standing.overdue(now)]
+
+    def _change(self, work: Callable[[Session], object]) -> None:
+        def change(session: Session) -> Standing | None:
+            work(session)
+            return _requests.standing(session, _threads.find(session, self._thread.id))
+
+        self._learn(self._writer.write(change) or self.standing)
+
+    def _learn(self, standing: Standing) -> None:
+        self._thread = standing.thread
+        self._requests = {request.id: request for request in standing.requests}
+        self._by_subject = {r.subject: r for r in standing.requests if r.status != "superseded"}

@@ -1,6 +1,5 @@
 """Make room: drop finished threads, and old checkpoints."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,13 +7,15 @@ from datetime import timedelta
 from functools import partial
 
 from agentkit._common.settings import check_count
+from agentkit._langgraph import tables
+from agentkit._langgraph.trimming import trim
 from agentkit.errors import ConfigurationError, UnknownThreadError
 from agentkit.store import _threads
 from agentkit.store._checkpointer import Checkpointer, store_of
-from agentkit.store._database import Row, Session
-from agentkit.store._trimming import trim
+from agentkit.store._clock import DatabaseClock
+from agentkit.store._database import Row, Session, dump
 
-_ASIDE = "#aside"  # A support conversation is two threads, which go together or not at all.
+_PAGING_SECONDS = 86_400  # How long the inbox can still be listed after a dropped request.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,7 @@ def prune(
         checkpointer: The database.
         older_than: Drop the threads that have been `done` for this long.
         keep_steps: In each thread that is not running, keep only so many checkpoints, and what
-            their `history()` lists are rebuilt from.
+            their long lists are rebuilt from.
         thread_id: Only this thread.
         drop_audit: With `older_than`, also drop the audit trail of threads that are gone.
         drop_effects: Likewise their effects, whose business keys can then take effect again.
@@ -59,7 +60,9 @@ def prune(
     database = store_of(checkpointer).database
     _check(older_than, keep_steps, drop_audit or drop_effects)
     records = {"audit": drop_audit, "effects": drop_effects}
-    cutoff = -1.0 if older_than is None else time.time() - older_than.total_seconds()
+    clock = DatabaseClock()
+    database.read(clock.keep_set)
+    cutoff = -1.0 if older_than is None else clock() - older_than.total_seconds()
     job = _Pruning(checkpointer, cutoff, keep_steps, [name for name in records if records[name]])
     total: Counter[str] = Counter()
 
@@ -108,34 +111,39 @@ class _Pruning:
 
     def candidates(self, session: Session, thread_id: str | None) -> list[str]:
         if thread_id is not None:
-            if not (_threads.find(session, thread_id) or _checkpoints(session, thread_id)):
+            if not (_threads.find(session, thread_id) or tables.count(session, thread_id)):
                 raise UnknownThreadError(f"There is no thread {thread_id!r} in this database.")
-            return [thread_id, thread_id + _ASIDE]
+            return _with_companions(session, thread_id)
         query = "SELECT id FROM agentkit_threads WHERE status = 'done' AND updated_at <= :cutoff"
+        found = [row["id"] for row in session.execute(query, cutoff=self.cutoff)]
         if self.keep_steps:
-            query += (
-                " UNION SELECT thread_id FROM checkpoints WHERE checkpoint_ns = ''"
-                " GROUP BY thread_id HAVING count(*) > :keep + 1"
-            )
-        rows = session.execute(query, cutoff=self.cutoff, keep=self.keep_steps)
-        return [row["id"] for row in rows]
+            found += tables.thread_ids(session, with_more_steps_than=self.keep_steps + 1)
+        return [*dict.fromkeys(found)]
 
     def prune(self, session: Session, thread_id: str) -> dict[str, int]:
         saver = session.saver(self.checkpointer.serde)
-        main = thread_id.removesuffix(_ASIDE)
-        rows = {each: _threads.lock(session, each) for each in (main, main + _ASIDE)}
+        rows = {each: _threads.lock(session, each) for each in _family(session, thread_id)}
         row, together = rows[thread_id], {key: each for key, each in rows.items() if each}
         if row and all(self._is_old(session, each) for each in together.values()):
             counts: Counter[str] = Counter()
-            # The first of the two drops both, so that a dry run counts each once.
+            # The first of a family drops all, so that a dry run counts each once.
             for each in together if thread_id == next(iter(together)) else ():
-                counts.update(threads=1, checkpoints=_checkpoints(session, each))
+                counts.update(threads=1, checkpoints=tables.count(session, each))
                 _threads.delete(session, each)
                 saver.delete_thread(each)
                 counts.update(self.drop_records(session, each))
             return counts
         if self.keep_steps and not (row and (row["leased"] or row["status"] == "running")):
-            return {"checkpoints": trim(session, saver, thread_id, self.keep_steps)}
+            dropped, oldest_step = trim(session, saver, thread_id, self.keep_steps)
+            if dropped:
+                _threads.set_oldest_step(session, thread_id, oldest_step)
+                session.execute(
+                    "DELETE FROM agentkit_spending"
+                    " WHERE thread_id = :id AND checkpoint_id IN (EACH_OF(:ids))",
+                    id=thread_id,
+                    ids=dump([*dropped]),
+                )
+            return {"checkpoints": len(dropped)}
         return {}
 
     def drop_records(self, session: Session, thread_id: str | None) -> dict[str, int]:
@@ -145,6 +153,9 @@ class _Pruning:
             "effects": ("effects", "updated_at <= :cutoff AND status = 'done'"),
         }
         counts = {}
+        if thread_id is None:
+            query = "DELETE FROM agentkit_dropped_requests WHERE dropped_at < DB_NOW - :seconds"
+            session.execute(query, seconds=_PAGING_SECONDS)
         for table in self.records:
             name, is_old = kinds[table]
             dropped = session.execute(
@@ -162,10 +173,17 @@ class _Pruning:
         if row["status"] != "done" or row["leased"] or row["updated_at"] > self.cutoff:
             return False
         # A direct invoke may have moved the thread since, and the ledger would not know.
-        query = "SELECT 1 FROM checkpoints WHERE thread_id = :id AND checkpoint_id > :head LIMIT 1"
-        return not session.first(query, id=row["id"], head=row["checkpoint_id"] or "")
+        head = row["checkpoint_id"] or ""
+        is_at_head = (tables.newest_id(session, row["id"]) or "") <= head
+        return is_at_head and not tables.subgraphs_since(session, row["id"], head)
 
 
-def _checkpoints(session: Session, thread_id: str) -> int:
-    query = "SELECT count(*) AS n FROM checkpoints WHERE thread_id = :id"
-    return int(session.execute(query, id=thread_id)[0]["n"])
+def _family(session: Session, thread_id: str) -> list[str]:
+    """A main thread and its companions, which are dropped together or not at all."""
+    row = session.first("SELECT companion_of FROM agentkit_threads WHERE id = :id", id=thread_id)
+    return _with_companions(session, (row and row["companion_of"]) or thread_id)
+
+
+def _with_companions(session: Session, thread_id: str) -> list[str]:
+    query = "SELECT id FROM agentkit_threads WHERE companion_of = :id ORDER BY id"
+    return [thread_id, *(row["id"] for row in session.execute(query, id=thread_id))]

@@ -1,12 +1,14 @@
 """Requests in the ledger: each pause, its votes and the one answer that counts."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from agentkit._common.json_data import jsonable
 from agentkit._common.text import printable
 from agentkit.store import _audit
-from agentkit.store._database import Session, dump, jsonable, load
+from agentkit.store._database import Session, dump, load
 from agentkit.store._threads import Thread
 
 Status = Literal["open", "answered", "expired", "superseded"]
@@ -22,16 +24,27 @@ def terms_of(value: Any) -> dict[str, Any]:
     return terms if isinstance(terms, dict) and "subject" in terms else {}
 
 
+def without_terms(value: Any) -> Any:
+    return {key: value[key] for key in value if key != TERMS_KEY} if terms_of(value) else value
+
+
 @dataclass(frozen=True)
 class Pause:
-    """A question that a graph stopped to ask. A static breakpoint has no `interrupt_id`."""
+    """A question that a graph stopped to ask. A static breakpoint has no `interrupt_id`.
+
+    Attributes:
+        checkpoint_id: That of the top graph's step which it holds up.
+        in_place_of: Requests that have lost their pause. One that asks the same is taken over.
+    """
 
     subject: str
     value: Any
     answer_schema: Any
+    checkpoint_id: str | None
     interrupt_id: str | None = None
     tool_call: Any = None
     node: str | None = None
+    in_place_of: Sequence["Request"] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,7 @@ class Request:
     turn: str
     subject: str
     interrupt_id: str | None
+    checkpoint_id: str | None
     tool_call: Any
     node: str | None
     name: str | None
@@ -73,8 +87,34 @@ class Request:
     def requested_by(self) -> str | None:
         return self.requester and self.requester.replace("\n", ", ")
 
+    @property
+    def kind(self) -> str:
+        return str(terms_of(self.value).get("kind", "interrupt"))
+
+    @property
+    def resume_value(self) -> Any:
+        """What the graph is given. Arguments that an earlier voter edited go as an edit, so that
+        the graph's own validators see them."""
+        if terms_of(self.value).get("edited") and self.answer["type"] == "approve":
+            return self.answer | {"type": "edit", "edited_action": {"args": self.value["args"]}}
+        return self.answer
+
     def is_overdue(self, now: float) -> bool:
         return self.status == "open" and self.expires_at is not None and self.expires_at <= now
+
+
+class Standing(NamedTuple):
+    """A thread's row, and the requests since its latest input."""
+
+    thread: Thread
+    requests: list[Request]
+
+    @property
+    def open(self) -> list[Request]:
+        return [request for request in self.requests if request.status == "open"]
+
+    def overdue(self, now: float) -> list[Request]:
+        return [request for request in self.requests if request.is_overdue(now)]
 
 
 def with_requester(earlier: str | None, another: str | None) -> str | None:
@@ -82,7 +122,7 @@ def with_requester(earlier: str | None, another: str | None) -> str | None:
     return "\n".join(dict.fromkeys(filter(None, names))) or None
 
 
-def _select(session: Session, condition: str, /, **params: Any) -> list[Request]:
+def select(session: Session, condition: str, /, **params: Any) -> list[Request]:
     rows = session.execute(f"SELECT * FROM agentkit_requests WHERE {condition}", **params)
     for row in rows:
         del row["seq"]
@@ -94,61 +134,56 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def find(session: Session, request_id: str) -> Request | None:
-    return next(iter(_select(session, "id = :id", id=request_id)), None)
+    return next(iter(select(session, "id = :id", id=request_id)), None)
 
 
 def current(session: Session, thread_id: str, subject: str) -> Request | None:
     """The request that stands for a subject now."""
     condition = "thread_id = :thread_id AND subject = :subject AND status <> 'superseded'"
-    return next(iter(_select(session, condition, thread_id=thread_id, subject=subject)), None)
+    return next(iter(select(session, condition, thread_id=thread_id, subject=subject)), None)
 
 
 def of_turn(session: Session, thread: Thread) -> list[Request]:
     """Every request since the thread's latest input, and so all its open ones."""
     condition = "thread_id = :thread_id AND turn = :turn ORDER BY seq"
-    return _select(session, condition, thread_id=thread.id, turn=thread.turn)
+    return select(session, condition, thread_id=thread.id, turn=thread.turn)
 
 
 def of_thread(session: Session, thread_id: str) -> list[Request]:
-    return _select(session, "thread_id = :thread_id ORDER BY seq", thread_id=thread_id)
+    return select(session, "thread_id = :thread_id ORDER BY seq", thread_id=thread_id)
 
 
-def inbox(
-    session: Session, now: float, *, limit: int, after: str | None = None, **equal: str | None
-) -> list[Request]:
-    conditions = ["status = 'open' AND (expires_at IS NULL OR expires_at > :now)"]
-    conditions += [f"{column} = :{column}" for column, value in equal.items() if value is not None]
-    if after is not None:
-        conditions.append("seq > (SELECT seq FROM agentkit_requests WHERE id = :after)")
-    query = " AND ".join(conditions) + " ORDER BY seq LIMIT :limit"
-    return _select(session, query, now=now, limit=limit, after=after, **equal)
-
-
-def overdue(session: Session, graph: str, now: float) -> list[Request]:
-    condition = "status = 'open' AND graph = :graph AND expires_at <= :now ORDER BY seq"
-    return _select(session, condition, graph=graph, now=now)
-
-
-def unannounced(session: Session, graph: str) -> list[Request]:
-    condition = "status = 'open' AND graph = :graph AND announced = 0 ORDER BY seq"
-    return _select(session, condition, graph=graph)
+def standing(session: Session, thread: Thread | None) -> Standing | None:
+    return Standing(thread, of_turn(session, thread)) if thread else None
 
 
 def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Request:
     """The request for a pause, opened if it is new. A node that runs again asks nothing new."""
-    if known := current(session, thread.id, pause.subject):
-        if known.interrupt_id == pause.interrupt_id:
-            return known
-        return change(session, known, interrupt_id=pause.interrupt_id)
     value = jsonable(pause.value)
+    place = {"interrupt_id": pause.interrupt_id, "checkpoint_id": pause.checkpoint_id}
+    if known := current(session, thread.id, pause.subject):
+        is_there = place.items() <= vars(known).items()
+        return known if is_there else change(session, known, **place)
+    for lost in pause.in_place_of:
+        is_same = lost.node == pause.node and without_terms(lost.value) == without_terms(value)
+        # Another pause may have taken it over already.
+        if is_same and (known := current(session, thread.id, lost.subject)) and known.id == lost.id:
+            moved = {"subject": pause.subject, "value": value, "tool_call": pause.tool_call}
+            return change(session, known, **place, **moved)
     name = value.get("name") if isinstance(value, dict) else None
     terms = terms_of(value)
     lifetime = (terms.get("policy") or {}).get("expires_in")
     return add(
         session,
         Request(
-            **vars(pause) | {"value": value},
             id="",
+            subject=pause.subject,
+            interrupt_id=pause.interrupt_id,
+            checkpoint_id=pause.checkpoint_id,
+            tool_call=pause.tool_call,
+            node=pause.node,
+            value=value,
+            answer_schema=pause.answer_schema,
             thread_id=thread.id,
             graph=thread.graph,
             turn=thread.turn,
@@ -171,10 +206,6 @@ def add(session: Session, request: Request) -> Request:
 def change(session: Session, request: Request, /, **changes: Any) -> Request:
     session.update("agentkit_requests", request.id, **_columns(changes))
     return replace(request, **changes)
-
-
-def mark_announced(session: Session, request: Request) -> None:
-    change(session, request, announced=1)
 
 
 def close(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agentkit.errors import StoreError
+from agentkit.store import _upgrade_to_3
 from agentkit.store._database import Database, Session
 
 _LEDGER = [
@@ -129,6 +130,49 @@ _LEDGER = [
     CREATE INDEX agentkit_answers ON agentkit_requests (closed_at) WHERE status = 'answered';
     CREATE INDEX agentkit_effects_by_thread ON agentkit_effects (thread_id)
     """,
+    """
+    ALTER TABLE agentkit_tickets ADD status TEXT NOT NULL DEFAULT 'valid';
+    ALTER TABLE agentkit_tickets ADD details TEXT;
+    CREATE INDEX agentkit_tickets_by_turn ON agentkit_tickets (thread_id, turn);
+
+    CREATE TABLE agentkit_accounts (
+        thread_id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        calls BIGINT NOT NULL,
+        tokens BIGINT NOT NULL,
+        cost DOUBLE PRECISION NOT NULL,
+        seconds DOUBLE PRECISION NOT NULL,
+        stopped TEXT NOT NULL,
+        PRIMARY KEY (thread_id, name)
+    );
+    ALTER TABLE agentkit_spending ADD is_unsaved INTEGER NOT NULL DEFAULT 0;
+
+    ALTER TABLE agentkit_requests ADD checkpoint_id TEXT;
+    UPDATE agentkit_requests SET checkpoint_id =
+        (SELECT t.checkpoint_id FROM agentkit_threads t WHERE t.id = thread_id)
+        WHERE status = 'open';
+    CREATE TABLE agentkit_dropped_requests (
+        id TEXT PRIMARY KEY,
+        seq BIGINT NOT NULL,
+        dropped_at DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX agentkit_thread_inbox ON agentkit_requests (thread_id, seq) WHERE status = 'open';
+    CREATE INDEX agentkit_name_inbox ON agentkit_requests (name, seq) WHERE status = 'open';
+    CREATE INDEX agentkit_graph_name_inbox ON agentkit_requests (graph, name, seq)
+        WHERE status = 'open';
+    CREATE INDEX agentkit_expiries ON agentkit_requests (expires_at) WHERE status = 'open';
+    CREATE INDEX agentkit_graph_expiries ON agentkit_requests (graph, expires_at)
+        WHERE status = 'open';
+    CREATE INDEX agentkit_unannounced ON agentkit_requests (graph, announced, created_at)
+        WHERE status = 'open' AND announced = 0;
+
+    CREATE INDEX agentkit_threads_of_status ON agentkit_threads (status);
+    ALTER TABLE agentkit_threads ADD companion_of TEXT;
+    CREATE INDEX agentkit_companions ON agentkit_threads (companion_of)
+        WHERE companion_of IS NOT NULL;
+    UPDATE agentkit_threads SET companion_of = substr(id, 1, length(id) - 6)
+        WHERE length(id) > 6 AND substr(id, length(id) - 5) = '#aside'
+    """,
 ]
 
 
@@ -158,6 +202,9 @@ def migrate(database: Database, part: str = "ledger", scripts: Sequence[str] = _
             for statement in script.split(";"):
                 session.execute(statement)
             session.insert("agentkit_migrations", part=part, version=number)
+        # Last, since this code reads the tables as they are today.
+        if scripts is _LEDGER and 0 < applied < 3:
+            _upgrade_to_3.upgrade(session)
 
     if database.read(version) < len(scripts):
         database.write(upgrade)

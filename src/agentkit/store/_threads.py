@@ -8,12 +8,11 @@ from agentkit.store._database import Row, Session, dump, load
 
 Status = Literal["new", "running", "waiting", "done", "failed", "stalled"]
 
-_LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
+LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
     "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
-    f" {_LEASED} AS leased"
+    f" {LEASED} AS leased"
 )
-_MAY_CONTINUE = f"status = 'running' AND (queued = 1 OR recoveries > 0) AND NOT {_LEASED}"
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,13 @@ def update(session: Session, thread_id: str, now: float, **columns: Any) -> None
 
 def delete(session: Session, thread_id: str) -> None:
     session.execute("DELETE FROM agentkit_threads WHERE id = :id", id=thread_id)
-    for table in ("runs", "requests", "tickets", "spans", "spending", "pruned"):
+    # Somebody may be paging through the inbox from one of its requests.
+    session.execute(
+        "INSERT INTO agentkit_dropped_requests (id, seq, dropped_at)"
+        " SELECT id, seq, DB_NOW FROM agentkit_requests WHERE thread_id = :id",
+        id=thread_id,
+    )
+    for table in ("runs", "requests", "tickets", "spans", "spending", "accounts", "pruned"):
         session.execute(f"DELETE FROM agentkit_{table} WHERE thread_id = :id", id=thread_id)
 
 
@@ -100,7 +105,7 @@ def acquire(session: Session, lease: Lease, graph: str) -> Thread | None:
         "UPDATE agentkit_threads"
         " SET lease = :token, lease_seconds = :seconds, lease_until = DB_NOW + :seconds"
         " WHERE id = (SELECT id FROM agentkit_threads"
-        f"  WHERE id = :id AND graph = :graph AND NOT {_LEASED} FOR UPDATE)"
+        f"  WHERE id = :id AND graph = :graph AND NOT {LEASED} FOR UPDATE)"
         f" RETURNING {_COLUMNS}",
         id=lease.thread_id,
         graph=graph,
@@ -136,54 +141,16 @@ def _change_lease(session: Session, lease: Lease, change: str) -> None:
     )
 
 
-def stalled(
-    session: Session, graph: str | None, now: float, limit: int, include_failed: bool
-) -> list[str]:
-    """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
-    of_graph = "AND graph = :graph" if graph else ""
-    statuses = "'running', 'stalled'" + (", 'failed'" if include_failed else "")
-    rows = session.execute(
-        "SELECT id, updated_at FROM agentkit_threads"
-        f" WHERE status IN ({statuses}) {of_graph} AND queued = 0 AND NOT {_LEASED}"
-        " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN (SELECT thread_id"
-        f"  FROM agentkit_requests WHERE status = 'open' {of_graph} AND expires_at <= :now)"
-        " ORDER BY updated_at LIMIT :limit",
-        graph=graph,
-        now=now,
-        limit=limit,
+def oldest_step(session: Session, thread_id: str) -> int:
+    """Checkpoints before this step are gone, or only hold entries of long lists."""
+    row = session.first("SELECT step FROM agentkit_pruned WHERE thread_id = :id", id=thread_id)
+    return int(row["step"]) if row else 0
+
+
+def set_oldest_step(session: Session, thread_id: str, step: int) -> None:
+    session.execute(
+        "INSERT INTO agentkit_pruned (thread_id, step) VALUES (:id, :step)"
+        " ON CONFLICT (thread_id) DO UPDATE SET step = :step WHERE agentkit_pruned.step < :step",
+        id=thread_id,
+        step=step,
     )
-    return [row["id"] for row in rows]
-
-
-def continuable(session: Session, graph: str, limit: int) -> list[str]:
-    """Threads that any worker may continue by itself, oldest first."""
-    query = f"SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
-    rows = session.execute(f"{query} ORDER BY updated_at LIMIT :limit", graph=graph, limit=limit)
-    return [row["id"] for row in rows]
-
-
-def claim_to_send(session: Session, graph: str, now: float, gap: float, limit: int) -> list[str]:
-    """Threads that a worker should be told of. Each is given to one caller in `gap` seconds."""
-    rows = session.execute(
-        "UPDATE agentkit_threads SET sent_at = :now WHERE id IN ("
-        " SELECT id FROM agentkit_threads WHERE (sent_at IS NULL OR sent_at <= :since) AND id IN ("
-        f"  SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
-        "   UNION SELECT thread_id FROM agentkit_requests"
-        "   WHERE status = 'open' AND graph = :graph AND expires_at <= :now)"
-        " ORDER BY updated_at LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING id",
-        graph=graph,
-        now=now,
-        since=now - gap,
-        limit=limit,
-    )
-    return [row["id"] for row in rows]
-
-
-def checkpointed(session: Session, graph: str) -> list[str]:
-    """The threads with checkpoints that belong to this graph or to none."""
-    rows = session.execute(
-        "SELECT DISTINCT thread_id FROM checkpoints WHERE NOT EXISTS"
-        " (SELECT 1 FROM agentkit_threads WHERE id = thread_id AND graph <> :graph)",
-        graph=graph,
-    )
-    return [row["thread_id"] for row in rows]

@@ -13,9 +13,7 @@ from langgraph.runtime import RunControl
 
 from agentkit._common.secrets import describe
 from agentkit.errors import NotPendingError, StoreError, ThreadBusyError
-from agentkit.runner import Run, Runner
-from agentkit.runner._catalog import Catalog
-from agentkit.runner._options import RunOptions
+from agentkit.runner import Catalog, Run, Runner, RunOptions
 
 logger = logging.getLogger("agentkit")
 

@@ -11,9 +11,7 @@ from typing import Any, Unpack
 from agentkit._common.secrets import describe
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import AgentKitError, ConfigurationError
-from agentkit.runner import Run, Runner
-from agentkit.runner._catalog import Catalog
-from agentkit.runner._options import AnswerOptions, RunOptions, StartOptions
+from agentkit.runner import AnswerOptions, Catalog, Run, Runner, RunOptions, StartOptions
 from agentkit.worker._celery import make_app, queue_of
 from agentkit.worker._tasks import Served, Tasks
 

@@ -34,7 +34,8 @@ def checked_budget(budget: object) -> Budget:
 
 
 def emptied_logs(state: Mapping[str, Any]) -> dict[str, Any]:
-    return {log: Overwrite([]) for log in _LOGS if state.get(log)}
+    # The ledger may have counted spending that the state does not show.
+    return {log: Overwrite([]) for log in _LOGS if state.get(log) or log == "spending"}
 
 
 def fresh(state: InquiryState) -> dict[str, Any]:

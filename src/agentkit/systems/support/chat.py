@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from heapq import merge
 from typing import Any, Literal
 
 from agentkit import (
@@ -81,7 +82,8 @@ class SupportChat:
         except ThreadWaitingError:
             waiting = self.runner.get(thread_id)
         turn = check_owner(waiting.values, turn).model_copy(update={"held": _held(waiting)})
-        aside = self.runner.start(turn.model_dump(), thread_id=f"{thread_id}{ASIDE}", **options)
+        options |= {"thread_id": f"{thread_id}{ASIDE}", "companion_of": thread_id}
+        aside = self.runner.start(turn.model_dump(), **options)
         return _reply(waiting, aside.values)
 
     def decide(
@@ -119,10 +121,12 @@ class SupportChat:
 
     def history(self, thread_id: str) -> list[Message]:
         """The conversation, oldest first."""
-        said = list(self.runner.get(thread_id).values.get("messages", ()))
+        runs = [self.runner.get(thread_id)]
         with suppress(UnknownThreadError):
-            said += self.runner.get(f"{thread_id}{ASIDE}").values.get("messages", ())
-        return sorted(map(Message.model_validate, said), key=lambda message: message.at)
+            runs.append(self.runner.get(f"{thread_id}{ASIDE}"))
+        # Merged and not sorted, so that each thread keeps its order whatever the machines' clocks.
+        said = (map(Message.model_validate, run.values.get("messages", ())) for run in runs)
+        return [*merge(*said, key=lambda message: message.at)]
 
     def trace(self, thread_id: str) -> list[Span]:
         """Each node's timing and each wait, oldest first."""

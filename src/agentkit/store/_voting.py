@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentkit.errors import NotAllowedError, NotPendingError
-from agentkit.runner._views import moment
-from agentkit.store import _requests
+from agentkit.errors import NotAllowedError
+from agentkit.store import _requests, _tickets
 from agentkit.store._database import Session
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
 
@@ -19,25 +18,6 @@ class Ballot:
     roles: frozenset[str]
 
 
-def check_open(request: Request) -> None:
-    if request.status == "open":
-        return
-    when = f"{moment(request.closed_at or 0):%Y-%m-%d %H:%M:%S} UTC"
-    who = f" by {request.answered_by}" if request.answered_by else ""
-    verdict = request.answer.get("type") if isinstance(request.answer, dict) else None
-    what = {
-        "answered": f"was already answered{f' with {verdict}' if verdict else ''}{who} at {when}",
-        "expired": f"expired and was rejected at {when}",
-        "superseded": f"was superseded{who} at {when}; the inbox has whatever took its place",
-    }[request.status]
-    raise NotPendingError(
-        f"Request {request.id} {what}.",
-        outcome=request.status,
-        answer=request.answer,
-        by=request.answered_by,
-    )
-
-
 def expire(session: Session, request: Request, now: float) -> Request:
     request = _requests.change(session, request, votes=[])
     return _requests.close(session, request, "expired", now, _EXPIRED, None)
@@ -45,8 +25,9 @@ def expire(session: Session, request: Request, now: float) -> Request:
 
 def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Request:
     """Record an answer, and return the request as it then stands: answered, or still open."""
-    is_gate = terms_of(request.value).get("kind") == "approval"
-    kind = ballot.answer["type"] if is_gate else None
+    kind = ballot.answer["type"] if request.kind == "approval" else None
+    if request.kind == "outcome_unknown" and ballot.answer["type"] == "retry":
+        _check_may_retry(session, request, ballot)
     _check_allowed(request, ballot, kind)
     earlier = request.votes if kind == "approve" else []
     votes = [*earlier, {"by": ballot.by, "roles": sorted(ballot.roles)}]
@@ -58,23 +39,15 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
     else:
         # A new id, so that nobody approves arguments that they have not seen.
         _requests.close(session, request, "superseded", now, ballot.answer, ballot.by)
-        terms = terms_of(request.value) | {"edited": True}
+        terms = {"proposed": request.value["args"]} | terms_of(request.value) | {"edited": True}
         value = request.value | {"args": ballot.answer["edited_action"]["args"], TERMS_KEY: terms}
         request = _requests.add(session, replace(request, value=value, votes=votes, created_at=now))
     _requests.audit(session, request, "voted", now, **votes[-1], answer=ballot.answer)
     return request
 
 
-def resume_value(request: Request) -> Any:
-    """What the graph is given. Arguments that an earlier voter edited go as an edit, so that the
-    graph's own validators see them."""
-    if terms_of(request.value).get("edited") and request.answer["type"] == "approve":
-        return request.answer | {"type": "edit", "edited_action": {"args": request.value["args"]}}
-    return request.answer
-
-
 def reopen(session: Session, request: Request, reason: str, now: float) -> None:
-    """Take back an answer that the graph itself refused."""
+    """Take back an answer that the graph could not take."""
     votes = request.votes[:-1]
     _requests.audit(session, request, "reopened", now, error=reason)
     _requests.change(
@@ -101,6 +74,14 @@ def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
         raise NotAllowedError(f"{ballot.by} made this request, so someone else must approve it.")
     if kind == "approve" and any(_same_person(ballot.by, vote["by"]) for vote in request.votes):
         raise NotAllowedError(f"{ballot.by} has already approved. It needs someone else too.")
+
+
+def _check_may_retry(session: Session, request: Request, ballot: Ballot) -> None:
+    """A retry makes a call, as the approval did."""
+    ticket = _tickets.find(session, request.thread_id, request.subject.rpartition("/")[0])
+    if ticket and ticket.roles and ballot.roles.isdisjoint(ticket.roles):
+        needed = " or ".join(ticket.roles)
+        raise NotAllowedError(f"A retry makes the call again, so it needs the role {needed}.")
 
 
 def _same_person(one: str | None, other: str | None) -> bool:

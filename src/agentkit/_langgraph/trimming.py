@@ -2,21 +2,23 @@
 
 from itertools import islice
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from agentkit._langgraph import lineage, namespaces
+from agentkit._langgraph.lineage import Link, ancestry
+from agentkit._langgraph.tables import Sql
 from agentkit.errors import StoreError
-from agentkit.store import _lineage
-from agentkit.store._database import Session
-from agentkit.store._lineage import Link, ancestry
 
 
-def trim(session: Session, saver: BaseCheckpointSaver[str], thread_id: str, steps: int) -> int:
-    """Keep the latest `steps` checkpoints whole, and give the number of those dropped."""
-    known = _lineage.links(session, thread_id)
+def trim(
+    sql: Sql, saver: BaseCheckpointSaver[str], thread_id: str, steps: int
+) -> tuple[set[str], int]:
+    """Keep the latest `steps` checkpoints whole. It gives the ids of those dropped, and the number
+    of the oldest step that is still whole."""
+    known = lineage.links(sql, thread_id)
     heads = {link.namespace: link for link in known.values()}
     if "" not in heads:
-        return 0
+        return set(), 0
     whole = [*islice(ancestry(known, heads[""].id), steps)]
     roots = {link.id for link in whole}
     # A subgraph's checkpoints go with their step, which a direct invoke may not have saved yet.
@@ -24,21 +26,20 @@ def trim(session: Session, saver: BaseCheckpointSaver[str], thread_id: str, step
     keep = roots | {c.id for c in calls if c.root in roots or not c.root or c.root > whole[0].id}
     oldest = [whole[-1]]
     for namespace, head in heads.items():
-        if namespace and ":" not in namespace:  # It has no task's id, so it is a memory.
+        if namespaces.is_memory(namespace):
             oldest += islice((old for old in ancestry(known, head.id) if old.id not in keep), 1)
     lists = [_Lists(saver, thread_id, link) for link in oldest]
     for each in lists:
         keep.update(link.id for link in islice(ancestry(known, each.link.id), 1 + each.depth))
     if not (dropped := known.keys() - keep):
-        return 0
+        return set(), 0
     before = [each.extent() for each in lists]
-    _lineage.drop(session, thread_id, dropped)
+    lineage.drop(sql, thread_id, dropped)
     if [each.extent() for each in lists] != before:
         raise StoreError(
             f"Pruning would lose entries of thread {thread_id!r}, so it was left whole."
         )
-    _lineage.set_oldest_step(session, thread_id, whole[-1].metadata["step"] + 1)
-    return len(dropped)
+    return dropped, whole[-1].metadata["step"] + 1
 
 
 class _Lists:
@@ -46,14 +47,13 @@ class _Lists:
 
     def __init__(self, saver: BaseCheckpointSaver[str], thread_id: str, link: Link) -> None:
         self.link, self._saver = link, saver
-        place = {"thread_id": thread_id, "checkpoint_ns": link.namespace, "checkpoint_id": link.id}
-        self._config: RunnableConfig = {"configurable": place}
+        self._config = namespaces.address(thread_id, link.namespace, link.id)
         saved = saver.get(self._config)
-        written = saved["channel_versions"].keys() if saved else set()
+        replayed = saved["channel_versions"].keys() - saved["channel_values"] if saved else set()
         counters = link.metadata.get("counters_since_delta_snapshot", {})
         # A breakpoint after a node is worked out from the parent, so that always stays.
-        self.depth = max([1, *(steps for key, (_, steps) in counters.items() if key in written)])
-        self._keys = [key for key in counters if key in written]
+        self.depth = max([1, *(steps for key, (_, steps) in counters.items() if key in replayed)])
+        self._keys = [key for key in counters if key in replayed]
 
     def extent(self) -> dict[str, tuple[int, bool]]:
         found = self._saver.get_delta_channel_history(config=self._config, channels=self._keys)

@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from agentkit._langgraph.tables import drop_unused_values
-from agentkit.store._database import Session, dump
+from agentkit._langgraph.tables import Sql, drop_unused_values
 
 _THESE = "thread_id = :thread_id AND checkpoint_id IN (EACH_OF(:ids))"
 
@@ -25,9 +24,9 @@ class Link(NamedTuple):
         return root
 
 
-def links(session: Session, thread_id: str) -> dict[str, Link]:
+def links(sql: Sql, thread_id: str) -> dict[str, Link]:
     """By id, oldest first."""
-    rows = session.execute(
+    rows = sql.execute(
         "SELECT checkpoint_id, parent_checkpoint_id, checkpoint_ns, CAST(metadata AS TEXT) AS about"
         " FROM checkpoints WHERE thread_id = :thread_id ORDER BY checkpoint_id",
         thread_id=thread_id,
@@ -43,51 +42,33 @@ def ancestry(known: dict[str, Link], checkpoint_id: str | None) -> Iterator[Link
         checkpoint_id = link.parent
 
 
-def copy(session: Session, source: str, target: str, checkpoint_id: str) -> bool:
+def copy(sql: Sql, source: str, target: str, checkpoint_id: str) -> bool:
     """Copy a checkpoint and all that came before it, but nothing that its own tasks wrote.
 
     It gives False if there is no such checkpoint.
     """
-    known = links(session, source)
+    known = links(sql, source)
     earlier = {link.id for link in ancestry(known, checkpoint_id)} - {checkpoint_id}
     # Pruning keeps a subgraph's memory, and may drop the step that wrote it.
     pruned = {link.root for link in known.values() if link.root and link.root < checkpoint_id}
     steps = earlier | (pruned - known.keys())
     earlier |= {link.id for link in known.values() if link.root in steps}
-    for table, columns in session.checkpoint_tables.items():
+    for table, columns in sql.checkpoint_tables.items():
         ids = [*earlier, checkpoint_id] if table == "checkpoints" else [*earlier]
         rows = _THESE if "checkpoint_id" in columns else "thread_id = :thread_id"
-        session.execute(
+        sql.execute(
             f"INSERT INTO {table} (thread_id, {columns})"
             f" SELECT :target, {columns} FROM {table} WHERE {rows}",
             target=target,
             thread_id=source,
-            ids=dump(ids),
+            ids=json.dumps(ids),
         )
-    drop_unused_values(session, target)
-    if step := oldest_step(session, source):
-        set_oldest_step(session, target, step)
+    drop_unused_values(sql, target)
     return checkpoint_id in known
 
 
-def drop(session: Session, thread_id: str, ids: Collection[str]) -> None:
-    stock = (name for name, its in session.checkpoint_tables.items() if "checkpoint_id" in its)
-    for table in (*stock, "agentkit_spending"):
+def drop(sql: Sql, thread_id: str, ids: Collection[str]) -> None:
+    for table in (name for name, its in sql.checkpoint_tables.items() if "checkpoint_id" in its):
         query = f"DELETE FROM {table} WHERE {_THESE}"
-        session.execute(query, thread_id=thread_id, ids=dump([*ids]))
-    drop_unused_values(session, thread_id)
-
-
-def oldest_step(session: Session, thread_id: str) -> int:
-    """Checkpoints before this step are gone, or only hold entries of `history()` lists."""
-    row = session.first("SELECT step FROM agentkit_pruned WHERE thread_id = :id", id=thread_id)
-    return int(row["step"]) if row else 0
-
-
-def set_oldest_step(session: Session, thread_id: str, step: int) -> None:
-    session.execute(
-        "INSERT INTO agentkit_pruned (thread_id, step) VALUES (:id, :step)"
-        " ON CONFLICT (thread_id) DO UPDATE SET step = :step WHERE agentkit_pruned.step < :step",
-        id=thread_id,
-        step=step,
-    )
+        sql.execute(query, thread_id=thread_id, ids=json.dumps([*ids]))
+    drop_unused_values(sql, thread_id)

@@ -1,0 +1,41 @@
+"""Which task a LangChain callback event comes from."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from langgraph.constants import TAG_HIDDEN
+
+from agentkit._langgraph import namespaces
+from agentkit._langgraph.assumptions import assuming
+
+
+class TaskStart(NamedTuple):
+    """`node` is a path, and `top_step` is set only for a node of the top graph."""
+
+    node: str
+    graph_namespace: str
+    task_id: str
+    top_step: int | None
+    is_hidden: bool
+
+
+def task_start(event: Mapping[str, Any]) -> TaskStart | None:
+    """For `on_chain_start`: the task that begins, or None for a chain within a task."""
+    tags = event.get("tags") or ()
+    if not any(tag.startswith("graph:step:") for tag in tags):
+        return None
+    with assuming("a task's events carry its namespace and step"):
+        namespace = event["metadata"]["langgraph_checkpoint_ns"]
+        step = event["metadata"]["langgraph_step"]
+    return TaskStart(
+        node=namespaces.node_path(namespace),
+        graph_namespace=namespaces.enclosing(namespace),
+        task_id=namespaces.task_id(namespace),
+        top_step=None if namespaces.enclosing(namespace) else step,
+        is_hidden=TAG_HIDDEN in tags,
+    )
+
+
+def task_around(event: Mapping[str, Any]) -> str | None:
+    """The namespace of the task within which the event happens."""
+    return (event.get("metadata") or {}).get("langgraph_checkpoint_ns")

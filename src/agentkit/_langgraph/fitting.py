@@ -1,0 +1,117 @@
+"""Whether a graph has all that a thread's saved work needs.
+
+LangGraph skips a task whose node it does not find, and then reads the thread as finished.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.types import StateSnapshot
+
+from agentkit._langgraph import namespaces
+from agentkit._langgraph.adapting import Path, adapted, renames_in
+from agentkit._langgraph.saved import JOIN, Saved
+from agentkit._langgraph.snapshots import snapshot_of
+from agentkit._langgraph.structure import Graph, has_memory, subgraph_nodes
+
+
+@dataclass
+class Fit:
+    """A graph set against a thread.
+
+    Attributes:
+        begun: The namespaces that have saved a checkpoint in the current step.
+        lacks: What the saved work needs and the graph does not have, in words.
+        unknown: The saved channels that the graph does not have.
+    """
+
+    graph: Graph
+    saver: BaseCheckpointSaver[str]
+    thread_id: str
+    begun: Collection[str]
+    lacks: list[str] = field(default_factory=list)
+    unknown: set[tuple[Path, str]] = field(default_factory=set)
+
+    @cached_property
+    def snapshot(self) -> StateSnapshot:
+        return snapshot_of(self.graph, self.saver, self.thread_id)
+
+    def survey(self, saved: Saved, graph: Graph, path: Path = ()) -> None:
+        self.unknown |= {(path, name) for name in saved.channels - graph.channels.keys()}
+        prefix = "".join(f"{name}/" for name in path)
+        self.lacks += _lacking(saved, graph, prefix)
+        begun = namespaces.tasks_below(saved.namespace, self.begun)
+        if self.lacks or not (saved.interrupts or begun):
+            return
+        snapshot = self._snapshot_at(saved, graph) if path else self.snapshot
+        if _has_lost_a_task(saved, graph, snapshot, begun):
+            nodes = [prefix + name for name in dict.fromkeys(snapshot.next)]
+            self.lacks.append(f"the edges that led to {nodes}" if nodes else "the node that waits")
+        subgraphs = subgraph_nodes(graph)
+        for task in snapshot.tasks:
+            subgraph, writes = subgraphs.get(task.name), saved.tasks.get(task.id)
+            if subgraph and not (writes and (writes.is_finished or writes.is_handled)):
+                namespace = namespaces.of_subgraph(
+                    saved.namespace, task.name, task.id, has_memory=has_memory(subgraph)
+                )
+                if namespace in self.begun and (
+                    inner := Saved.load(self.saver, self.thread_id, namespace)
+                ):
+                    self.survey(inner, subgraph, (*path, task.name))
+
+    def _snapshot_at(self, saved: Saved, subgraph: Graph) -> StateSnapshot:
+        lent = {**saved.config["configurable"], "__pregel_checkpointer": self.saver}
+        return subgraph.get_state({"configurable": lent})
+
+
+def _lacking(saved: Saved, graph: Graph, prefix: str) -> Iterator[str]:
+    for node in sorted(saved.nodes_ahead() - graph.nodes.keys()):
+        yield f"the node {prefix + node!r}"
+    for join in sorted(saved.joins_begun() - graph.channels.keys()):
+        starts, _, end = join.removeprefix(JOIN).rpartition(":")
+        yield f"the edge from {starts.split('+')} to {prefix + end!r}"
+
+
+def _has_lost_a_task(
+    saved: Saved, graph: Graph, snapshot: StateSnapshot, begun: Collection[tuple[str, str]]
+) -> bool:
+    """A task's id depends on the joins that lead to its node. With a new one, it starts over."""
+    ids = {task.id for task in snapshot.tasks}
+    if any(node in graph.nodes and task_id and task_id not in ids for node, task_id in begun):
+        return True
+    # A snapshot leaves out the pause of an error handler.
+    lost = saved.interrupts.keys() - {interrupt.id for interrupt in snapshot.interrupts}
+    return bool(lost) and not any(task.is_handled for task in saved.tasks.values())
+
+
+class Release:
+    """A user's graph, with the node names that it had in earlier releases."""
+
+    def __init__(
+        self, graph: Graph, saver: BaseCheckpointSaver[str], renamed: Mapping[str, str]
+    ) -> None:
+        self._saver, self._renamed = saver, renamed
+        self._adapted = lru_cache(32)(partial(adapted, graph, renamed))
+        self.graph = self._adapted()
+
+    def fit(self, thread_id: str, head: Saved | None, begun: Collection[str]) -> Fit:
+        """The form of the graph that suits a thread, and what it lacks all the same."""
+        fits = []
+        for old_joins in (False, True) if self._renamed else (False,):
+            fit = Fit(self._adapted(old_joins=old_joins), self._saver, thread_id, begun)
+            if head:
+                fit.survey(head, fit.graph)
+            if fit.unknown:
+                fit.graph = self._adapted(frozenset(fit.unknown), old_joins=old_joins)
+            if not fit.lacks:
+                return fit
+            fits.append(fit)
+        return min(fits, key=lambda fit: len(fit.lacks))
+
+
+def renames_that_apply(graph: Graph, renamed: Mapping[str, str]) -> set[str]:
+    """The old names that some graph, at any depth, has replaced as `renamed` says."""
+    inner = (renames_that_apply(each, renamed) for each in subgraph_nodes(graph).values())
+    return {*renames_in(graph, renamed)}.union(*inner)

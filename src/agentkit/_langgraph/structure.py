@@ -1,0 +1,65 @@
+"""What a compiled graph is made of."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any, TypeAlias
+
+from langchain_core.runnables import Runnable
+from langgraph.channels import LastValue
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
+
+Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+
+def all_graphs(graph: Graph) -> list[Graph]:
+    """The graph, and each subgraph that LangGraph finds in it at any depth."""
+    found = (subgraph for _, subgraph in graph.get_subgraphs(recurse=True))
+    return [graph, *(subgraph for subgraph in found if isinstance(subgraph, Pregel))]
+
+
+def subgraph_nodes(graph: Graph) -> dict[str, Graph]:
+    """The nodes that are graphs themselves. Which graphs a function calls is only a guess."""
+    return {name: n.bound for name, n in graph.nodes.items() if isinstance(n.bound, Pregel)}
+
+
+def has_memory(subgraph: Graph) -> bool:
+    return subgraph.checkpointer is True
+
+
+def fixed_edges(graph: Graph) -> Iterator[tuple[str, Runnable[Any, Any], str]]:
+    """Each plain edge out of a node: its start, what that node runs, and its end."""
+    if isinstance(graph, CompiledStateGraph):
+        for start, end in sorted(graph.builder.edges):
+            if start in graph.builder.nodes:
+                yield start, graph.nodes[start].bound, end
+
+
+def state_keys(graph: Graph) -> list[str]:
+    return [*graph.stream_channels_list]
+
+
+def state_model(graph: Graph) -> type[BaseModel] | None:
+    """The class of the state, if that is a Pydantic model."""
+    schema = graph.builder.state_schema if isinstance(graph, CompiledStateGraph) else None
+    return schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
+
+
+def keys_known_before_a_run(graph: Graph, input: Mapping[str, Any]) -> tuple[set[str], set[str]]:
+    """The keys whose value the first node is sure to read, and those that the input sets."""
+    assert isinstance(graph, CompiledStateGraph)
+    builder = graph.builder
+    # What a reducer makes of its input is not known here.
+    plain = {key for key, channel in graph.channels.items() if isinstance(channel, LastValue)}
+    if any(node.input_schema is not builder.state_schema for node in builder.nodes.values()):
+        plain &= input.keys()  # a node that reads less may fill in what is missing
+    return plain, plain & input.keys() & builder.schemas[builder.input_schema].keys()
+
+
+def try_update(graph: Graph, state: Mapping[str, Any], key: str, value: Any) -> None:
+    """Raise what the key's reducer would raise. Nothing is changed."""
+    channel: Any = graph.channels[key]
+    if key in state:
+        channel = channel.from_checkpoint(deepcopy(state[key]))
+    channel.copy().update([deepcopy(value)])

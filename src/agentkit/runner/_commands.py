@@ -1,0 +1,243 @@
+"""What each call that drives a thread does, as steps that a sync or an async driver carries out."""
+
+import logging
+from asyncio import CancelledError
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import InitVar, dataclass
+from functools import partial
+from typing import Any
+from uuid import NAMESPACE_OID, uuid4, uuid5
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.runtime import RunControl
+from langgraph.types import Command, StreamMode
+
+from agentkit._common.secrets import describe
+from agentkit._common.settings import check_amount
+from agentkit.errors import GraphChangedError, InputError, ThreadBusyError, ThreadWaitingError
+from agentkit.runner import _reads
+from agentkit.runner._control import CallControl
+from agentkit.runner._execution import Execution
+from agentkit.runner._forking import ForkPoint
+from agentkit.runner._held_thread import HeldThread, take_lease
+from agentkit.runner._settings import Settings
+from agentkit.runner._steps import CallHook, Steps
+from agentkit.runner._validation import check_input, label, optional_label, validated
+from agentkit.runner._views import Run, pending_of
+from agentkit.store import Ballot, Request, RunTerms
+
+logger = logging.getLogger("agentkit")
+
+
+@dataclass
+class Commands:
+    """The commands, with the options of one call to the Runner."""
+
+    settings: Settings
+    config: RunnableConfig | None = None
+    context: Any = None
+    wait: float = 30.0
+    control: InitVar[RunControl | None] = None
+    defer: bool = False
+    unattended: bool = False
+    stream_mode: StreamMode | Sequence[StreamMode] = ()
+    subgraphs: bool = False
+
+    def __post_init__(self, control: RunControl | None) -> None:
+        check_amount("wait", self.wait, allow_zero=True)
+        if (self.config or {}).get("configurable", {}).get("checkpoint_id"):
+            raise InputError("The Runner works at a thread's head. Leave checkpoint_id out.")
+        self.call_control = CallControl(control)
+
+    def start(
+        self,
+        input: Any,
+        thread_id: str | None,
+        key: str | None,
+        by: str | None,
+        supersede: bool,
+        companion_of: str | None,
+    ) -> Steps[Run]:
+        if input is None or isinstance(input, Command):
+            raise InputError(
+                "start takes the graph's input. To answer a request use resume; "
+                "to continue a thread use recover."
+            )
+        key, by = optional_label("idempotency_key", key), optional_label("by", by)
+        companion_of = optional_label("companion_of", companion_of)
+        if thread_id is None:
+            thread_id = (self.config or {}).get("configurable", {}).get("thread_id")
+        if thread_id is None:
+            # A repeated key must find the thread of its first use.
+            name = self.settings.name
+            thread_id = str(uuid5(NAMESPACE_OID, f"{name}\n{key}") if key else uuid4())
+
+        def start(thread: HeldThread) -> Steps[None]:
+            if key and (turn := self.settings.ledger.turn_started_with(thread.id, key)):
+                if turn == thread.handle.thread.turn and not self.defer:
+                    yield from self._recover(thread)
+                return
+            yield from self._make_way_for_input(thread, supersede)
+            check_input(thread.graph, lambda: thread.snapshot.values, input)
+            thread.handle.begin_turn(self._terms(), by=by, key=key, companion_of=companion_of)
+            yield from self._execution(thread).run(input=input)
+
+        return (yield from self._holding(label("thread_id", thread_id), start))
+
+    def resume(
+        self, pending_id: str, answer: Any, by: str | None, roles: Collection[str]
+    ) -> Steps[Run]:
+        still_open = partial(_reads.open_request, self.settings, label("pending_id", pending_id))
+        request = still_open()
+        ballot = Ballot(
+            answer=validated(request, answer),
+            by=optional_label("by", by),
+            roles=frozenset([roles] if isinstance(roles, str) else roles),
+        )
+
+        def resume(thread: HeldThread) -> Steps[None]:
+            is_overdue = still_open().is_overdue(thread.handle.now())
+            thread.check_continuable()
+            if is_overdue:
+                yield from self._continue(thread)
+            elif thread.displaced and not self.defer:
+                # Only the graph can tell whether it still asks what this person was shown.
+                yield from self._continue(thread, is_last=False)
+            still_open()
+            is_pause_current = thread.status == "waiting"
+            if answered := thread.handle.answer(request.id, ballot, self._terms()):
+                yield from self._execution(thread).run(
+                    answered=answered if is_pause_current else None
+                )
+
+        return (yield from self._holding(request.thread_id, resume, still_open))
+
+    def recover(self, thread_id: str) -> Steps[Run]:
+        _reads.check_known(self.settings, thread_id := label("thread_id", thread_id))
+        work = self._recover_unattended if self.unattended else self._recover
+        return (yield from self._holding(thread_id, work))
+
+    def fork(
+        self,
+        source: str,
+        before: str | int,
+        values: Mapping[str, Any],
+        thread_id: str | None,
+        by: str | None,
+    ) -> Steps[Run]:
+        by = optional_label("by", by)
+        point = ForkPoint.find(self.settings, label("thread_id", source), before, values)
+
+        def fork(thread: HeldThread) -> Steps[None]:
+            if thread.found.head:
+                raise InputError(f"The thread {thread.id!r} exists. Give the fork a new id.")
+            point.copy_to(thread.handle, self._terms(), by)
+            thread.inspect()
+            thread.check_continuable()
+            yield from self._execution(thread).run()
+
+        thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
+        return (yield from self._holding(thread_id, fork))
+
+    def adopt(self, thread_id: str, adopt: Callable[[HeldThread], None]) -> Steps[Run]:
+        return self._holding(thread_id, None, adopt=adopt)
+
+    def announce(self, requests: list[Request]) -> Steps[None]:
+        """Tell the hook of each new request. One that it fails on is left for the next sweep."""
+        hook = self.settings.on_request
+        for request in requests:
+            if hook and not request.announced:
+                try:
+                    yield CallHook(partial(hook, pending_of(request)))
+                    self.settings.ledger.mark_announced(request)
+                except Exception as error:
+                    logger.error("on_request failed for %s: %s", request.id, describe(error))
+
+    def _holding(
+        self,
+        thread_id: str,
+        work: Callable[[HeldThread], Steps[None]] | None,
+        check: Callable[[], Any] = lambda: None,
+        adopt: Callable[[HeldThread], None] = HeldThread.adopt_outside_changes,
+    ) -> Steps[Run]:
+        """Take the lease, do the work, release the lease, and announce the new requests."""
+        control = self.call_control
+        handle = yield from take_lease(self.settings, thread_id, self.wait, control, check)
+        # The worker that opened a request announces it, unless that worker died.
+        at_rest = handle.thread.status != "running"
+        known = {request.id for request in handle.standing.requests if at_rest}
+        failure: BaseException | None = None
+        try:
+            thread = HeldThread(self.settings, handle)
+            adopt(thread)
+            if work:
+                yield from work(thread)
+            return thread.view()
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            # When the event loop itself shuts down, a sync node may still be running.
+            handle.leave(release=not isinstance(failure, CancelledError))
+            # Only now, so that the hook may answer.
+            if failure is None or isinstance(failure, Exception):
+                yield from self.announce([r for r in handle.standing.open if r.id not in known])
+
+    def _make_way_for_input(self, thread: HeldThread, supersede: bool) -> Steps[None]:
+        """New input makes LangGraph drop what is unfinished: a message, or an accepted answer."""
+        if thread.found.obstacle and (supersede or not thread.has_work_to_lose):
+            return
+        thread.check_continuable()
+        has_answer = any(each.status == "answered" for each in thread.handle.standing.requests)
+        is_owed = thread.status in ("failed", "stalled") and has_answer and not supersede
+        if thread.status == "running" or is_owed or thread.has_overdue_requests:
+            try:
+                yield from self._continue(thread, is_last=False)
+            except Exception as error:
+                if supersede and isinstance(error, GraphChangedError):
+                    return
+                error.add_note(
+                    "This came from the thread's unfinished earlier run, and the new input was not "
+                    "applied. Pass supersede=True to abandon that run."
+                )
+                raise
+        if self.call_control.drain_requested:
+            raise ThreadBusyError("The worker is stopping, and the new input was not applied.")
+        if (waiting := [request.id for request in thread.open_requests]) and not supersede:
+            raise ThreadWaitingError(
+                f"Thread {thread.id!r} waits for an answer to {', '.join(waiting)}. "
+                "Answer first, or pass supersede=True to void the request.",
+                pending_ids=tuple(waiting),
+            )
+
+    def _recover(self, thread: HeldThread) -> Steps[None]:
+        thread.check_continuable()
+        is_unfinished = thread.status in ("running", "failed", "stalled")
+        if is_unfinished or thread.has_overdue_requests or thread.displaced:
+            yield from self._continue(thread)
+
+    def _recover_unattended(self, thread: HeldThread) -> Steps[None]:
+        """A node that failed or was killed runs again only as far as the graph has opted in."""
+        thread.check_continuable()
+        row = thread.handle.thread
+        left = min(row.recoveries, self.settings.max_recoveries)
+        if row.status == "running" and (row.queued or left):
+            yield from self._continue(thread, recoveries=row.recoveries if row.queued else left - 1)
+        elif thread.has_overdue_requests and row.status in ("running", "failed"):
+            thread.handle.expire_overdue()  # No node may run, so a recovery delivers it.
+        elif thread.has_overdue_requests:
+            yield from self._continue(thread)
+
+    def _continue(
+        self, thread: HeldThread, *, is_last: bool = True, recoveries: int | None = None
+    ) -> Steps[None]:
+        thread.handle.begin_recovery(self._terms(is_last, recoveries))
+        yield from self._execution(thread, is_last).run()
+
+    def _terms(self, is_last: bool = True, recoveries: int | None = None) -> RunTerms:
+        recoveries = self.settings.max_recoveries if recoveries is None else recoveries
+        return RunTerms(queued=self.defer and is_last, recoveries=recoveries)
+
+    def _execution(self, thread: HeldThread, is_last: bool = True) -> Execution:
+        is_deferred = self.defer and is_last
+        return Execution(thread, self.config or {}, is_last, is_deferred, self.unattended)

@@ -1,0 +1,20 @@
+"""A way to stop one call, and no other."""
+
+from langgraph.runtime import RunControl
+
+
+class CallControl(RunControl):
+    """It drains when it is asked to, or when the caller's control does, which others may share."""
+
+    def __init__(self, shared: RunControl | None) -> None:
+        super().__init__()
+        self._shared = shared or RunControl()
+
+    @property
+    def drain_requested(self) -> bool:
+        return self.drain_reason is not None
+
+    @property
+    def drain_reason(self) -> str | None:
+        own = super().drain_reason
+        return self._shared.drain_reason if own is None else own

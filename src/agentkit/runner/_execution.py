@@ -1,0 +1,164 @@
+"""Run a held thread as far as its accepted answers take it."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.types import Command
+
+from agentkit._common.secrets import describe
+from agentkit._langgraph import running, snapshots
+from agentkit.errors import AgentKitError, StoreError
+from agentkit.models import Meter
+from agentkit.runner._graph_call import GraphCall
+from agentkit.runner._held_thread import HeldThread
+from agentkit.runner._pauses import breakpoint_pause, breakpoint_pauses
+from agentkit.runner._steps import RunGraph, Sleep, Steps
+from agentkit.runner._validation import refused_by_graph
+from agentkit.store import WAIT_SECONDS, Request, Status
+
+
+@dataclass
+class Execution:
+    """One run. It always ends by recording how the thread stands, unless the lease is lost.
+
+    An answer is given to the graph only for an interrupt that is known to be current, and one at
+    a time. After a crash nothing is known, so the first call gives none and sees what is asked.
+
+    Attributes:
+        is_last: No other run follows under this lease.
+        is_deferred: Run no node: save the input, if any, and leave the thread queued.
+        is_unattended: Nobody waits for this run, so one that is drained is left queued.
+    """
+
+    thread: HeldThread
+    config: RunnableConfig
+    is_last: bool
+    is_deferred: bool
+    is_unattended: bool
+    _delivering: Request | None = None
+    _meter: Meter = field(default_factory=Meter)
+
+    def run(self, *, input: Any = None, answered: Request | None = None) -> Steps[None]:
+        try:
+            yield from self._until_stopped(input, answered)
+        except Exception as error:
+            if self.thread.handle.awaits_input:
+                raise  # the input was never saved, so the thread is as it was
+            if is_invalid_resume(error) and self._delivering:
+                refusal = refused_by_graph(error)
+                self.thread.handle.reopen(self._delivering, str(refusal))
+                self._settle("waiting")
+                raise refusal from None
+            if isinstance(error, GraphDrained):
+                return self._stop("running", queued=self.is_deferred or self.is_unattended)
+            status: Status = "running" if isinstance(error, StoreError) else "failed"
+            with suppress(StoreError):
+                self._stop(status, error=describe(error))
+            raise
+
+    def _until_stopped(self, input: Any, answered: Request | None) -> Steps[None]:
+        if self.is_deferred and input is None:
+            return self._stop("running", queued=True)
+        delivered: set[tuple[str, str | None]] = set()
+        while input is not None or not self._stands_at_breakpoint():
+            self._delivering = answered
+            if answered and answered.interrupt_id:
+                delivered.add((answered.id, answered.interrupt_id))
+                input = Command(resume={answered.interrupt_id: answered.resume_value})
+            raised = yield from self._call_graph(input)
+            input = None
+            answered = next((request for request in raised if request.status != "open"), None)
+            if answered is None:
+                return self._conclude(raised)
+            if (answered.id, answered.interrupt_id) in delivered:
+                raise AgentKitError(f"The graph does not take the answer to request {answered.id}.")
+        return self._settle("waiting")
+
+    def _call_graph(self, input: Any) -> Steps[list[Request]]:
+        """Run the graph until it stops, and give the requests that it paused on."""
+        thread, handle = self.thread, self.thread.handle
+        displaced = thread.displaced
+        handle.expect_again(displaced)
+        call, replay = GraphCall(handle, displaced), None
+        checkpointer = thread.settings.checkpointer
+        if input is None and snapshots.needs_replay(thread.graph, checkpointer, thread.snapshot):
+            replay = snapshots.checkpoint_id(thread.snapshot)
+        config = call.config(self.config, self._meter, replay)
+        try:
+            yield RunGraph(thread.graph, input, config, only_save=self.is_deferred)
+        except Exception:
+            if not call.refusal:
+                raise
+        finally:
+            limit = running.recursion_limit({**(thread.graph.config or {}), **self.config})
+            handle.record_cap_used(len(call.nodes.steps) / limit)
+        # An async ToolNode stops at the first pause, and leaves its other calls running.
+        deadline = time.monotonic() + WAIT_SECONDS
+        while call.tool_turns.is_busy and time.monotonic() < deadline:
+            yield Sleep(0.01)
+        if call.refusal:
+            raise call.refusal
+        thread.read_state()
+        return [*call.raised.values()]
+
+    def _stands_at_breakpoint(self) -> bool:
+        """Any call would run through a static breakpoint, so none may start while one is open."""
+        self._open_breakpoints()
+        return any(request.interrupt_id is None for request in self.thread.open_requests)
+
+    def _open_breakpoints(self) -> set[str]:
+        """It gives their subjects."""
+        thread = self.thread
+        if not thread.settings.has_breakpoints:
+            return set()
+        if pauses := breakpoint_pauses(thread.settings, thread.graph, thread.snapshot):
+            thread.handle.open_requests(pauses)
+        return {pause.subject for pause in pauses}
+
+    def _conclude(self, raised: list[Request]) -> None:
+        thread, snapshot = self.thread, self.thread.snapshot
+        asked = {request.subject for request in raised} | self._open_breakpoints()
+        # The graph was fit for every open request, so it has gone past those that it did not ask.
+        withdrawn = [request for request in thread.open_requests if request.subject not in asked]
+        if snapshot.tasks and len(withdrawn) == len(thread.open_requests):
+            # A breakpoint in a subgraph that LangGraph cannot see from outside.
+            hidden = snapshots.Breakpoint(secrets.token_hex(8), [*snapshot.next], [])
+            thread.handle.open_requests([breakpoint_pause(hidden, snapshot)])
+        is_waiting = len(withdrawn) < len(thread.open_requests)
+        self._settle("waiting" if is_waiting else "done", withdrawn=withdrawn)
+
+    def _stop(self, status: Status, *, error: str | None = None, queued: bool = False) -> None:
+        with suppress(Exception):  # a reducer that failed the run fails this too
+            self.thread.read_state()
+        self._settle(status, error=error, queued=queued)
+
+    def _settle(
+        self,
+        status: Status,
+        *,
+        withdrawn: Iterable[Request] = (),
+        error: str | None = None,
+        queued: bool = False,
+    ) -> None:
+        usage = self._meter.usage
+        totals = {"tokens": usage.total_tokens, "cost": usage.cost}
+        run = {
+            "tokens": usage.known_tokens,
+            "cost": usage.known_cost,
+            "unknown": " ".join(name for name, total in totals.items() if total is None),
+        }
+        self.thread.handle.settle(
+            status,
+            self.thread.checkpoint_id,
+            release=self.is_last,
+            withdrawn=withdrawn,
+            error=error,
+            queued=queued,
+            run=run | ({"status": "deferred"} if self.is_deferred else {}),
+        )

@@ -1,0 +1,142 @@
+"""The ledger's verbs that need no lease, and the one that takes a lease."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from agentkit._langgraph import tables
+from agentkit.store import _audit, _figures, _listings, _requests, _runs, _spans, _threads, _tickets
+from agentkit.store._clock import DatabaseClock
+from agentkit.store._database import Row, Session, T, UnconfirmedError
+from agentkit.store._handle import RunHandle
+from agentkit.store._lease import LeasedWriter
+from agentkit.store._requests import Request, Standing
+from agentkit.store._store import Store
+from agentkit.store._threads import Lease, Thread
+from agentkit.store._tickets import Ticket
+
+_SYSTEM_CLOCK = time.time
+
+
+class Ledger:
+    """The records of every graph in one database.
+
+    Attributes:
+        now: The database's time, unless a clock other than the system's was given.
+    """
+
+    def __init__(
+        self, store: Store, database_clock: DatabaseClock, clock: Callable[[], float] | None
+    ) -> None:
+        self._store, self._database_clock = store, database_clock
+        self.now = database_clock if clock is None or clock is _SYSTEM_CLOCK else clock
+        self.offload = store.offload
+
+    def hold(
+        self, thread_id: str, graph: str, seconds: float, renamed: Mapping[str, str]
+    ) -> RunHandle | None:
+        """Take a thread's lease if it is free, and the thread's id if that is new."""
+        database, lease = self._store.database, Lease(thread_id, secrets.token_hex(16), seconds)
+
+        def acquire(session: Session) -> Standing | None:
+            _threads.create(session, thread_id, graph, self.now())
+            return _requests.standing(session, _threads.acquire(session, lease, graph))
+
+        with suppress(UnconfirmedError):  # if it did commit, that lease soon runs out
+            if standing := database.write(self._timed(acquire), lease=lease.token):
+                writer = LeasedWriter(database, lease, self.now)
+                return RunHandle(writer, self._store.heartbeat, standing, renamed)
+        return None
+
+    def evict(self, thread: Thread) -> None:
+        """End any transaction that the holder of an expired lease has left open."""
+        if thread.lease:
+            self._store.database.evict(thread.lease)
+
+    def remember(self, thread_id: str, graph: str, recipe: Any) -> None:
+        """Store what rebuilds a thread's graph, before the thread's first run."""
+        self._write(lambda session: _threads.create(session, thread_id, graph, self.now(), recipe))
+
+    # One thread.
+
+    def thread(self, thread_id: str) -> Thread | None:
+        return self._read(partial(_threads.find, thread_id=thread_id))
+
+    def standing(self, thread_id: str) -> Standing | None:
+        return self._read(lambda s: _requests.standing(s, _threads.find(s, thread_id)))
+
+    def request(self, request_id: str) -> Request | None:
+        return self._read(partial(_requests.find, request_id=request_id))
+
+    def requests(self, thread_id: str) -> list[Request]:
+        return self._read(partial(_requests.of_thread, thread_id=thread_id))
+
+    def tickets(self, thread: Thread) -> list[Ticket]:
+        return self._read(lambda session: _tickets.of_turn(session, thread.id, thread.turn))
+
+    def audit(self, thread_id: str) -> list[Row]:
+        return self._read(partial(_audit.entries, thread_id=thread_id))
+
+    def spans(self, thread_id: str) -> list[Row]:
+        return self._read(partial(_spans.of_thread, thread_id=thread_id))
+
+    def turn_started_with(self, thread_id: str, idempotency_key: str) -> str | None:
+        return self._read(partial(_runs.started_with, thread_id=thread_id, key=idempotency_key))
+
+    def oldest_step(self, thread_id: str) -> int:
+        return self._read(partial(_threads.oldest_step, thread_id=thread_id))
+
+    def subgraphs_since(self, thread_id: str, checkpoint_id: str) -> dict[str, str]:
+        return self._read(lambda session: tables.subgraphs_since(session, thread_id, checkpoint_id))
+
+    def step_has_ended(self, thread_id: str, checkpoint_id: str) -> bool:
+        return self._read(lambda session: tables.step_has_ended(session, thread_id, checkpoint_id))
+
+    # Many threads.
+
+    def inbox(self, *, limit: int, after: str | None, **equal: str | None) -> list[Request]:
+        return self._read(lambda s: _listings.inbox(s, self.now(), limit, after, equal))
+
+    def stalled(self, graph: str | None, limit: int, include_failed: bool) -> list[str]:
+        return self._read(lambda s: _listings.stalled(s, graph, self.now(), limit, include_failed))
+
+    def overdue(self, graph: str) -> list[str]:
+        return self._read(lambda session: _listings.overdue(session, graph, self.now()))
+
+    def continuable(self, graph: str) -> list[str]:
+        return self._read(partial(_listings.continuable, graph=graph))
+
+    def unfinished(self, graph: str) -> list[str]:
+        return self._read(partial(_listings.unfinished, graph=graph))
+
+    def checkpointed(self, graph: str) -> list[str]:
+        return self._read(partial(_listings.checkpointed, graph=graph))
+
+    def unannounced(self, graph: str) -> list[Request]:
+        return self._read(partial(_listings.unannounced, graph=graph))
+
+    def mark_announced(self, request: Request) -> None:
+        self._write(lambda session: _requests.change(session, request, announced=1))
+
+    def claim_to_send(self, graph: str, gap: float, limit: int) -> list[str]:
+        return self._write(lambda s: _listings.claim_to_send(s, graph, self.now(), gap, limit))
+
+    def figures(self, seconds: float) -> dict[str, list[Row]]:
+        """What a monitor sums up, for so many seconds back."""
+        return self._read(lambda session: _figures.since(session, self.now() - seconds, self.now()))
+
+    def _read(self, work: Callable[[Session], T]) -> T:
+        return self._store.database.read(self._timed(work))
+
+    def _write(self, work: Callable[[Session], T]) -> T:
+        return self._store.database.write(self._timed(work))
+
+    def _timed(self, work: Callable[[Session], T]) -> Callable[[Session], T]:
+        def timed(session: Session) -> T:
+            self._database_clock.keep_set(session)
+            return work(session)
+
+        return timed

@@ -1,0 +1,111 @@
+"""Lists across threads: the inbox, and the work that nobody is doing.
+
+Each query has an index of its own, so that its time follows its result and not the table.
+"""
+
+from collections.abc import Mapping
+
+from agentkit._langgraph import tables
+from agentkit.errors import InputError
+from agentkit.store import _requests
+from agentkit.store._database import Session
+from agentkit.store._requests import Request
+from agentkit.store._threads import LEASED
+
+_OVERDUE = "status = 'open' AND expires_at <= :now"
+_MAY_CONTINUE = f"status = 'running' AND (queued = 1 OR recoveries > 0) AND NOT {LEASED}"
+
+
+def inbox(
+    session: Session, now: float, limit: int, after: str | None, equal: Mapping[str, str | None]
+) -> list[Request]:
+    given = [column for column in ("thread_id", "name", "graph") if equal.get(column) is not None]
+    # Only the narrowest column may use an index. A planner without statistics cannot tell which.
+    indexed = given[:1] if "thread_id" in given else given
+    conditions = [
+        "status = 'open' AND coalesce(expires_at > :now, TRUE) AND seq > :seq",
+        *(f"{name}{'' if name in indexed else ' || :nothing'} = :{name}" for name in given),
+    ]
+    query = " AND ".join(conditions) + " ORDER BY seq LIMIT :limit"
+    seq = 0 if after is None else _place_of(session, after)
+    return _requests.select(session, query, now=now, limit=limit, seq=seq, nothing="", **equal)
+
+
+def _place_of(session: Session, request_id: str) -> int:
+    if not (
+        row := session.first(
+            "SELECT seq FROM agentkit_requests WHERE id = :id"
+            " UNION ALL SELECT seq FROM agentkit_dropped_requests WHERE id = :id",
+            id=request_id,
+        )
+    ):
+        raise InputError(f"There is no request {request_id!r} to list after. Start from the top.")
+    return int(row["seq"])
+
+
+def unannounced(session: Session, graph: str) -> list[Request]:
+    condition = "status = 'open' AND announced = 0 AND graph = :graph ORDER BY created_at, seq"
+    return _requests.select(session, condition, graph=graph)
+
+
+def overdue(session: Session, graph: str, now: float) -> list[str]:
+    """The threads with a request whose expiry is due."""
+    query = f"SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_OVERDUE}"
+    rows = session.execute(f"{query} ORDER BY expires_at", graph=graph, now=now)
+    return [*dict.fromkeys(row["thread_id"] for row in rows)]
+
+
+def stalled(
+    session: Session, graph: str | None, now: float, limit: int, include_failed: bool
+) -> list[str]:
+    """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
+    of_graph = "AND graph = :graph" if graph else ""
+    statuses = "'running', 'stalled'" + (", 'failed'" if include_failed else "")
+    rows = session.execute(
+        "SELECT id, updated_at FROM agentkit_threads"
+        f" WHERE status IN ({statuses}) {of_graph} AND queued = 0 AND NOT {LEASED}"
+        " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN"
+        f"  (SELECT thread_id FROM agentkit_requests WHERE {_OVERDUE} {of_graph})"
+        " ORDER BY updated_at LIMIT :limit",
+        graph=graph,
+        now=now,
+        limit=limit,
+    )
+    return [row["id"] for row in rows]
+
+
+def continuable(session: Session, graph: str) -> list[str]:
+    """Threads that any worker may continue by itself, oldest first."""
+    return _threads_where(session, graph, _MAY_CONTINUE)
+
+
+def unfinished(session: Session, graph: str) -> list[str]:
+    return _threads_where(session, graph, "status IN ('running', 'waiting', 'failed', 'stalled')")
+
+
+def _threads_where(session: Session, graph: str, condition: str) -> list[str]:
+    query = f"SELECT id FROM agentkit_threads WHERE graph = :graph AND {condition}"
+    return [row["id"] for row in session.execute(f"{query} ORDER BY updated_at", graph=graph)]
+
+
+def claim_to_send(session: Session, graph: str, now: float, gap: float, limit: int) -> list[str]:
+    """Threads that a worker should be told of. Each is given to one caller in `gap` seconds."""
+    rows = session.execute(
+        "UPDATE agentkit_threads SET sent_at = :now WHERE id IN ("
+        " SELECT id FROM agentkit_threads WHERE (sent_at IS NULL OR sent_at <= :since) AND id IN ("
+        f"  SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
+        f"   UNION SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_OVERDUE})"
+        " ORDER BY updated_at LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING id",
+        graph=graph,
+        now=now,
+        since=now - gap,
+        limit=limit,
+    )
+    return [row["id"] for row in rows]
+
+
+def checkpointed(session: Session, graph: str) -> list[str]:
+    """The threads with checkpoints that belong to this graph or to none."""
+    rows = session.execute("SELECT id FROM agentkit_threads WHERE graph <> :graph", graph=graph)
+    foreign = {row["id"] for row in rows}
+    return [thread_id for thread_id in tables.thread_ids(session) if thread_id not in foreign]

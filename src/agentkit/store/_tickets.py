@@ -1,0 +1,243 @@
+"""Tickets: what was approved, and whether that is still valid, was replaced, or has been used."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from agentkit._langgraph.position import Position
+from agentkit.store._database import Row, Session, dump, load
+from agentkit.store._lease import LeasedWriter
+
+Action = dict[str, Any]
+"""An action's `name` and `args`."""
+
+Shown = Mapping[str, Mapping[str, Any]]
+"""By id, the approvals in a task's input. They can hold a ticket back, and never grant one."""
+
+_POSITIONS = ("gate", "taken_by", "voided_by")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticket:
+    """One approval. It holds on its own thread, until that thread's next input.
+
+    Attributes:
+        gate: The task that issued it.
+        to: The path of the node that the gate went on to.
+        proposed: The arguments before any edit.
+        roles: Those of the gate's policy.
+        record: As the state shows it. A ticket without one is valid only where it is shown.
+        taken_by: The latest task that set out to use it.
+    """
+
+    id: str
+    action: Action
+    gate: Position
+    status: Literal["valid", "void", "used"] = "valid"
+    to: str | None = None
+    proposed: Any = None
+    roles: Sequence[str] = field(default_factory=list)
+    record: Mapping[str, Any] | None = None
+    issued_at: float = 0.0
+    taken_by: Position | None = None
+    voided_by: Position | None = None
+
+
+def find(session: Session, thread_id: str, ticket_id: str) -> Ticket | None:
+    query = "SELECT * FROM agentkit_tickets WHERE thread_id = :thread_id AND id = :id"
+    row = session.first(query, thread_id=thread_id, id=ticket_id)
+    return _ticket(row) if row else None
+
+
+def of_turn(session: Session, thread_id: str, turn: str) -> list[Ticket]:
+    query = "SELECT * FROM agentkit_tickets WHERE thread_id = :id AND turn = :turn"
+    found = map(_ticket, session.execute(query, id=thread_id, turn=turn))
+    return sorted(found, key=lambda ticket: (ticket.issued_at, ticket.id))
+
+
+def save(session: Session, thread_id: str, turn: str, ticket: Ticket) -> None:
+    details = {key: value for key, value in vars(ticket).items() if key not in ("action", "status")}
+    session.execute(
+        "INSERT INTO agentkit_tickets (thread_id, id, turn, action, status, details)"
+        " VALUES (:thread_id, :id, :turn, :action, :status, :details) ON CONFLICT (thread_id, id)"
+        " DO UPDATE SET action = :action, status = :status, details = :details",
+        thread_id=thread_id,
+        id=details.pop("id"),
+        turn=turn,
+        action=dump(ticket.action),
+        status=ticket.status,
+        details=dump(details),
+    )
+
+
+def _ticket(row: Row) -> Ticket:
+    row = load(row, "action", "details")
+    details = row["details"] or {"gate": ["", "", [["", ""]]]}
+    places = {key: Position(*details[key]) for key in _POSITIONS if details.get(key)}
+    return Ticket(id=row["id"], action=row["action"], status=row["status"], **details | places)
+
+
+class Tickets:
+    """The tickets of a held thread's current turn. They are read once, as nobody else can write."""
+
+    def __init__(self, writer: LeasedWriter, turn: str, renamed: Mapping[str, str]) -> None:
+        self._writer, self._turn, self._renamed = writer, turn, renamed
+        self._known: dict[str, Ticket] | None = None
+        self._lock = threading.RLock()
+
+    def all(self) -> list[Ticket]:
+        with self._lock:
+            return [*self._by_id().values()]
+
+    def issue(self, ticket: Ticket, *, by: str | None) -> None:
+        """Put an approval in the ledger, where no input can forge it."""
+        with self._lock:
+            self._commit([], self._as_new(ticket), by)
+
+    def decide(
+        self, decision: Ticket, *, is_approved: bool, by: str | None, is_sent: bool, shown: Shown
+    ) -> list[Ticket]:
+        """Record a gate's decision, and give the unused tickets that it makes void."""
+        with self._lock:
+            here = decision.gate
+            voided = [
+                replace(ticket, status="void", voided_by=here)
+                for ticket in self.all()
+                if ticket.status == "valid" and self._replaces(decision, ticket, is_sent, shown)
+            ]
+            self._commit(voided, self._as_new(decision) if is_approved else None, by)
+            return [t for t in self.all() if t.status == "void" and t.voided_by == here]
+
+    def take(
+        self, name: str | None, here: Position, *, is_sent: bool, shown: Shown
+    ) -> list[Ticket] | None:
+        """The tickets that an action's task is to carry out, which no task beside it then gets.
+
+        It gives None if there is no approval, and an empty list if such tasks have taken them all.
+        """
+        with self._lock:
+            if not (mine := self._chosen(name, here, is_sent, shown)):
+                return None
+            taken = [
+                replace(ticket, taken_by=here)
+                for ticket in mine
+                if not (ticket.taken_by and here.is_beside(ticket.taken_by))
+            ]
+            self._change(taken)
+            return taken
+
+    def use(self, ids: Iterable[str]) -> None:
+        with self._lock:
+            self._change([replace(self._by_id()[each], status="used") for each in ids])
+
+    def _replaces(self, decision: Ticket, ticket: Ticket, is_sent: bool, shown: Shown) -> bool:
+        here = decision.gate
+        is_earlier = ticket.id in shown or here.follows(ticket.gate)
+        # An earlier attempt at the subgraph around both may have left it unused.
+        is_left_over = not (here.is_beside(ticket.gate) or ticket.taken_by)
+        if ticket.id == decision.id or not (is_earlier or is_left_over):
+            return False
+        same_action = ticket.action["name"] == decision.action["name"]
+        if same_action and decision.proposed in (ticket.action["args"], ticket.proposed):
+            return True  # Two sign-offs approve one effect, not two.
+        # Each Send has a matter of its own, and so has each call of a subgraph.
+        if ticket.id not in shown and (is_sent or not here.shares_graph_with(ticket.gate)):
+            return False
+        ticket = self._completed(ticket, here, shown)
+        led_here = same_action and self._is_node(ticket.to, here)
+        return led_here or self._is_node(ticket.gate.node, here)
+
+    def _chosen(
+        self, name: str | None, here: Position, is_sent: bool, shown: Shown
+    ) -> list[Ticket]:
+        named = [
+            self._completed(ticket, here, shown)
+            for ticket in self.all()
+            if name in (None, ticket.action["name"])
+        ]
+        # Where the input shows tickets, as a Send's does, it says which are meant.
+        order = {ticket_id: number for number, ticket_id in enumerate(shown)}
+        unused = sorted(
+            (t for t in named if t.id in shown and _is_shown_unused(shown[t.id])),
+            key=lambda ticket: order[ticket.id],
+        )
+        hidden = [t for t in named if t.id not in shown and t.record and here.follows(t.gate)]
+        hidden = [] if is_sent and shown else hidden
+        # A task that failed after its effect left no outcome in the state. The record supplies it.
+        unreported = [ticket for ticket in unused if ticket.status == "used"]
+        for tickets in (self._open(unused, here), self._open(hidden, here), unreported):
+            # Parallel gates may approve the same action for different nodes.
+            routed_here = [ticket for ticket in tickets if self._is_node(ticket.to, here)]
+            if routed_here or (name and tickets):
+                return routed_here or tickets
+        return []
+
+    def _open(self, tickets: list[Ticket], here: Position) -> list[Ticket]:
+        """Those that were valid when the task's step began."""
+
+        def is_open(ticket: Ticket) -> bool:
+            if ticket.status == "void":
+                beside = ticket.voided_by and here.shares_step_with(ticket.voided_by)
+                return bool(beside) and self._is_node(ticket.to, here)
+            return ticket.status == "valid" or not here.follows(ticket.taken_by or ticket.gate)
+
+        return [*filter(is_open, tickets)]
+
+    def _completed(self, ticket: Ticket, here: Position, shown: Shown) -> Ticket:
+        """Ledger 2 kept a ticket's gate and destination in the state alone."""
+        if ticket.record or ticket.id not in shown:
+            return ticket
+        record, graph = shown[ticket.id], here.node[: here.node.rfind("/") + 1]
+        gate = ticket.gate._replace(node=ticket.gate.node or f"{graph}{record.get('gate')}")
+        to = f"{gate.node[: gate.node.rfind('/') + 1]}{record.get('to')}"
+        return replace(ticket, gate=gate, to=to, record=record)
+
+    def _is_node(self, path: str | None, here: Position) -> bool:
+        def today(path: str) -> list[str]:
+            return [self._renamed.get(name, name) for name in path.split("/")]
+
+        return path is not None and today(path) == today(here.node)
+
+    def _as_new(self, ticket: Ticket) -> Ticket | None:
+        """None for a gate that runs again and decides as before."""
+        known = self._by_id().get(ticket.id)
+        is_repeat = known and known.action == ticket.action
+        return None if is_repeat else replace(ticket, issued_at=self._writer.now())
+
+    def _commit(self, voided: list[Ticket], issued: Ticket | None, by: str | None) -> None:
+        if not (changed := [*voided, *filter(None, [issued])]):
+            return
+
+        def commit(session: Session) -> None:
+            self._saving(changed)(session)
+            for ticket in voided:
+                self._writer.audit(session, "voided", **ticket.action)
+            if issued:
+                self._writer.audit(session, "approved", **issued.action, by=by)
+
+        known, self._known = self._by_id(), None  # If the commit is in doubt, they are read again.
+        self._writer.write(commit, in_order=True)
+        known.update((ticket.id, ticket) for ticket in changed)
+        self._known = known
+
+    def _change(self, tickets: list[Ticket]) -> None:
+        self._by_id().update((ticket.id, ticket) for ticket in tickets)
+        self._writer.defer(self._saving(tickets), in_order=True)
+
+    def _saving(self, tickets: list[Ticket]) -> Callable[[Session], None]:
+        def save_all(session: Session) -> None:
+            for ticket in tickets:
+                save(session, self._writer.thread_id, self._turn, ticket)
+
+        return save_all
+
+    def _by_id(self) -> dict[str, Ticket]:
+        if self._known is None:
+            found = self._writer.read(lambda s: of_turn(s, self._writer.thread_id, self._turn))
+            self._known = {ticket.id: ticket for ticket in found}
+        return self._known
+
+
+def _is_shown_unused(approval: Mapping[str, Any]) -> bool:
+    return approval.get("status") == "approved" and not approval.get("outcome")

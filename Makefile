@@ -22,6 +22,7 @@ docs: .venv/installed-dev
 
 faults: .venv/installed-dev
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.faults.generated
 
 speed: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed

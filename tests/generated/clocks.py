@@ -1,0 +1,47 @@
+"""Plays machines whose clocks disagree, one at a time, in one process."""
+
+import time
+from contextlib import contextmanager
+from unittest.mock import patch
+
+from langgraph.checkpoint.base import id as checkpoint_ids
+
+from agentkit import Runner
+
+
+class Clocks:
+    def __init__(self, offsets):
+        self._offsets = offsets
+        self._last_ids = {}
+        self._machine = 0
+
+    def switch_to(self, machine):
+        # LangGraph keeps ids rising within a process, which would hide the skew.
+        self._last_ids[self._machine] = checkpoint_ids._last_v6_timestamp
+        checkpoint_ids._last_v6_timestamp = self._last_ids.get(machine)
+        self._machine = machine
+
+    def restart(self, machine):
+        self.switch_to(machine)
+        checkpoint_ids._last_v6_timestamp = None
+
+    @contextmanager
+    def installed(self):
+        """Shifts the wall clock until the block ends. Timeouts use the monotonic one."""
+        true_time, true_time_ns = time.time, time.time_ns
+
+        def shifted_time():
+            return true_time() + self._offsets[self._machine]
+
+        def shifted_time_ns():
+            return true_time_ns() + int(self._offsets[self._machine] * 1e9)
+
+        # A default argument was bound at import, out of the reach of a patch to `time`.
+        defaults = Runner.__init__.__kwdefaults__
+        bound = {name: shifted_time for name, value in defaults.items() if value is true_time}
+        with (
+            patch.multiple(time, time=shifted_time, time_ns=shifted_time_ns),
+            patch.dict(defaults, bound),
+            patch.object(checkpoint_ids, "_last_v6_timestamp", None),
+        ):
+            yield

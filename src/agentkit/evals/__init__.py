@@ -2,7 +2,8 @@
 
 from ._answers import Answer, Statement
 from ._compare import compare
-from ._comparison import Comparison, Judging, Measure, Result
+from ._comparison import Comparison
+from ._figures import Judging, Measure, Result
 from ._harness import Evaluation, ScenarioResult, run_scenarios
 from ._judge import Verdict
 from ._questions import SAMPLE_CORPUS, SAMPLE_QUESTIONS, Question, load_questions

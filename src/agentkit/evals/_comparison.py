@@ -12,9 +12,11 @@ from agentkit.models import Usage
 from agentkit.models._usage import usage_of_call
 
 from ._answers import Trial
+from ._figures import Count, Judging, Measure, Result
 from ._judge import TIE, Verdict
 from ._questions import Question
-from ._rubric import Marks, mark
+from ._rubric import mark
+from ._table import as_markdown
 
 _RESAMPLES = 10_000
 # On fewer questions, a bootstrap interval is far too narrow to go by.
@@ -27,65 +29,6 @@ class Pair(NamedTuple):
     question: Question
     trials: dict[str, Trial]
     verdict: Verdict | None
-
-
-class Result(Marks):
-    """One system on one question: its marks, and what they took."""
-
-    removed: int
-    calls: int
-    tokens: int | None
-    cost: float | None
-    seconds: float
-    error: str
-
-
-class Measure(BaseModel):
-    """One figure for both systems, over the questions on which both have it.
-
-    Attributes:
-        means: By system.
-        difference: The first system's mean less the second's.
-        interval: The difference's 95% interval, by a paired bootstrap. `None` on under 5 questions.
-    """
-
-    means: dict[str, float]
-    difference: float
-    interval: tuple[float, float] | None
-    questions: int
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether the interval leaves out zero."""
-        return self.interval is not None and self.interval[0] * self.interval[1] > 0
-
-
-class Count(BaseModel):
-    """So many, of so many."""
-
-    part: int
-    whole: int
-
-    def __str__(self) -> str:
-        return f"{self.part} of {self.whole}"
-
-
-class Judging(BaseModel):
-    """What the judge said, and how far it can be trusted.
-
-    Attributes:
-        wins: Questions by their winner in both orders, and `tie` for the rest.
-        self_agreement: Questions on which both orders gave the same vote, of those it was asked.
-        gold_agreement: Votes for the one answer that held the gold answer, where only one did.
-        first_place: Votes for whichever answer was shown first.
-        usage: The judge's own, which is in no system's figures.
-    """
-
-    wins: dict[str, int]
-    self_agreement: Count
-    gold_agreement: Count
-    first_place: Count
-    usage: Usage
 
 
 class Comparison(BaseModel):
@@ -115,8 +58,6 @@ class Comparison(BaseModel):
 
     def markdown(self) -> str:
         """The table, and a conclusion in words."""
-        from ._table import as_markdown
-
         return as_markdown(self)
 
 

@@ -1,10 +1,11 @@
 """A comparison in words and in a Markdown table."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 from agentkit.systems.authoring import as_text, counted
 
-from ._comparison import Comparison, Judging, Measure
+from ._figures import Judging, Measure, Result
 
 # Each row's title, and the scale and format of its figures.
 _ROWS = {
@@ -23,12 +24,26 @@ _ROWS = {
 }
 
 
-def title_of(field: str, comparison: Comparison) -> str:
+class _Compared(Protocol):
+    """What the table reads of a `Comparison`."""
+
+    systems: tuple[str, str]
+    setup: str
+    price_as: str | None
+    measures: dict[str, Measure]
+    judging: Judging | None
+    results: dict[str, dict[str, Result]]
+
+    @property
+    def winner(self) -> str | None: ...
+
+
+def title_of(field: str, comparison: _Compared) -> str:
     at_other_price = field == "cost" and comparison.price_as
     return _ROWS[field][0] + (f", at the price of {comparison.price_as}" if at_other_price else "")
 
 
-def as_markdown(comparison: Comparison) -> str:
+def as_markdown(comparison: _Compared) -> str:
     names = [_cell(name) for name in comparison.systems]
     rows = [["Mean a question", *names, "Difference (95% interval)"], ["---", *["---:"] * 3]]
     for field, (_, scale, form) in _ROWS.items():
@@ -58,7 +73,7 @@ def _gap(measure: Measure, scale: float, form: str) -> str:
     return f"{difference} ({' to '.join(ends)})" if ends else difference
 
 
-def _conclusion(comparison: Comparison) -> Iterator[str]:
+def _conclusion(comparison: _Compared) -> Iterator[str]:
     measures = comparison.measures
     if measures["score"].interval is None:
         yield "These are too few questions to tell the systems apart."

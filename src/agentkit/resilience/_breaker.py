@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
-from weakref import WeakSet
+from weakref import ref
 
 from langgraph.errors import GraphBubbleUp
 
+from agentkit._common import forks
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import CircuitOpenError
 
@@ -16,13 +17,12 @@ from ._transient import error_status, is_transient
 
 _Outcome = Literal["answered", "failed", "unknown"]
 
-_registry: "WeakSet[CircuitBreaker]" = WeakSet()
-_registry_lock = threading.Lock()
+# Adding to a plain set and copying it are atomic, so there is no lock for a fork to leave held.
+_registry: set[ref["CircuitBreaker"]] = set()
 
 
 def live_breakers() -> list["CircuitBreaker"]:
-    with _registry_lock:
-        return [*_registry]
+    return [breaker for each in _registry.copy() if (breaker := each()) is not None]
 
 
 class CircuitBreaker:
@@ -52,14 +52,17 @@ class CircuitBreaker:
         self.reset_seconds = reset_seconds
         self.name = name
         self._clock = clock
-        self._lock = threading.Lock()
         self._failures = 0
         self._probing = False
         self._refuse_until: float | None = None
         # Grows at each change of state, so that a call from before the change has no say.
         self._era = 0
-        with _registry_lock:
-            _registry.add(self)
+        self._make_lock()
+        forks.in_child(self._make_lock)
+        _registry.add(ref(self, _registry.discard))
+
+    def _make_lock(self) -> None:
+        self._lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"CircuitBreaker(name={self.name!r}, state={self.state!r})"

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from concurrent.futures import Future
 
+from agentkit._common import forks
 from agentkit._common.drivers import Driver
 from agentkit.errors import ConcurrencyLimitError
 
@@ -14,7 +15,12 @@ class Slots:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._free = size
+        self._free_all()
+        # The threads that held slots, or waited for them, are not in a child.
+        forks.in_child(self._free_all)
+
+    def _free_all(self) -> None:
+        self._free = self._size
         self._lock = threading.Lock()
         self._waiting: deque[Future[None]] = deque()
 
@@ -38,7 +44,8 @@ class Slots:
     def release(self) -> None:
         with self._lock:
             if not self._waiting:
-                self._free += 1
+                # A call that forked gives back a slot that its child never counted.
+                self._free = min(self._free + 1, self._size)
                 return
             turn = self._waiting.popleft()
         # A waiter that has given up passes the slot on, in _leave.

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from agentkit._common import forks
 from agentkit.search._source import Source
 from agentkit.search.text import base_form, is_unspaced, subject_of, tokens
 
@@ -28,7 +29,11 @@ _TABLES = (
 @contextmanager
 def connect(path: Path) -> Iterator["Index"]:
     """One connection a call: nothing to close later, and nothing shared by threads or forks."""
-    with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db:
+    # A child forked meanwhile would believe for ever that this connection's lock is held.
+    with (
+        forks.postponed(),
+        closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as db,
+    ):
         yield Index(db)
 
 

@@ -4,6 +4,7 @@ import os
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+from agentkit._common import forks
 from agentkit._common.extras import needs_extra
 from agentkit._common.secrets import safe_message
 from agentkit._common.settings import check_amount, check_count, check_url
@@ -72,6 +73,7 @@ class WebSearch:
         self._client = TavilyClient(api_key, api_base_url=base_url and base_url.rstrip("/"))
         # The client's own errors drop the status and Retry-After.
         self._client.session.hooks["response"].append(self._check)
+        forks.in_child(self._forget_connections)
         self._fetch = resilient(
             self._request,
             breaker=breaker or CircuitBreaker(name="Tavily"),
@@ -98,6 +100,13 @@ class WebSearch:
         if self._cache and sources:
             self._cache.set({key: ([each.model_dump() for each in sources], self._cache_seconds)})
         return sources
+
+    def _forget_connections(self) -> None:
+        """On a socket that it shares with its parent, a child could read the parent's results."""
+        from requests.adapters import HTTPAdapter
+
+        for scheme in ("https://", "http://"):
+            self._client.session.mount(scheme, HTTPAdapter())
 
     def _request(self, query: str, limit: int) -> list[Source]:
         from tavily.errors import TimeoutError as TavilyTimeoutError

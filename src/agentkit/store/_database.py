@@ -69,7 +69,8 @@ class Database(ABC):
         """Do the work in one transaction, on behalf of the holder of the `lease` token."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close without waiting on a lock: the garbage collector calls this in any thread."""
 
     def save(self, work: Callable[[Session], T]) -> T:
         """Do a write that is atomic by itself and harmless to repeat."""

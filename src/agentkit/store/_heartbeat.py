@@ -5,6 +5,7 @@ import threading
 import time
 from functools import partial
 
+from agentkit._common import forks
 from agentkit.errors import StoreError
 from agentkit.store import _threads
 from agentkit.store._database import Database
@@ -21,6 +22,11 @@ class Heartbeat:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._start_idle()
+        # The parent's leases are the parent's to renew, and must run out when it dies.
+        forks.in_child(self._start_idle)
+
+    def _start_idle(self) -> None:
         self._due: dict[Lease, float] = {}
         self._changed = threading.Condition()
         self._wakes_at: float | None = None  # None while no thread runs

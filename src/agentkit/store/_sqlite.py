@@ -12,6 +12,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
 from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_random
 
+from agentkit._common import forks
 from agentkit._langgraph.tables import SQLITE_TABLES
 from agentkit.errors import StoreError
 from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T
@@ -26,6 +27,7 @@ _DIALECT = {
     "SKIP LOCKED": "",
     "FOR KEY SHARE": "",
 }
+_OLDEST_VERSION = (3, 35)  # the first with RETURNING
 # VACUUM blocks every writer, and this much takes a few seconds.
 _MOST_BYTES_TO_REWRITE = 200_000_000
 
@@ -46,7 +48,6 @@ class _Session(Session):
     checkpoint_tables: ClassVar = SQLITE_TABLES
 
     def __init__(self, target: str) -> None:
-        self.lock = threading.Lock()
         self.connection = sqlite3.connect(
             target,
             timeout=WAIT_SECONDS,
@@ -70,23 +71,80 @@ class _Session(Session):
         return self._stock
 
 
+class _Seat:
+    """One session, used by one thread at a time and opened when it is needed."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._target = str(path or ":memory:")
+        self._session: _Session | None = None
+        self._is_closed = False
+        self._make_lock()
+        forks.in_child(self._make_lock)
+        if path:
+            # A child would inherit SQLite's record of the file's locks, but not the locks.
+            forks.before_fork(self._vacate)
+
+    def _make_lock(self) -> None:
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def taken(self) -> Iterator[_Session]:
+        try:
+            with forks.postponed(), self._lock:
+                if self._is_closed:
+                    raise StoreError("The checkpointer is closed.")
+                self._session = self._session or _Session(self._target)
+                yield self._session
+        except (sqlite3.Error, OSError) as error:
+            raise _unusable(self._target, error) from error
+        finally:
+            if self._is_closed:
+                self.close()
+
+    def close(self) -> None:
+        """It never waits, so a finaliser may call it. A session in use is closed after use."""
+        self._is_closed = True
+        if self._lock.acquire(blocking=False):
+            try:
+                self._disconnect()
+            finally:
+                self._lock.release()
+
+    def _vacate(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.connection.close()
+
+
 class SqliteDatabase(Database):
     """One connection that writes and, for a file, another that reads beside it."""
 
     connections = 2
 
     def __init__(self, path: Path | None) -> None:
-        self._name = str(path or ":memory:")
-        with self._explained():
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._writer = _Session(self._name)
-            self._reader = _Session(self._name) if path else self._writer
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and agentkit needs 3.35 or "
+                "later for RETURNING. Upgrade the system's SQLite, install a Python that brings "
+                "its own (as uv and conda do), or use Postgres."
+            )
+        if path:
             try:
-                self._make_checkpoint_tables()
-            except sqlite3.Error:
-                self.close()
-                raise
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise _unusable(path, error) from error
+        self._writer = _Seat(path)
+        self._reader = _Seat(path) if path else self._writer
+        try:
+            with self._writer.taken() as session:
+                self._make_checkpoint_tables(session)
+        except StoreError:
+            self.close()
+            raise
 
     # Switching to WAL does not wait for another process that is doing the same.
     @retry(
@@ -95,42 +153,37 @@ class SqliteDatabase(Database):
         wait=wait_random(0.01, 0.1),
         reraise=True,
     )
-    def _make_checkpoint_tables(self) -> None:
-        SqliteSaver(self._writer.connection).setup()
+    def _make_checkpoint_tables(self, session: _Session) -> None:
+        SqliteSaver(session.connection).setup()
 
     def read(self, work: Callable[[Session], T]) -> T:
-        with self._reader.lock, self._explained():
-            return work(self._reader)
+        with self._reader.taken() as session:
+            return work(session)
 
     def write(self, work: Callable[[Session], T], *, lease: str = "") -> T:
-        connection = self._writer.connection
-        with self._writer.lock, self._explained():
+        with self._writer.taken() as session:
             try:
-                connection.execute("BEGIN IMMEDIATE")
-                result = work(self._writer)
-                connection.execute("COMMIT")
+                session.connection.execute("BEGIN IMMEDIATE")
+                result = work(session)
+                session.connection.execute("COMMIT")
             finally:
-                connection.rollback()
+                session.connection.rollback()
             return result
 
     def shrink(self) -> None:
-        with self._writer.lock, self._explained():
+        with self._writer.taken() as session:
             pages, free, size = (
-                self._writer.connection.execute(f"PRAGMA {name}").fetchone()[0]
+                session.connection.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("page_count", "freelist_count", "page_size")
             )
             if (pages - free) * size <= _MOST_BYTES_TO_REWRITE:
-                self._writer.execute("VACUUM")
-            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                session.execute("VACUUM")
+            session.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        for session in (self._reader, self._writer):
-            with session.lock:
-                session.connection.close()
+        self._reader.close()
+        self._writer.close()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"Cannot use the SQLite database {self._name}: {error}") from error
+
+def _unusable(target: Path | str, error: Exception) -> StoreError:
+    return StoreError(f"Cannot use the SQLite database {target}: {error}")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from agentkit._common import forks
 from agentkit.store._database import Database, T
 from agentkit.store._heartbeat import Heartbeat
 
@@ -17,9 +18,13 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.heartbeat = Heartbeat(database)
-        # Not the loop's default executor, which busy nodes fill.
-        self._executor = ThreadPoolExecutor(database.connections + 2, "agentkit-store")
         self.close = weakref.finalize(self, database.close)
+        self._make_executor()
+        forks.in_child(self._make_executor)
+
+    def _make_executor(self) -> None:
+        # Not the loop's default executor, which busy nodes fill.
+        self._executor = ThreadPoolExecutor(self.database.connections + 2, "agentkit-store")
 
     async def offload(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         call = partial(fn, *args, **kwargs)

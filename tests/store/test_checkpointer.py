@@ -10,6 +10,7 @@ import psycopg
 import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from typing_extensions import TypedDict
@@ -125,6 +126,12 @@ def test_values_that_jsonb_cannot_hold_go_through(saver):
         "postgis://agentkit@{place}?schema=public&pgbouncer=true&connection_limit=1",
         "jdbc:postgresql://{place}?user=agentkit&password=a@b",
         ' "postgresql://agentkit@{place}"\n',
+        "postgresql+asyncpg://agentkit@{place}?prepared_statement_cache_size=0&timeout=5",
+        "postgresql://agentkit@{place}?statement_cache_size=0&socket_timeout=5&pool_timeout=0",
+        "postgresql://agentkit@{place}?options=-c%20timezone=UTC&sslaccept=accept_invalid_certs",
+        "jdbc:postgresql://{place}?user=agentkit&prepareThreshold=0&ApplicationName=a%20b"
+        "&targetServerType=master&connectTimeout=5&currentSchema=public",
+        "jdbc:postgresql://{place}?user=agentkit&sslmode=disable&ssl=true",
     ],
 )
 def test_accepts_postgres_urls_as_frameworks_write_them(postgres_url, template):
@@ -172,6 +179,31 @@ def test_a_file_that_is_no_database_is_named_and_left_alone():
     with pytest.raises(StoreError, match=r"notes\.txt.*not a database"):
         open_checkpointer("notes.txt")
     assert Path("notes.txt").read_text() == "words " * 100
+
+
+@pytest.mark.parametrize("target", ["memory", "a/b.db"])
+def test_an_old_sqlite_is_refused_before_anything_is_made(monkeypatch, target):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(StoreError, match=r"SQLite 3\.34\.1.*3\.35.*RETURNING.*Upgrade"):
+        open_checkpointer(target)
+    assert list(Path().iterdir()) == []
+
+
+def test_closing_in_the_middle_of_a_call_lets_that_call_end(url):
+    """As when the garbage collector finalises a checkpointer in a thread that is using it."""
+
+    class Closing(JsonPlusSerializer):
+        def loads_typed(self, data):
+            saver.close()
+            return super().loads_typed(data)
+
+    with open_checkpointer(url) as writer:
+        chain(note).compile(checkpointer=writer).invoke({"log": []}, THREAD)
+    saver = open_checkpointer(url, serde=Closing())
+    assert saver.get(THREAD)["channel_values"]["log"] == ["noted"]
+    with pytest.raises(StoreError, match="closed"):
+        saver.get(THREAD)
 
 
 def test_a_ledger_from_a_later_version_is_refused():

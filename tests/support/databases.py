@@ -61,8 +61,6 @@ def redis(monkeypatch):
     """The broker of this test and its processes."""
     if not find_program("redis-server"):
         pytest.skip("Redis is not installed")
-    server = Redis()
-    server.start()
-    monkeypatch.setenv("AGENTKIT_BROKER_URL", server.url)
-    yield server
-    server.stop()
+    with Redis() as server:
+        monkeypatch.setenv("AGENTKIT_BROKER_URL", server.url)
+        yield server

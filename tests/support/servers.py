@@ -5,8 +5,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -124,18 +125,87 @@ def running_pgbouncer(postgres, url):
                 process.kill()
 
 
-class Redis:
-    """It saves nothing, so a restart loses every message."""
+class Link:
+    """A relay to a port, which can refuse connections or go silent as a network does."""
 
-    def __init__(self):
+    def __init__(self, target):
+        self.target, self.port = target, free_port()
+        self._passing = threading.Event()
+        self._sockets = []
+        self.restore()
+
+    def restore(self):
+        self._passing.set()
+        if not self._sockets:
+            listener = socket.create_server(("127.0.0.1", self.port))
+            self._sockets.append(listener)
+            self._accepting = threading.Thread(target=self._accept, args=(listener,), daemon=True)
+            self._accepting.start()
+
+    def silence(self):
+        self._passing.clear()
+
+    def refuse(self):
+        for each in self._sockets[:1]:
+            each.shutdown(socket.SHUT_RDWR)
+            self._accepting.join()
+        while self._sockets:
+            with self._sockets.pop() as each, suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+        self._passing.set()
+
+    def _accept(self, listener):
+        with suppress(OSError):
+            while True:
+                self._sockets.append(near := listener.accept()[0])
+                self._sockets.append(far := socket.create_connection(("127.0.0.1", self.target)))
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and self._passing.wait():
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+
+def make_certificate(folder, name):
+    """A certificate for 127.0.0.1 that is its own authority, and its key."""
+    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
+    command = ["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate, key
+
+
+class Redis:
+    """It saves nothing, so a restart loses every message. With `tls`, it speaks nothing else."""
+
+    def __init__(self, *arguments, tls=None):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.arguments = [*arguments, "--bind", "127.0.0.1", "--port", "0" if tls else self.port]
+        if tls:
+            certificate, key = tls
+            self.url = f"rediss://127.0.0.1:{self.port}/0?ssl_ca_certs={certificate}"
+            self.arguments += ["--tls-port", self.port, "--tls-auth-clients", "no"]
+            self.arguments += ["--tls-cert-file", certificate, "--tls-key-file", key]
+            self.arguments += ["--tls-ca-cert-file", certificate, "--tls-replication", "yes"]
 
     def start(self):
-        command = [find_program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
-        self.process = subprocess.Popen([*command, "--save", ""], stdout=subprocess.DEVNULL)
+        command = [find_program("redis-server"), *map(str, self.arguments), "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         wait_until(lambda: is_listening(self.port))
 
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -12,6 +12,7 @@ from agentkit._common.settings import check_count
 from agentkit.errors import ConfigurationError
 from agentkit.store._checkpointer import Checkpointer
 from agentkit.store._database import Database
+from agentkit.store._postgres_url import to_libpq
 from agentkit.store._schema import migrate
 from agentkit.store._sqlite import SqliteDatabase
 
@@ -19,8 +20,6 @@ _DEFAULT_PATH = Path(".agentkit/agentkit.db")
 _MEMORY = {"memory", ":memory:", "memory:"}
 _URL = re.compile(r"(?:jdbc:)?(?P<scheme>[a-z][a-z0-9]+)(?:\+\w+)?://(?P<rest>.*)", re.I | re.S)
 _LIBPQ_KEYWORDS = re.compile(r"(?:^|\s)(?:host|dbname|user|password|service)=")
-_CREDENTIALS = re.compile(r"(?P<user>[^:/?]*):(?!\d+/[^@]*\?)(?P<password>.*)@(?=[^@]*$)", re.S)
-_POOL_HINTS = {"pgbouncer", "connection_limit", "pool_timeout", "pool"}
 
 
 def open_checkpointer(
@@ -39,7 +38,8 @@ def open_checkpointer(
 
     Raises:
         ConfigurationError: The URL is not understood.
-        StoreError: The database cannot be reached, or a later agentkit has changed it.
+        StoreError: The database cannot be reached, lacks the schema that the URL names, or was
+            changed by a later agentkit. Or SQLite is older than 3.35.
     """
     check_count("pool_size", pool_size)
     database = _connect(url or os.environ.get("DATABASE_URL") or _DEFAULT_PATH, pool_size)
@@ -57,7 +57,7 @@ def _connect(target: str | os.PathLike[str], pool_size: int) -> Database:
     target = target.strip().strip("\"'")
     if not (url := _URL.fullmatch(target)):
         if _LIBPQ_KEYWORDS.search(target):
-            return _postgres(target, pool_size)
+            return _postgres(target, None, pool_size)
         if not re.search(r"://|:.*@|^postgres(ql)?:", target):
             return _sqlite(target.removeprefix("sqlite:"))
     match url and url["scheme"].lower():
@@ -66,7 +66,7 @@ def _connect(target: str | os.PathLike[str], pool_size: int) -> Database:
         case "sqlite" | "sqlite3" if url:
             return _sqlite(unquote(url["rest"].removeprefix("/").partition("?")[0]))
         case "postgres" | "postgresql" | "postgis" | "pgsql" if url:
-            return _postgres(_libpq_url(url["rest"]), pool_size)
+            return _postgres(*to_libpq(url["rest"]), pool_size)
     raise ConfigurationError(
         "The database URL is not understood. "
         "Use 'memory', a file path, sqlite:///PATH or postgresql://USER@HOST/DATABASE."
@@ -78,27 +78,7 @@ def _sqlite(path: str) -> Database:
     return SqliteDatabase(None if in_memory else Path(path).expanduser().absolute())
 
 
-def _postgres(url: str, pool_size: int) -> Database:
+def _postgres(url: str, schema: str | None, pool_size: int) -> Database:
     with needs_extra("postgres", "Postgres"):
         from agentkit.store._postgres import PostgresDatabase
-    return PostgresDatabase(url, pool_size)
-
-
-def _libpq_url(rest: str) -> str:
-    """Rewrite what SQLAlchemy, Django, Rails and Prisma accept and libpq does not."""
-    credentials = ""
-    if found := _CREDENTIALS.match(rest):
-        # Left raw, a password's '@' or '/' would put part of it in the host, and so in errors.
-        user, password = (quote(unquote(part), safe="") for part in found.groups())
-        credentials, rest = f"{user}:{password}@", rest[found.end() :]
-    place, _, query = rest.partition("?")
-    options = []
-    for option in filter(None, query.split("&")):
-        name, _, value = option.partition("=")
-        if name == "ssl":
-            options.append("sslmode=" + {"true": "require", "false": "disable"}.get(value, value))
-        elif name == "schema" and value != "public":
-            options.append("options=" + quote(f"-csearch_path={value}"))
-        elif name != "schema" and name not in _POOL_HINTS:
-            options.append(option)
-    return f"postgresql://{credentials}{place}?{'&'.join(options)}".removesuffix("?")
+    return PostgresDatabase(url, schema, pool_size)

@@ -3,47 +3,47 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property, lru_cache
+from contextlib import closing
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import DictRow, dict_row
-from psycopg_pool import ConnectionPool
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
+from psycopg.sql import Literal
 
 from agentkit._common.secrets import safe_message
 from agentkit._langgraph.postgres_saver import AnyValueSaver, is_set_up
+from agentkit._langgraph.postgres_setup import set_up_in_transaction
 from agentkit._langgraph.tables import POSTGRES_TABLES
 from agentkit.errors import ConfigurationError, StoreError
 from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T, UnconfirmedError
+from agentkit.store._postgres_connection import Connection
+from agentkit.store._postgres_pool import Pool
 
-
-class _Connection(psycopg.Connection[DictRow]):
-    @cached_property
-    def session(self) -> "_Session":
-        return _Session(self)
-
-
+# The system's own limits notice a lost route, as after a failover, only after many minutes.
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+}
 _DIALECT = {
     "DB_NOW": "date_part('epoch', clock_timestamp())",
     "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     "EACH_OF": "SELECT json_array_elements_text",
     "LOCK_SCHEMA": "SELECT pg_advisory_xact_lock(hashtext('agentkit ledger'))",
 }
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 # A frozen process must not hold its locks for long, nor others wait on them without end.
-_BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED;"
+_WRITE_SETTINGS = (
     " SET LOCAL idle_in_transaction_session_timeout = '5s';"
     f" SET LOCAL lock_timeout = '{WAIT_SECONDS:g}s';"
     " SET LOCAL application_name = 'agentkit:{lease}'"
 )
 _TRY_SETUP_LOCK = "SELECT pg_try_advisory_xact_lock(hashtext('agentkit setup')) AS locked"
 _SETUP_SECONDS = 120
-_RECONNECT_SECONDS = 5
 
 
 @lru_cache(maxsize=256)
@@ -56,13 +56,8 @@ def _translate(sql: str) -> str:
 class _Session(Session):
     checkpoint_tables: ClassVar = POSTGRES_TABLES
 
-    def __init__(self, connection: _Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.connection = connection
-
-    @cached_property
-    def _saver(self) -> AnyValueSaver:
-        # A saver a connection, because the stock one locks its whole pool for each call.
-        return AnyValueSaver(self.connection)
 
     def execute(self, sql: str, /, **params: Any) -> list[Row]:
         cursor = self.connection.execute(_translate(sql), params)
@@ -73,79 +68,74 @@ class _Session(Session):
         return bool(self.execute(query, name=name))
 
     def saver(self, serde: SerializerProtocol) -> PostgresSaver:
-        return self._saver.using(serde)
-
-
-class _DisconnectedError(StoreError):
-    """The connection dropped before anything was committed."""
+        # Not one saver for the pool, because the stock one takes a lock for each call.
+        return AnyValueSaver(self.connection).using(serde)
 
 
 class PostgresDatabase(Database):
     """A pool for all work, and one more connection for the heartbeat once there is one."""
 
-    def __init__(self, url: str, pool_size: int) -> None:
+    def __init__(self, url: str, schema: str | None, pool_size: int) -> None:
         try:
-            settings = {"connect_timeout": 10} | conninfo_to_dict(url)
+            settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+            self._begin = _BEGIN
+            if schema:
+                # In each transaction, since a pooler would pass a lasting setting to other clients.
+                path = Literal(schema).as_string()
+                self._begin += f" SELECT set_config('search_path', {path}, true);"
         except (psycopg.Error, UnicodeError):
             # The driver's message quotes the URL.
             raise ConfigurationError(
                 "The Postgres URL is malformed. Write it as postgresql://USER@HOST:PORT/DATABASE, "
                 "use only libpq's options, and percent-encode the password."
             ) from None
-        self._settings: dict[str, Any] = settings | {
-            "autocommit": True,
-            "prepare_threshold": None,
-            "row_factory": dict_row,
-        }
+        self._schema = schema
         self.connections = pool_size
-        self._make_checkpoint_tables()
-        self._pool = self._open_pool(1, pool_size)
-        self._heartbeat_pool = self._open_pool(0, 1)
-
-    def _open_pool(self, least: int, most: int) -> ConnectionPool[_Connection]:
-        return ConnectionPool(
-            connection_class=_Connection,
-            kwargs=self._settings,
-            min_size=least,
-            max_size=most,
-            timeout=WAIT_SECONDS,
-            # The pool's own waits double for five minutes, and would outlast the outage.
-            reconnect_timeout=_RECONNECT_SECONDS,
-            reconnect_failed=ConnectionPool.check,
-            open=True,
-        )
-
-    def _make_checkpoint_tables(self) -> None:
+        self._pool = Pool(settings, pool_size)
+        self._heartbeat_pool = Pool(settings, 1)
         try:
-            with _Connection.connect(**self._settings) as guard:
-                if is_set_up(guard.session):
-                    return None
-                # Polled, because a blocking lock would deadlock with the concurrent index build.
-                deadline = time.monotonic() + _SETUP_SECONDS
-                while time.monotonic() < deadline:
-                    with guard.transaction():
-                        if guard.execute(_TRY_SETUP_LOCK).fetchall()[0]["locked"]:
-                            with _Connection.connect(**self._settings) as connection:
-                                return PostgresSaver(connection).setup()
-                    time.sleep(0.05)
+            with closing(self._pool.connect(WAIT_SECONDS)) as connection:
+                self._make_checkpoint_tables(connection)
         except psycopg.Error as error:
             raise StoreError(f"Cannot open the Postgres database: {safe_message(error)}") from None
+
+    def _make_checkpoint_tables(self, connection: Connection) -> None:
+        session, deadline = _Session(connection), time.monotonic() + _SETUP_SECONDS
+        while time.monotonic() < deadline:
+            connection.execute(self._begin)
+            if is_set_up(session):
+                return connection.commit()
+            self._check_schema(session)
+            # Polled, so that those who wait hold none of a pooler's connections.
+            if session.execute(_TRY_SETUP_LOCK)[0]["locked"]:
+                set_up_in_transaction(connection)
+                return connection.commit()
+            connection.rollback()
+            time.sleep(0.05)
         raise StoreError(f"Another process has been making the tables for {_SETUP_SECONDS} s.")
 
+    def _check_schema(self, session: Session) -> None:
+        [row] = session.execute("SELECT current_schema() AS s, current_setting('search_path') AS p")
+        if row["s"] is None:
+            raise StoreError(
+                f"The Postgres schema {row['p']} does not exist, or this user may not use it. "
+                "Make it with CREATE SCHEMA, or grant USAGE and CREATE on it. In the URL, a name "
+                "with capitals needs double quotes (%22)."
+            )
+
     def read(self, work: Callable[[Session], T]) -> T:
-        return self._run(self._pool, work)
+        return self._run_repeatable(self._pool, work, "")
 
     def save(self, work: Callable[[Session], T]) -> T:
-        return self._run(self._pool, work)
+        return self._run_repeatable(self._pool, work, _WRITE_SETTINGS.format(lease=""))
 
     def beat(self, work: Callable[[Session], T]) -> T:
-        return self._run(self._heartbeat_pool, work)
+        return self._run_repeatable(self._heartbeat_pool, work, _WRITE_SETTINGS.format(lease=""))
 
     def write(self, work: Callable[[Session], T], *, lease: str = "") -> T:
-        def in_transaction(session: _Session) -> T:
-            connection = session.connection
-            connection.execute(_BEGIN.format(lease=lease))
-            result = work(session)
+        def in_transaction(connection: Connection) -> T:
+            connection.execute(self._begin + _WRITE_SETTINGS.format(lease=lease))
+            result = work(_Session(connection))
             try:
                 connection.commit()
             except psycopg.Error as error:
@@ -155,7 +145,7 @@ class PostgresDatabase(Database):
                 ) from error
             return result
 
-        return self._run(self._pool, in_transaction)
+        return self._pool.run(in_transaction)
 
     def evict(self, lease: str) -> None:
         # The idle timeout misses a process that froze between the messages of one pipeline.
@@ -171,25 +161,13 @@ class PostgresDatabase(Database):
         self._pool.close()
         self._heartbeat_pool.close()
 
-    def _run(self, pool: ConnectionPool[_Connection], work: Callable[[_Session], T]) -> T:
-        # Retrying costs nothing while all is well; checking each connection costs a round trip.
-        with suppress(_DisconnectedError):
-            return self._try(pool, work)
-        retrying = Retrying(
-            retry=retry_if_exception_type(_DisconnectedError),
-            stop=stop_after_delay(WAIT_SECONDS),
-            wait=wait_random_exponential(0.02, max=1),
-            reraise=True,
-        )
-        return retrying(lambda: self._try(pool, work))
+    def _run_repeatable(self, pool: Pool, work: Callable[[Session], T], settings: str) -> T:
+        """Only a schema calls for a transaction, which then has these `settings`."""
 
-    def _try(self, pool: ConnectionPool[_Connection], work: Callable[[_Session], T]) -> T:
-        connection = None
-        try:
-            with pool.connection() as connection:
-                return work(connection.session)
-        except psycopg.Error as error:
-            if connection is None or not connection.closed:
-                raise StoreError(f"Postgres failed: {safe_message(error)}") from error
-            pool.check()
-            raise _DisconnectedError(f"Postgres went away: {safe_message(error)}") from error
+        def in_schema(connection: Connection) -> T:
+            connection.execute(self._begin + settings)
+            result = work(_Session(connection))
+            connection.commit()
+            return result
+
+        return pool.run(in_schema if self._schema else lambda each: work(_Session(each)))

@@ -83,7 +83,7 @@ class Inspection:
         held = [r for r in self._held_breakpoints if any(_asks(r, stop) for stop in stops)]
         return [
             *(r for r in self._standing.open if not r.interrupt_id and r not in held),
-            *(r for r in self._unshown if r not in self.displaced and self._was_passed(r)),
+            *(r for r in self._missing if self._was_passed(r)),
         ]
 
     @property
@@ -108,6 +108,14 @@ class Inspection:
     def _unshown(self) -> list[Request]:
         shown = {None, *(self.head.interrupts if self.head else ())}
         return [request for request in self._standing.open if request.interrupt_id not in shown]
+
+    @cached_property
+    def _missing(self) -> list[Request]:
+        """The open requests that the thread neither asks in some other task, nor will ask again."""
+        if not (self._unshown and self.has_moved):
+            return []
+        asked = {pause.subject for pause in self.pauses}
+        return [r for r in self._unshown if r.subject not in asked and r not in self.displaced]
 
     @cached_property
     def _held_breakpoints(self) -> list[Request]:
@@ -152,8 +160,7 @@ class Inspection:
 
     @property
     def _vanished_request(self) -> str | None:
-        accounted = [*self.passed, *self.displaced] if self.has_moved else self._unshown
-        if not (vanished := [request.id for request in self._unshown if request not in accounted]):
+        if not (vanished := [r.id for r in self._missing if r not in self.passed]):
             return None
         return (
             f"It was moved on without a Runner, and no longer waits for {', '.join(vanished)}, "

@@ -99,3 +99,16 @@ def test_a_graph_with_async_nodes_runs(agentkit, tmp_path):
         "graph = StateGraph(dict).add_node(double).add_edge(START, 'double')\n"
     )
     assert agentkit.json("start", '{"n": 2}', "--graph", "later:graph")["values"] == {"n": 4}
+
+
+def test_check_names_the_threads_that_a_release_would_strand(agentkit):
+    thread_id = agentkit.json("start", '{"amount": 5}', "--graph", "shop:compiled")["thread_id"]
+    release = SHOP.replace('"gate"', '"review"')
+    mended = "Runner(builder.compile(checkpointer), name='shop', renamed={'gate': 'review'})"
+    Path("later.py").write_text(f"{release}\ndef mended(checkpointer): return {mended}\n")
+
+    [stranded] = agentkit.json("check", "--graph", "later:compiled", status=3)
+
+    assert stranded["thread_id"] == thread_id
+    assert "the node 'gate'" in stranded["reason"]
+    assert "can continue all" in agentkit("check", "--graph", "later:mended").stdout

@@ -7,6 +7,7 @@ from unittest.mock import patch
 from langgraph.checkpoint.base import id as checkpoint_ids
 
 from agentkit import Runner
+from agentkit.store import _ledger
 
 
 class Clocks:
@@ -36,12 +37,13 @@ class Clocks:
         def shifted_time_ns():
             return true_time_ns() + int(self._offsets[self._machine] * 1e9)
 
-        # A default argument was bound at import, out of the reach of a patch to `time`.
+        # These were bound at import, out of the reach of a patch to `time`.
         defaults = Runner.__init__.__kwdefaults__
         bound = {name: shifted_time for name, value in defaults.items() if value is true_time}
         with (
             patch.multiple(time, time=shifted_time, time_ns=shifted_time_ns),
             patch.dict(defaults, bound),
+            patch.object(_ledger, "_SYSTEM_CLOCK", shifted_time, create=True),
             patch.object(checkpoint_ids, "_last_v6_timestamp", None),
         ):
             yield

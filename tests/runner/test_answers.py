@@ -190,3 +190,31 @@ def test_a_number_that_no_checkpoint_can_hold_is_refused(memory):
     with pytest.raises(InvalidAnswerError, match="64 bits"):
         runner.resume(pending.id, {"count": 2**64})
     assert runner.resume(pending.id, 2**64 - 1).status == "done"
+
+
+def nested(depth):
+    answer = "yes"
+    for _ in range(depth):
+        answer = [answer]
+    return answer
+
+
+def doubled(times):
+    answer = ["yes"]
+    for _ in range(times):
+        answer = [answer, answer]
+    return answer
+
+
+def test_an_answer_may_be_250_deep_and_neither_deeper_nor_huge_by_reference(saver):
+    def keep(state):
+        return {"log": [interrupt("what?")]}
+
+    runner = Runner(chain(keep).compile(checkpointer=saver))
+    (pending,) = runner.start({"log": []}, thread_id="t").pending
+    refused = [(nested(251), "250 deep"), (nested(5000), "250 deep"), (doubled(60), "longer than")]
+    for answer, reason in refused:
+        with pytest.raises(InvalidAnswerError, match=reason):
+            runner.resume(pending.id, answer)
+    runner.resume(pending.id, nested(250))
+    assert runner.get("t").values["log"] == [nested(250)]

@@ -1,8 +1,17 @@
+from datetime import timedelta
+
 import pytest
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
-from agentkit import InvalidAnswerError, NotPendingError, Runner, ThreadWaitingError
+from agentkit import (
+    InputError,
+    InvalidAnswerError,
+    NotPendingError,
+    Runner,
+    ThreadWaitingError,
+    prune,
+)
 from tests.support.graphs import Bank, asking, chain, logged, refund_graph, side_by_side
 
 
@@ -136,3 +145,14 @@ def test_a_failing_hook_loses_nothing_and_the_sweep_tells_it_again(memory, make_
     runner.sweep()
     assert told == run.pending * 2
     assert "no route, token=***" in caplog.text
+
+
+def test_paging_goes_on_from_a_request_that_was_pruned_meanwhile(saver):
+    runner = Runner(refund_graph(Bank().refund).compile(checkpointer=saver))
+    first, *rest = [runner.start({"amount": n}).pending[0] for n in range(3)]
+    runner.resume(first.id, "reject")
+    assert prune(saver, older_than=timedelta(0)).threads == 1
+
+    assert runner.inbox(after=first.id) == rest
+    with pytest.raises(InputError, match="no request 'mistyped'"):
+        runner.inbox(after="mistyped")

@@ -152,3 +152,26 @@ def test_the_remaining_async_twins_and_the_stream_of_an_answer(memory):
     twins = ViaAsync(runner)
     assert (twins.audit("t"), twins.trace("t")) == (runner.audit("t"), runner.trace("t"))
     assert (twins.stalled(include_failed=True), twins.rebuild_inbox()) == ([], [])
+
+
+def test_an_expiry_does_not_make_a_sweep_rerun_a_failed_node(saver):
+    clock, mails = Clock(), []
+
+    def mail(state):
+        mails.append(1)
+        wait_until(runner.inbox)
+        raise ValueError("the mail server said no")
+
+    builder = refund_graph(Bank().refund, {"policy": ApprovalPolicy(expires_in=10)})
+    runner = Runner(builder.add_node(mail).set_entry_point("mail").compile(saver), clock=clock)
+    with pytest.raises(ValueError, match="said no"):
+        runner.start({"amount": 40}, thread_id="t")
+    clock.now += 11
+
+    runner.sweep()
+
+    assert (mails, runner.get("t").status, runner.audit("t")[-1].event) == (
+        [1],
+        "failed",
+        "expired",
+    )

@@ -106,7 +106,7 @@ def _rename_joins(graph: Graph, old_names: Mapping[str, str]) -> None:
         for start, old_start in zip(starts, old_starts, strict=True):
             arrival = [ChannelWriteEntry(name, start)]
             writers = [
-                ChannelWrite([ChannelWriteEntry(old_name, old_start)])
+                ChannelWrite((ChannelWriteEntry(old_name, old_start),))
                 if isinstance(writer, ChannelWrite) and [*writer.writes] == arrival
                 else writer
                 for writer in graph.nodes[start].writers

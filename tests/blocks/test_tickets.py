@@ -1,0 +1,166 @@
+"""The ledger says which approvals are still to be carried out, whatever the graph's shape."""
+
+from contextlib import suppress
+
+import pytest
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+from agentkit import (
+    ApprovalPolicy,
+    ApprovalState,
+    NotAllowedError,
+    Runner,
+    make_action,
+    make_approval,
+)
+from tests.support.graphs import Bank, refund_graph
+
+
+class Order(ApprovalState, total=False):
+    order: str
+    receipt: str
+
+
+def gate(who, to):
+    def propose(state):
+        return {"name": "refund", "args": {"order": state["order"]}, "description": who}
+
+    return make_approval(propose, on_approve=to)
+
+
+def paying(paid, **options):
+    def refund(order):
+        paid.append(order)
+        return f"receipt for {order}"
+
+    return make_action(refund, **options)
+
+
+def idle(state):
+    return {}
+
+
+def two_sign_offs(paid):
+    builder = StateGraph(Order).add_node("manager", gate("manager", "between"))
+    builder.add_node("between", idle).add_node("finance", gate("finance", "log"))
+    return builder.add_node("log", idle).add_edge("log", "pay").add_node("pay", paying(paid))
+
+
+def answer_all(runner, input, rejecting=()):
+    run = runner.start(input, thread_id="t")
+    while run.pending:
+        request = run.pending[0]
+        matter = (request.value["description"], request.value["args"]["order"])
+        run = runner.resume(request.id, "reject" if matter in rejecting else "approve")
+    assert run.status == "done"
+    return run
+
+
+def test_two_sign_offs_pay_once_though_a_subgraph_writes_the_first_back(make_runner, saver):
+    builder = two_sign_offs(paid := []).add_edge(START, "manager").add_edge("between", "finance")
+    notify = StateGraph(Order).add_node(idle).add_edge(START, "idle").compile()
+    builder.add_node("notify", notify).add_edge("between", "notify")
+    runner = make_runner(builder.compile(saver))
+
+    answer_all(runner, {"order": "A"})
+
+    assert paid == ["A"]
+    assert [entry.event for entry in runner.audit("t")].count("voided") == 1
+
+
+def test_a_sign_off_that_a_send_hides_is_void_after_a_rejection(make_runner, saver):
+    builder = two_sign_offs(paid := [])
+    builder.add_conditional_edges(START, lambda _: [Send("manager", {"order": o}) for o in "AB"])
+    builder.add_conditional_edges(
+        "between", lambda state: [Send("finance", each["args"]) for each in state["approvals"]]
+    )
+    answer_all(make_runner(builder.compile(saver)), {}, rejecting=[("finance", "B")])
+    assert paid == ["A"]
+
+
+def test_subgraphs_whose_gates_share_a_name_keep_their_approvals(make_runner, saver):
+    def asking_for(order):
+        inner = StateGraph(Order).add_edge(START, "approve")
+        proposal = {"name": "refund", "args": {"order": order}}
+        return inner.add_node("approve", make_approval(lambda _: proposal, on_approve=END))
+
+    steps = [(order, asking_for(order).compile()) for order in "AB"]
+    builder = StateGraph(Order).add_sequence([*steps, ("pay", paying(paid := []))])
+
+    run = answer_all(make_runner(builder.add_edge(START, "A").compile(saver)), {})
+
+    assert paid == ["A", "B"]
+    assert [each["subgraph"] for each in run.values["approvals"]] == ["A/", "B/"]
+
+
+def test_two_tickets_may_update_one_plain_key(make_runner, saver):
+    builder = StateGraph(Order).add_node("approve", gate("anyone", "pay"))
+    builder.add_conditional_edges(START, lambda _: [Send("approve", {"order": o}) for o in "AB"])
+    builder.add_node("pay", paying(paid := [], update=lambda done: {"receipt": done["result"]}))
+
+    run = answer_all(make_runner(builder.compile(saver)), {})
+
+    assert (paid, run.values["receipt"]) == (["A", "B"], "receipt for B")
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+def circular():
+    value = []
+    value.append(value)
+    return value
+
+
+@pytest.mark.parametrize(
+    "result",
+    [{"wei": 20 * 10**18}, -(2**70), "\ud800", b"\xff", float("nan"), nested(400), circular()],
+    ids=["65 bits", "negative", "surrogate", "bytes", "nan", "deep", "circular"],
+)
+def test_a_paid_thread_finishes_whatever_the_result(saver, result):
+    calls = []
+    runner = Runner(refund_graph(lambda amount: calls.append(amount) or result).compile(saver))
+
+    run = runner.resume(runner.start({"amount": 5}, thread_id="t").pending[0].id, "approve")
+
+    assert (run.status, run.values["approvals"][0]["outcome"], calls) == ("done", "done", [5])
+    assert runner.start({"amount": 6}, thread_id="t").status == "waiting"
+
+
+def test_a_number_beyond_64_bits_keeps_its_digits(memory):
+    runner = Runner(refund_graph(lambda amount: {"wei": 20 * 10**18}).compile(memory))
+    run = runner.resume(runner.start({"amount": 5}).pending[0].id, "approve")
+    assert run.values["approvals"][0]["result"] == {"wei": "20000000000000000000"}
+
+
+def test_a_retry_needs_one_of_the_gates_roles(saver):
+    bank, policy = Bank(TimeoutError()), ApprovalPolicy(roles=["finance"])
+    runner = Runner(refund_graph(bank.refund, {"policy": policy}).compile(saver))
+    request = runner.start({"amount": 5}, by="clerk").pending[0]
+    [doubt] = runner.resume(request.id, "approve", by="cfo", roles=["finance"]).pending
+
+    with pytest.raises(NotAllowedError, match="needs the role finance"):
+        runner.resume(doubt.id, "retry", by="clerk")
+
+    assert bank.paid == [5]
+    assert runner.resume(doubt.id, "retry", by="cfo", roles=["finance"]).status == "done"
+    assert bank.paid == [5, 5]
+
+
+def test_a_business_key_in_doubt_is_not_reused_for_another_amount(saver):
+    bank = Bank(TimeoutError())
+    builder = refund_graph(bank.refund, idempotent=True, key=lambda args: "ORD-1")
+    runner = Runner(builder.compile(saver))
+    with suppress(TimeoutError):
+        runner.resume(runner.start({"amount": 100}, thread_id="first").pending[0].id, "approve")
+
+    second = runner.resume(runner.start({"amount": 30}).pending[0].id, "approve")
+
+    assert (second.pending[0].kind, bank.paid) == ("outcome_unknown", [100])
+    [done] = runner.recover("first").values["approvals"]
+    assert (done["outcome"], done["args"]) == ("done", {"amount": 100})

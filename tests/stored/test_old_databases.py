@@ -1,6 +1,5 @@
 """What each release stored opens, whole, and its waiting threads can be finished."""
 
-import gzip
 import json
 import shutil
 import subprocess
@@ -8,9 +7,9 @@ import sys
 
 import pytest
 
-from agentkit import DemoShop, Monitor, NotAllowedError, SupportChat, open_checkpointer, prune
+from agentkit import DemoShop, Monitor, NotAllowedError, SupportChat, prune
+from tests.stored.restore import restored
 from tests.stored.write import HERE, NOTES, runner_of
-from tests.support.servers import find_program
 
 VERSIONS = sorted(path.stem for path in HERE.glob("*.db"))
 REPORTS = [
@@ -23,13 +22,7 @@ REPORTS = [
 
 @pytest.fixture
 def old(version, url):
-    if url.startswith("sqlite"):
-        shutil.copy(HERE / f"{version}.db", url.removeprefix("sqlite:///"))
-    else:
-        dump = gzip.decompress((HERE / f"{version}.sql.gz").read_bytes())
-        psql = [find_program("psql"), "--set=ON_ERROR_STOP=1", url]
-        subprocess.run(psql, input=dump, check=True, capture_output=True)
-    with open_checkpointer(url) as checkpointer:
+    with restored(HERE, version, url) as checkpointer:
         yield checkpointer
 
 

@@ -50,7 +50,7 @@ def write_sqlite(target):
             database.execute("VACUUM INTO ?", [str(target)])
 
 
-def write_postgres(target):
+def write_postgres(target, fill):
     with running_postgres() as server, server.database() as url:
         fill(url)
         options = ["--no-owner", "--compress=9", f"--file={target}"]
@@ -59,4 +59,4 @@ def write_postgres(target):
 
 if __name__ == "__main__":
     write_sqlite(HERE / f"{sys.argv[1]}.db")
-    write_postgres(HERE / f"{sys.argv[1]}.sql.gz")
+    write_postgres(HERE / f"{sys.argv[1]}.sql.gz", fill)

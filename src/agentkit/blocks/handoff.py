@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from langgraph.config import get_config
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from typing_extensions import TypedDict
 
-from agentkit._langgraph.running import node_name, step_id
+from agentkit._langgraph.running import node_name, step_id, thread_id
 from agentkit.errors import InputError
 
 from ._node import read, records_in
@@ -76,11 +75,10 @@ class HandoffBrief(BaseModel):
         content = self.model_dump_json(by_alias=True, round_trip=True)
         # A copy with updates, or a list that grew, has not been validated.
         self.model_validate_json(content)
-        thread_id = get_config()["configurable"].get("thread_id")
         return {
             "version": _FORMAT_VERSION,
             "id": step_id("handoff", key, content),
-            "thread_id": None if thread_id is None else str(thread_id),
+            "thread_id": None if (thread := thread_id()) is None else str(thread),
             "at": (at or datetime.now(UTC)).isoformat(),
             "schema": type(self).__name__,
             "brief": json.loads(content),

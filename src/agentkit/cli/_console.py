@@ -13,6 +13,7 @@ from rich.console import Console
 
 import agentkit
 from agentkit._common.secrets import redact
+from agentkit._langgraph import is_reserved
 from agentkit.cli import _display
 from agentkit.cli._display import note, say
 from agentkit.cli._systems import Recipe
@@ -65,7 +66,7 @@ class View:
     def _progress(self, updates: dict[str, Any]) -> None:
         for node, update in updates.items():
             if not self.is_research:
-                if not node.startswith("__"):
+                if not is_reserved(node):
                     note(f"{node}: {_news(update)}")
             elif isinstance(update, dict):
                 for message in update.get("messages", ()):

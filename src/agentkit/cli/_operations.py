@@ -58,7 +58,7 @@ def worker(
 ) -> None:
     """Run what is handed over with --queue, through the broker at AGENTKIT_BROKER_URL."""
     workers = agentkit.Workers(sweep_seconds=sweep_seconds)
-    from agentkit.worker._tasks import Served
+    from agentkit.worker import Served
 
     logging.getLogger("agentkit").setLevel(logging.INFO)
     with ExitStack() as stack:

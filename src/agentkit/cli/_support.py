@@ -80,8 +80,7 @@ def serve(
 ) -> None:
     """Serve the support chat and the approval inbox, or the inbox of your own graph."""
     from agentkit.evals import SUPPORT_SCENARIOS, load_scenarios, run_scenarios
-    from agentkit.serve import create_app, load_reviewers
-    from agentkit.serve._guards import is_loopback
+    from agentkit.serve import create_app, is_loopback, load_reviewers
 
     if not reviewers and not is_loopback(host):
         raise ConfigurationError(

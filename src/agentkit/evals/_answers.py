@@ -13,7 +13,7 @@ from agentkit._common.secrets import describe
 from agentkit.errors import ConfigurationError
 from agentkit.models import Meter, Usage
 from agentkit.search import Source
-from agentkit.systems.authoring._shapes import claims_in
+from agentkit.systems.authoring import claims_in
 
 
 class Statement(BaseModel):

@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from agentkit.errors import ConfigurationError
-from agentkit.models import Usage
-from agentkit.models._usage import usage_of_call
+from agentkit.models import Usage, usage_of_call
 
 from ._answers import Trial
 from ._figures import Count, Judging, Measure, Result

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from agentkit.search.text import stems
-from agentkit.systems.authoring import Claim, Document, as_documents
-from agentkit.systems.authoring._checks import supported
+from agentkit.systems.authoring import Claim, Document, as_documents, supported
 
 from ._answers import Answer
 from ._questions import Question

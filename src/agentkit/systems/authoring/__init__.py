@@ -1,6 +1,7 @@
 """From a question and documents to a cited report, with a model or by quoting."""
 
 from agentkit.systems.authoring._checks import Assessment, check_draft
+from agentkit.systems.authoring._checks import supported as supported
 from agentkit.systems.authoring._documents import as_documents, merge_documents
 from agentkit.systems.authoring._model import ModelAuthor
 from agentkit.systems.authoring._quoting import QuotingAuthor
@@ -15,7 +16,9 @@ from agentkit.systems.authoring._shapes import (
     Document,
     Draft,
 )
+from agentkit.systems.authoring._shapes import claims_in as claims_in
 
+# The other names are for the rooms above, and are no part of the public surface.
 __all__ = [
     "RUBRIC",
     "Analysis",

@@ -9,12 +9,13 @@ from langgraph.types import Send
 from agentkit import (
     ApprovalPolicy,
     ApprovalState,
+    ConfigurationError,
     NotAllowedError,
     Runner,
     make_action,
     make_approval,
 )
-from tests.support.graphs import Bank, refund_graph
+from tests.support.graphs import Bank, propose_refund, refund_graph
 
 
 class Order(ApprovalState, total=False):
@@ -92,6 +93,74 @@ def test_subgraphs_whose_gates_share_a_name_keep_their_approvals(make_runner, sa
 
     assert paid == ["A", "B"]
     assert [each["subgraph"] for each in run.values["approvals"]] == ["A/", "B/"]
+
+
+def billing(paid, checkpointer=None):
+    inner = StateGraph(Order).add_node("approve", gate("anyone", "pay"))
+    return inner.add_node("pay", paying(paid)).add_edge(START, "approve").compile(checkpointer)
+
+
+def test_two_calls_of_a_subgraph_in_one_node_are_two_matters(make_runner, saver):
+    inner = billing(paid := [])
+
+    def bill_twice(state):
+        for _ in range(2):
+            inner.invoke({"order": "A"})
+
+    builder = StateGraph(Order).add_node(bill_twice).add_edge(START, "bill_twice")
+    answer_all(make_runner(builder.compile(saver)), {})
+    assert paid == ["A", "A"]
+
+
+def test_a_later_call_of_a_subgraph_does_not_take_the_ticket_of_an_earlier_one(saver):
+    inner = StateGraph(Order).add_node("approve", gate("anyone", "check"))
+    inner.add_node("check", idle).add_node("pay", paying(paid := [])).add_edge(START, "approve")
+    inner.add_conditional_edges("check", lambda state: END if state["order"] == "A" else "pay")
+    compiled = inner.compile()
+
+    def bill(state):
+        for order in "AB":
+            compiled.invoke({"order": order})
+
+    answer_all(Runner(StateGraph(Order).add_node(bill).add_edge(START, "bill").compile(saver)), {})
+    assert paid == ["B"]
+
+
+def test_an_action_that_a_send_reaches_takes_only_the_ticket_that_it_is_sent(saver):
+    builder = StateGraph(Order).add_node("approve", gate("anyone", "sort")).add_node("sort", idle)
+    builder.add_conditional_edges(START, lambda _: [Send("approve", {"order": o}) for o in "AB"])
+    builder.add_conditional_edges(
+        "sort", lambda state: [Send("pay", {"approvals": state["approvals"][1:]})]
+    )
+    answer_all(Runner(builder.add_node("pay", paying(paid := [])).compile(saver)), {})
+    assert paid == ["B"]
+
+
+def test_a_policy_cannot_put_back_the_amount_that_a_person_has_edited(saver):
+    bank = Bank()
+    builder = refund_graph(bank.refund, {"on_approve": "audit"})
+    builder.add_node("audit", make_approval(propose_refund, on_approve="pay", when=lambda _: False))
+    runner = Runner(builder.compile(saver))
+    [request] = runner.start({"amount": 900}).pending
+
+    run = runner.resume(request.id, {"type": "edit", "args": {"amount": 10}})
+
+    assert (run.pending[0].node, bank.paid) == ("audit", [])
+
+
+def test_a_gate_in_a_subgraph_that_saves_nothing_is_refused_before_it_asks(make_runner, memory):
+    builder = StateGraph(Order).add_node("billing", billing([], checkpointer=False))
+    runner = make_runner(builder.add_edge(START, "billing").compile(memory))
+    with pytest.raises(ConfigurationError, match="checkpointer=False"):
+        runner.start({"order": "A"})
+    assert runner.inbox() == []
+
+
+def test_any_other_subgraph_that_saves_nothing_runs(make_runner, memory):
+    inner = StateGraph(Order).add_node("print", lambda _: {"receipt": "printed"})
+    builder = StateGraph(Order).add_node("inner", inner.add_edge(START, "print").compile(False))
+    run = make_runner(builder.add_edge(START, "inner").compile(memory)).start({})
+    assert run.values["receipt"] == "printed"
 
 
 def test_two_tickets_may_update_one_plain_key(make_runner, saver):

@@ -6,12 +6,14 @@ import sys
 from importlib.metadata import version
 
 import pytest
-from langgraph._internal import _config
+from langgraph._internal import _config, _constants
+from langgraph.checkpoint.base import CheckpointMetadata
+from langgraph.checkpoint.base import id as ids
 from langgraph.config import get_config
 from langgraph.pregel import _checkpoint
 
 from agentkit import ConfigurationError, Runner
-from agentkit._langgraph import events, running
+from agentkit._langgraph import events, ordering, running
 from agentkit._langgraph.adapting import adapted
 from tests.contracts.graphs import chain, idle, ran
 
@@ -70,6 +72,32 @@ def test_checkpoint_ids_that_go_back(monkeypatch, memory):
     monkeypatch.setattr(_checkpoint, "uuid6", lambda **_: "00000000-0000-6000-8000-000000000000")
     with fails_on("never go back"):
         Runner(chain(a=idle).compile(memory)).start({})
+
+
+def test_a_mark_of_the_last_checkpoint_id_that_is_gone(monkeypatch):
+    seen = str(ids.uuid6())
+    monkeypatch.delattr(ids, "_last_v6_timestamp")
+    with fails_on("never go back"):
+        ordering.sort_after(seen)
+
+
+def test_another_name_for_the_write_of_a_handled_error(monkeypatch, memory):
+    monkeypatch.setattr(_constants, "ERROR_SOURCE_NODE", "__handled__")
+    with fails_on("error is handled"):
+        Runner(chain(a=idle).compile(memory))
+
+
+def test_a_key_that_is_gone_from_the_metadata_of_a_checkpoint(monkeypatch, memory):
+    monkeypatch.delitem(CheckpointMetadata.__annotations__, "parents")
+    with fails_on("metadata has"):
+        Runner(chain(a=idle).compile(memory))
+
+
+def test_another_name_for_the_channel_that_starts_a_node(monkeypatch, memory):
+    graph = chain(a=idle).compile(memory)
+    monkeypatch.setattr(graph.nodes["a"], "triggers", ["start:a"])
+    with fails_on("channels that start a node"):
+        Runner(graph)
 
 
 def test_a_part_that_is_gone_from_a_compiled_graph(monkeypatch):

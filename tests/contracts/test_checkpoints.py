@@ -12,7 +12,7 @@ from langgraph.types import Command, Overwrite, Send
 from typing_extensions import TypedDict
 
 from agentkit._langgraph import ordering, snapshots, updates
-from agentkit._langgraph.fitting import Fit
+from agentkit._langgraph.fitting import Release
 from agentkit._langgraph.saved import Saved
 from tests.contracts.graphs import (
     THREAD,
@@ -223,7 +223,7 @@ def test_a_saver_lists_the_newest_checkpoint_of_any_namespace_first(saver):
 
 def updated(graph, as_node):
     graph.update_state(THREAD, {"text": "new"}, as_node=as_node)
-    return updates.behind(Fit(graph, graph.checkpointer, "t", ()), head(graph))
+    return updates.behind(Release(graph, graph.checkpointer, {}).fit("t", head(graph), ()))
 
 
 def test_update_state_leaves_a_pause_behind_and_follows_the_edges_of_one_node():

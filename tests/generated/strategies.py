@@ -28,7 +28,8 @@ def among(*values):
 def weighted(*pairs):
     """`one_of` with weights, which it would drop as repeats."""
     choices = [choice for weight, choice in pairs for _ in range(weight)]
-    return among(*range(len(choices))).flatmap(choices.__getitem__)
+    # A bound `__getitem__` would put all choices into the repr that Hypothesis builds.
+    return among(*range(len(choices))).flatmap(lambda number: choices[number])
 
 
 def tuples(elements, *lengths):

@@ -14,7 +14,16 @@ from agentkit import (
     make_action,
     make_approval,
 )
-from tests.support.graphs import Bank, Log, Refund, asking, chain, logged, propose_refund
+from tests.support.graphs import (
+    Bank,
+    Log,
+    Refund,
+    asking,
+    chain,
+    logged,
+    propose_refund,
+    refund_graph,
+)
 
 
 @pytest.fixture
@@ -210,3 +219,52 @@ def test_a_pause_in_a_renamed_node_takes_its_answer(memory):
     old, new = Runner(release("ask")), Runner(release("poll"), renamed={"ask": "poll"})
     run = old.resume(old.start({}).pending[0].id, "one")
     assert logged(new.resume(run.pending[0].id, "two")) == ["one", "two"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, True), (True, None), (None, False)])
+def test_a_subgraph_with_another_checkpointer_is_named(memory, bank, before, after):
+    old, new = (Runner(around(shop(bank).compile(c)).compile(memory)) for c in (before, after))
+    request = ask(old)
+
+    assert "the `checkpointer` that 'billing'" in new.check()[0].reason
+    with pytest.raises(GraphChangedError):
+        new.resume(request.id, "approve")
+
+    assert (old.resume(request.id, "approve").status, bank.paid) == ("done", [40])
+
+
+@pytest.mark.parametrize("join", [False, True], ids=["edge", "join"])
+@pytest.mark.parametrize("was_deferred", [False, True])
+def test_a_node_may_gain_or_lose_its_defer(memory, bank, join, was_deferred):
+    def release(defer):
+        builder = StateGraph(Refund).add_node("a", lambda _: {}).add_node("b", lambda _: {})
+        builder.add_node("approve", make_approval(propose_refund, on_approve="pay"), defer=defer)
+        builder.add_node("pay", make_action(bank.refund)).add_edge(START, "a").add_edge(START, "b")
+        return Runner(builder.add_edge(["a", "b"] if join else "a", "approve").compile(memory))
+
+    request, new = ask(release(was_deferred)), release(not was_deferred)
+    assert new.check() == []
+    assert (new.resume(request.id, "approve").status, bank.paid) == ("done", [40])
+
+
+def test_a_call_that_is_repeated_keeps_its_key_though_the_release_has_another(saver):
+    bank = Bank(TimeoutError())
+    old, new = (
+        Runner(refund_graph(bank.refund, idempotent=True, key=key).compile(saver))
+        for key in (None, lambda args: "ORD-1")
+    )
+    with pytest.raises(TimeoutError):
+        old.resume(ask(old).id, "approve")
+
+    assert new.recover("t").status == "done"
+    assert bank.keys == [bank.keys[0]] * 2
+
+
+def test_a_doubt_stays_with_the_person_though_the_action_is_now_idempotent(saver):
+    bank = Bank(TimeoutError())
+    old, new = (
+        Runner(refund_graph(bank.refund, idempotent=idempotent).compile(saver))
+        for idempotent in (False, True)
+    )
+    [doubt] = old.resume(ask(old).id, "approve").pending
+    assert (new.resume(doubt.id, "done").status, bank.paid) == ("done", [40])

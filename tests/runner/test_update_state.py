@@ -92,3 +92,28 @@ def test_standing_in_for_a_gate_approves_nothing(saver, bank):
 
     assert (runner.inbox(), bank.paid) == ([request], [])
     assert runner.start({"amount": 1}, thread_id="t", supersede=True).status == "waiting"
+
+
+def in_a_subgraph(builder, saver):
+    outer = StateGraph(Refund).add_node("billing", builder.compile()).add_edge(START, "billing")
+    runner, request = waiting(outer, saver)
+    return runner, request, runner.graph.get_state(THREAD, subgraphs=True).tasks[0].state.config
+
+
+def test_a_change_within_a_subgraph_keeps_its_request(saver, bank):
+    runner, request, inner = in_a_subgraph(refund_graph(bank.refund), saver)
+    runner.graph.update_state(inner, {"order": "A"})
+    run = runner.resume(request.id, "approve")
+    assert (run.status, run.values["order"], bank.paid) == ("done", "A", [40])
+
+
+def test_a_gate_that_a_change_drops_from_a_subgraph_is_named(saver, bank):
+    builder = StateGraph(Refund).add_edge(START, "route")
+    builder.add_node("route", lambda _: Command(goto="approve"))
+    builder.add_node("approve", make_approval(propose_refund, on_approve="pay"))
+    runner, request, inner = in_a_subgraph(builder.add_node("pay", make_action(bank.refund)), saver)
+    runner.graph.update_state(inner, {"order": "A"})
+
+    with pytest.raises(GraphChangedError, match="billing/approve"):
+        runner.resume(request.id, "approve")
+    assert runner.inbox() == [request]

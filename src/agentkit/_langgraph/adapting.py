@@ -9,7 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from langgraph.channels import BaseChannel, EphemeralValue, LastValue
+from langgraph.channels import (
+    BaseChannel,
+    EphemeralValue,
+    LastValue,
+    LastValueAfterFinish,
+    NamedBarrierValue,
+    NamedBarrierValueAfterFinish,
+)
 from langgraph.graph.state import CompiledStateGraph
 
 from agentkit._langgraph.assumptions import assuming
@@ -30,9 +37,21 @@ class _Kept(LastValue[Any]):
         return False
 
 
-def _stand_in(channel: str) -> BaseChannel[Any, Any, Any]:
-    is_edge = channel.startswith((TRIGGER, JOIN))
-    return EphemeralValue(Any, guard=False) if is_edge else _Kept(Any, channel)
+def is_deferring(channel: BaseChannel[Any, Any, Any]) -> bool:
+    return isinstance(channel, LastValueAfterFinish | NamedBarrierValueAfterFinish)
+
+
+def _as_saved(name: str, today: object) -> BaseChannel[Any, Any, Any]:
+    """What holds a saved value, where the graph has dropped its channel or changed a `defer`."""
+    if not name.startswith((TRIGGER, JOIN)):
+        return _Kept(Any, name)
+    if isinstance(today, NamedBarrierValue):
+        return NamedBarrierValueAfterFinish(str, today.names)
+    if isinstance(today, NamedBarrierValueAfterFinish):
+        return NamedBarrierValue(str, today.names)
+    if isinstance(today, EphemeralValue):
+        return LastValueAfterFinish(Any)
+    return EphemeralValue(Any, guard=False)
 
 
 def renames_in(graph: Graph, renamed: Mapping[str, str]) -> dict[str, str]:
@@ -48,7 +67,7 @@ def adapted(
     *,
     old_joins: bool = False,
 ) -> Graph:
-    """The graph with its old node names, and with the channels in `kept`, at every depth.
+    """The graph with its old node names, and the channels in `kept` as saved, at every depth.
 
     With `old_joins`, each join goes by the old names of its nodes, as one that had begun does.
     """
@@ -67,7 +86,8 @@ def adapted(
             inner = adapted(subgraph, renamed, within, old_joins=old_joins)
             seen = [inner] if graph.nodes[name].subgraphs else []
             graph.nodes[name] = graph.nodes[name].copy({"bound": inner, "subgraphs": seen})
-        graph.channels = {key: _stand_in(key) for path, key in kept if not path} | graph.channels
+        own_kept = {key for path, key in kept if not path}
+        graph.channels |= {key: _as_saved(key, graph.channels.get(key)) for key in own_kept}
         return graph.validate()
 
 

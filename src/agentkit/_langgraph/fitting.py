@@ -4,17 +4,20 @@ LangGraph skips a task whose node it does not find, and then reads the thread as
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.types import StateSnapshot
+from langgraph.types import PregelTask, StateSnapshot
 
 from agentkit._langgraph import namespaces
-from agentkit._langgraph.adapting import Path, adapted, renames_in
+from agentkit._langgraph.adapting import Path, adapted, is_deferring, renames_in
+from agentkit._langgraph.durability import allow_unsaved_subgraphs
 from agentkit._langgraph.saved import JOIN, Saved
 from agentkit._langgraph.snapshots import snapshot_of
 from agentkit._langgraph.structure import Graph, has_memory, subgraph_nodes
+from agentkit._langgraph.vocabulary import check_channel_names, check_checkpoint_names
 
 
 @dataclass
@@ -24,7 +27,8 @@ class Fit:
     Attributes:
         begun: The namespaces that have saved a checkpoint in the current step.
         lacks: What the saved work needs and the graph does not have, in words.
-        unknown: The saved channels that the graph does not have.
+        misfits: The saved channels that the graph does not have, or has in another form.
+        updated: The graphs whose latest checkpoint is one of `update_state`.
     """
 
     graph: Graph
@@ -32,20 +36,27 @@ class Fit:
     thread_id: str
     begun: Collection[str]
     lacks: list[str] = field(default_factory=list)
-    unknown: set[tuple[Path, str]] = field(default_factory=set)
+    misfits: set[tuple[Path, str]] = field(default_factory=set)
+    updated: list[tuple[Saved, Graph]] = field(default_factory=list)
 
     @cached_property
     def snapshot(self) -> StateSnapshot:
         return snapshot_of(self.graph, self.saver, self.thread_id)
 
+    def snapshot_at(self, saved: Saved, graph: Graph) -> StateSnapshot:
+        lent = {**saved.config["configurable"], "__pregel_checkpointer": self.saver}
+        return graph.get_state({"configurable": lent})
+
     def survey(self, saved: Saved, graph: Graph, path: Path = ()) -> None:
-        self.unknown |= {(path, name) for name in saved.channels - graph.channels.keys()}
+        """It stops at a graph with misfits, which cannot be read until it is adapted."""
+        self.misfits |= (misfits := {(path, name) for name in _misfits(saved, graph)})
+        self.updated += [(saved, graph)] if saved.is_update else []
         prefix = "".join(f"{name}/" for name in path)
         self.lacks += _lacking(saved, graph, prefix)
         begun = namespaces.tasks_below(saved.namespace, self.begun)
-        if self.lacks or not (saved.interrupts or begun):
+        if self.lacks or misfits or not (saved.interrupts or begun):
             return
-        snapshot = self._snapshot_at(saved, graph) if path else self.snapshot
+        snapshot = self.snapshot_at(saved, graph) if path else self.snapshot
         if _has_lost_a_task(saved, graph, snapshot, begun):
             nodes = [prefix + name for name in dict.fromkeys(snapshot.next)]
             self.lacks.append(f"the edges that led to {nodes}" if nodes else "the node that waits")
@@ -53,17 +64,27 @@ class Fit:
         for task in snapshot.tasks:
             subgraph, writes = subgraphs.get(task.name), saved.tasks.get(task.id)
             if subgraph and not (writes and (writes.is_finished or writes.is_handled)):
-                namespace = namespaces.of_subgraph(
-                    saved.namespace, task.name, task.id, has_memory=has_memory(subgraph)
-                )
-                if namespace in self.begun and (
-                    inner := Saved.load(self.saver, self.thread_id, namespace)
-                ):
-                    self.survey(inner, subgraph, (*path, task.name))
+                self._survey_subgraph(saved.namespace, task, subgraph, (*path, task.name))
 
-    def _snapshot_at(self, saved: Saved, subgraph: Graph) -> StateSnapshot:
-        lent = {**saved.config["configurable"], "__pregel_checkpointer": self.saver}
-        return subgraph.get_state({"configurable": lent})
+    def _survey_subgraph(self, outer: str, task: PregelTask, subgraph: Graph, path: Path) -> None:
+        namespace, otherwise = (
+            namespaces.of_subgraph(outer, task.name, task.id, has_memory=memory)
+            for memory in (has_memory(subgraph), not has_memory(subgraph))
+        )
+        if namespace in self.begun and subgraph.checkpointer is not False:
+            if inner := Saved.load(self.saver, self.thread_id, namespace):
+                self.survey(inner, subgraph, path)
+        elif namespace in self.begun or otherwise in self.begun:
+            self.lacks.append(f"the `checkpointer` that {'/'.join(path)!r} was compiled with")
+
+
+def _misfits(saved: Saved, graph: Graph) -> set[str]:
+    channels: Mapping[str, Any] = graph.channels
+    forms = saved.edge_forms().items()
+    changed = {
+        n for n, deferred in forms if n in channels and is_deferring(channels[n]) != deferred
+    }
+    return changed | (saved.channels - channels.keys())
 
 
 def _lacking(saved: Saved, graph: Graph, prefix: str) -> Iterator[str]:
@@ -92,6 +113,9 @@ class Release:
     def __init__(
         self, graph: Graph, saver: BaseCheckpointSaver[str], renamed: Mapping[str, str]
     ) -> None:
+        check_checkpoint_names()
+        check_channel_names(graph)
+        allow_unsaved_subgraphs()
         self._saver, self._renamed = saver, renamed
         self._adapted = lru_cache(32)(partial(adapted, graph, renamed))
         self.graph = self._adapted()
@@ -100,15 +124,24 @@ class Release:
         """The form of the graph that suits a thread, and what it lacks all the same."""
         fits = []
         for old_joins in (False, True) if self._renamed else (False,):
-            fit = Fit(self._adapted(old_joins=old_joins), self._saver, thread_id, begun)
-            if head:
-                fit.survey(head, fit.graph)
-            if fit.unknown:
-                fit.graph = self._adapted(frozenset(fit.unknown), old_joins=old_joins)
+            fits.append(fit := self._surveyed(thread_id, head, begun, old_joins))
             if not fit.lacks:
                 return fit
-            fits.append(fit)
         return min(fits, key=lambda fit: len(fit.lacks))
+
+    def _surveyed(
+        self, thread_id: str, head: Saved | None, begun: Collection[str], old_joins: bool
+    ) -> Fit:
+        kept: frozenset[tuple[Path, str]] = frozenset()
+        while True:
+            fit = Fit(self._adapted(kept, old_joins=old_joins), self._saver, thread_id, begun)
+            if head:
+                fit.survey(head, fit.graph)
+            if fit.misfits <= kept:
+                return fit
+            kept |= fit.misfits
+            if fit.lacks:
+                return replace(fit, graph=self._adapted(kept, old_joins=old_joins))
 
 
 def renames_that_apply(graph: Graph, renamed: Mapping[str, str]) -> set[str]:

@@ -61,5 +61,11 @@ def is_within(namespace: str, outer: str) -> bool:
     return outer in (TOP, namespace) or namespace.startswith(f"{outer}|")
 
 
+def is_part_of_call(namespace: str, outer: str) -> bool:
+    """As `is_within`, but without the later subgraphs of the task that called `outer`."""
+    next_part = namespace.removeprefix(outer).removeprefix("|").partition("|")[0]
+    return is_within(namespace, outer) and not next_part.isdigit()
+
+
 def is_memory(namespace: str) -> bool:
     return namespace != TOP and ":" not in namespace

@@ -5,8 +5,6 @@ never hands out a time below the last one that it used, so moving that mark forw
 into a logical clock.
 """
 
-from contextlib import suppress
-
 from langgraph.checkpoint.base import id as ids
 
 from agentkit._langgraph.assumptions import assuming, broken
@@ -16,13 +14,16 @@ _ASSUMPTION = "checkpoint ids are version 6 UUIDs that never go back within a pr
 
 def sort_after(checkpoint_id: str) -> None:
     """Make every later id of this process higher than this one."""
-    with suppress(ValueError):  # Anybody may save a checkpoint under an id of their own.
-        if (seen := ids.UUID(checkpoint_id)).version == 6:
-            time = seen.time
-            with assuming(_ASSUMPTION):
-                # No call lies between the test and the assignment, so no other thread runs there.
-                if time > (ids._last_v6_timestamp or 0):
-                    ids._last_v6_timestamp = time  # type: ignore[assignment]
+    try:
+        seen = ids.UUID(checkpoint_id)
+    except ValueError:
+        return  # Anybody may save a checkpoint under an id of their own.
+    if seen.version == 6:
+        time = seen.time
+        with assuming(_ASSUMPTION):
+            # No call lies between the test and the assignment, so no other thread runs there.
+            if time > (ids._last_v6_timestamp or 0):
+                ids._last_v6_timestamp = time  # type: ignore[assignment]
 
 
 def check_order(parent_id: str | None, checkpoint_id: str) -> None:

@@ -1,6 +1,6 @@
 """Where in a thread a task runs, and so which tasks come before it and which beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from agentkit._langgraph.namespaces import without_call_number
@@ -19,9 +19,9 @@ class Position(NamedTuple):
     task_id: str
     steps: Sequence[Sequence[str]]
 
-    @property
-    def top_checkpoint_id(self) -> str:
-        return self.steps[0][1]
+    def runs_from_any(self, checkpoint_ids: Container[str]) -> bool:
+        """Whether its step, or that of a graph around it, started from one of them."""
+        return any(checkpoint_id in checkpoint_ids for _, checkpoint_id in self.steps)
 
     def follows(self, other: "Position") -> bool:
         """Whether the other task's step had ended when this task began."""

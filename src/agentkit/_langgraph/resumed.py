@@ -49,6 +49,6 @@ class ResumedSubgraphs:
 
 def _is_under(subgraph: str, namespace: str, task_id: str) -> bool:
     if not task_id:
-        return namespaces.is_within(subgraph, namespace)
+        return namespaces.is_part_of_call(subgraph, namespace)
     # A memory's namespace names no task, so it waits for the end of the step.
     return f":{task_id}" in subgraph

@@ -48,13 +48,13 @@ def checkpoint_id() -> str:
 
 
 def thread_id() -> str | None:
-    return _info().thread_id
+    """As text, since a caller may give a UUID at one time and its digits at another."""
+    return None if (given := _info().thread_id) is None else str(given)
 
 
 def step_id(*parts: str) -> str:
     """An id for this run of this node, which a retry or a resume of it gets again."""
-    info = _info()
-    return str(uuid5(NAMESPACE_OID, ascii((info.thread_id, info.task_id, *parts))))
+    return str(uuid5(NAMESPACE_OID, ascii((thread_id(), _info().task_id, *parts))))
 
 
 def position() -> Position:
@@ -62,6 +62,12 @@ def position() -> Position:
         around = get_config()["configurable"]["checkpoint_map"]
     steps = sorted(([*step] for step in around.items()), key=lambda step: len(step[0]))
     return Position(namespaces.node_path(namespace()), _info().task_id, steps)
+
+
+def saves_checkpoints() -> bool:
+    """False within a subgraph that was compiled with `checkpointer=False`."""
+    with assuming("a task's config has its graph's checkpointer"):
+        return bool(get_config()["configurable"]["__pregel_checkpointer"])
 
 
 def first_step_of_call() -> int:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.types import TASKS
 from langgraph.types import Interrupt, Send
 
-from agentkit._langgraph import namespaces
+from agentkit._langgraph import is_reserved, namespaces
 from agentkit._langgraph.writes import NO_TASK, TaskWrites
 
 TRIGGER = "branch:to:"
@@ -30,7 +31,7 @@ class Saved:
         self.parent_id = namespaces.coordinates(parent)[2] if parent else None
         self.is_update = saved.metadata.get("source") == "update"
         self.channels = {*saved.checkpoint["channel_versions"]}
-        self.nodes_run = [name for name in saved.checkpoint["versions_seen"] if name[:2] != "__"]
+        self.nodes_run = [*filterfalse(is_reserved, saved.checkpoint["versions_seen"])]
         self._values = saved.checkpoint["channel_values"]
         self._pending = saved.pending_writes or []
         # Now, since the run that loads a checkpoint goes on to change it.
@@ -74,6 +75,11 @@ class Saved:
     def joins_begun(self) -> set[str]:
         """The channels of the joins at which some node has arrived."""
         return {name for name in self._in_use() if name.startswith(JOIN)}
+
+    def edge_forms(self) -> dict[str, bool]:
+        """For each edge's channel that holds a value, whether it led to a deferred node."""
+        edges = (name for name in self._values if name.startswith((TRIGGER, JOIN)))
+        return {name: _is_pair(self._values[name]) for name in edges}
 
     def _in_use(self) -> Iterator[str]:
         yield from (channel for _, channel, _ in self._pending)

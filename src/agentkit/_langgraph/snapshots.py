@@ -8,6 +8,7 @@ from langgraph.constants import START
 from langgraph.pregel import Pregel
 from langgraph.types import PregelTask, StateSnapshot
 
+from agentkit._langgraph import is_reserved
 from agentkit._langgraph.namespaces import address, coordinates
 from agentkit._langgraph.saved import Saved
 from agentkit._langgraph.structure import Graph, all_graphs, has_memory
@@ -49,7 +50,7 @@ def past_steps(graph: Graph, head: Saved, oldest: int) -> Iterator[StateSnapshot
     """The state before each step that had work to do, newest first, back to the step `oldest`."""
     snapshot, was_run = graph.get_state(head.config), True
     while snapshot.created_at and step_of(snapshot) >= oldest:
-        if was_run and any(not task.name.startswith("__") for task in snapshot.tasks):
+        if was_run and any(not is_reserved(task.name) for task in snapshot.tasks):
             yield snapshot
         was_run = (snapshot.metadata or {}).get("source") != "fork"  # a copy stands in for it
         if not snapshot.parent_config:

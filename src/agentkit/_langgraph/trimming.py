@@ -7,6 +7,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from agentkit._langgraph import lineage, namespaces
 from agentkit._langgraph.lineage import Link, ancestry
 from agentkit._langgraph.tables import Sql
+from agentkit._langgraph.vocabulary import check_checkpoint_names
 from agentkit.errors import StoreError
 
 
@@ -15,6 +16,7 @@ def trim(
 ) -> tuple[set[str], int]:
     """Keep the latest `steps` checkpoints whole. It gives the ids of those dropped, and the number
     of the oldest step that is still whole."""
+    check_checkpoint_names()
     known = lineage.links(sql, thread_id)
     heads = {link.namespace: link for link in known.values()}
     if "" not in heads:

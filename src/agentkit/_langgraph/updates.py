@@ -8,11 +8,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from agentkit._langgraph.fitting import Fit
+from agentkit._langgraph.namespaces import node_path
 from agentkit._langgraph.saved import Saved
 
 
 class Update(NamedTuple):
-    """One or more calls of `update_state` in a row.
+    """The calls of `update_state` since the thread last ran. Nodes are given by their paths.
 
     Attributes:
         checkpoint_ids: The checkpoints that were left behind.
@@ -27,22 +28,31 @@ class Update(NamedTuple):
     scheduled: set[str]
 
 
-def behind(fit: Fit, head: Saved) -> Update:
-    left = [head]
-    while left[-1].is_update and left[-1].parent_id:
-        if not (parent := Saved.load(fit.saver, fit.thread_id, checkpoint_id=left[-1].parent_id)):
+def behind(fit: Fit) -> Update:
+    """Those on the top graph, and those on the subgraphs that are its nodes."""
+    found = Update(set(), set(), [], set())
+    for head, graph in fit.updated:
+        left = _left_behind(fit, head)
+        unfinished: Counter[str] = Counter()
+        for saved in left:
+            tasks = fit.snapshot_at(saved, graph).tasks
+            finished = {task_id for task_id, task in saved.tasks.items() if task.is_finished}
+            unfinished = Counter(task.name for task in tasks) if saved is left[0] else unfinished
+            unfinished -= Counter(task.name for task in tasks if task.id in finished)
+            found.checkpoint_ids.add(saved.id)
+            found.interrupt_ids.update(saved.interrupts)
+        scheduled = Counter(task.name for task in fit.snapshot_at(head, graph).tasks)
+        prefix = f"{node_path(head.namespace)}/".lstrip("/")
+        found.dropped.extend(prefix + node for node in sorted(unfinished - scheduled))
+        found.scheduled.update(prefix + node for node in scheduled)
+    return found
+
+
+def _left_behind(fit: Fit, saved: Saved) -> list[Saved]:
+    """Oldest first."""
+    left: list[Saved] = []
+    while saved.is_update and saved.parent_id:
+        if not (parent := Saved.load(fit.saver, fit.thread_id, saved.namespace, saved.parent_id)):
             break
-        left.append(parent)
-    unfinished: Counter[str] = Counter()
-    for saved in left[:0:-1]:
-        tasks = fit.graph.get_state(saved.config).tasks
-        finished = {task_id for task_id, task in saved.tasks.items() if task.is_finished}
-        unfinished = unfinished if saved is not left[-1] else Counter(task.name for task in tasks)
-        unfinished -= Counter(task.name for task in tasks if task.id in finished)
-    scheduled = Counter(task.name for task in fit.snapshot.tasks)
-    return Update(
-        checkpoint_ids={saved.id for saved in left[1:]},
-        interrupt_ids={each for saved in left[1:] for each in saved.interrupts},
-        dropped=sorted(unfinished - scheduled),
-        scheduled={*scheduled},
-    )
+        left.insert(0, saved := parent)
+    return left

@@ -11,8 +11,8 @@ from langgraph.types import Interrupt, Overwrite
 NO_TASK = str(UUID(int=0))
 """What is stored under this task counts as part of its checkpoint, as with Command(update=...)."""
 
-_HANDLED = "__error_source_node__"
-_NO_OUTPUT = (ERROR, INTERRUPT, RESUME, _HANDLED)
+HANDLED = "__error_source_node__"
+_NO_OUTPUT = (ERROR, INTERRUPT, RESUME, HANDLED)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class TaskWrites:
     @property
     def is_handled(self) -> bool:
         """Whether it failed, and an error handler stands in for it."""
-        return any(self._to(_HANDLED))
+        return any(self._to(HANDLED))
 
     def overwrites(self, key: str) -> bool:
         return any(map(is_overwrite, self._to(key)))
@@ -60,5 +60,6 @@ class TaskWrites:
 
 def is_overwrite(value: Any) -> bool:
     if isinstance(value, dict):  # the two forms that it takes in JSON
-        return [*value] == ["__overwrite__"] or value.get("type") == "__overwrite__"
+        is_tagged = value.get("type") == "__overwrite__" and "value" in value
+        return is_tagged or [*value] == ["__overwrite__"]
     return isinstance(value, Overwrite)

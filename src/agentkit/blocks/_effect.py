@@ -15,7 +15,7 @@ from agentkit._common.secrets import describe
 from agentkit.blocks._gate import as_request, ruling
 from agentkit.errors import ConfigurationError, ThreadBusyError
 from agentkit.resilience import is_transient
-from agentkit.store import WAIT_SECONDS, Action, Claim, Effect, RunHandle
+from agentkit.store import WAIT_SECONDS, Action, Claim, Effect, RunHandle, doubt_about
 
 KEY_PARAMETER = "idempotency_key"
 
@@ -30,7 +30,8 @@ _OUTCOME_SCHEMA = {
     "additionalProperties": False,
 }
 
-Call = Callable[[], Awaitable[Any]]
+Call = Callable[[str], Awaitable[Any]]
+"""Makes the call with this idempotency key."""
 
 
 class Outcome(NamedTuple):
@@ -91,7 +92,7 @@ class ProtectedCall:
 
     async def _attempt(self, effect: Effect, call: Call) -> Effect:
         try:
-            result = await self._call_once(call)
+            result = await self._call_once(call, effect.id)
         except GraphInterrupt:
             raise  # a pause is no failure
         except Exception as error:
@@ -105,9 +106,9 @@ class ProtectedCall:
             await self._finish(effect)
         return effect
 
-    async def _call_once(self, call: Call) -> Any:
+    async def _call_once(self, call: Call, key: str) -> Any:
         try:
-            return await call()
+            return await call(key)
         except GraphInterrupt:
             if self.idempotent:
                 raise
@@ -127,8 +128,8 @@ class ProtectedCall:
                 f"The call to {self.action['name']} ended with its outcome unknown ({cause}). "
                 "Check with the service, then answer done, retry or abort."
             ),
-            KEY_PARAMETER: self.key,
+            KEY_PARAMETER: effect.id,
         }
-        request = as_request(content, "outcome_unknown", f"{self.ticket_id}/{effect.attempt}")
+        request = as_request(content, "outcome_unknown", doubt_about(self.ticket_id, effect))
         answer: dict[str, Any] = ruling(self.handle, request, _OUTCOME_SCHEMA).answer
         return answer

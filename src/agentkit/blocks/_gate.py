@@ -70,6 +70,14 @@ def as_request(
     return content | {TERMS_KEY: terms}
 
 
+def check_resumable() -> None:
+    if not running.saves_checkpoints():
+        raise ConfigurationError(
+            f"{running.position().node!r} is in a subgraph with checkpointer=False, which starts "
+            "over at each resume and would approve again. Compile it with no checkpointer argument."
+        )
+
+
 def unasked(proposal: dict[str, Any]) -> Decision:
     """The decision of a gate whose condition says that there is no need to ask."""
     name, args = proposal["name"], proposal["args"]

@@ -101,9 +101,9 @@ class _Action:
             take = partial(handle.tickets.take, self.name, running.position(), shown=shown)
             if (taken := await io.call(take, is_sent=running.is_sent())) is not None:
                 return [{**each.record, "id": each.id, **each.action} for each in taken]
-            others = {
-                t.action["name"] for t in await io.call(handle.tickets.all) if t.status == "valid"
-            }
+            known = await io.call(handle.tickets.all)
+            others = {ticket.action["name"] for ticket in known if ticket.status == "valid"}
+            voiding = [t.voided_by.node for t in known if t.voided_by and t.id in shown]
         else:
             tickets = [*filter(is_ticket, approvals)]
             named = [ticket for ticket in tickets if self.name in (None, ticket["name"])]
@@ -111,9 +111,10 @@ class _Action:
             routed_here = [t for t in named if t.get("to") == node_name() and _may_be_ours(t)]
             if chosen := routed_here or (self.name and named):
                 return chosen
-            others = {ticket["name"] for ticket in tickets}
+            others, voiding = {ticket["name"] for ticket in tickets}, []
         names = ", ".join(sorted(map(repr, others - {self.name})))
         hint = f"Approved is {names}; if that is this action, pass it as name=." if names else ""
+        hint = hint or (f"A later decision at {voiding[-1]!r} made it void." if voiding else "")
         raise NotApprovedError(
             f"{node_name()!r} was reached without an unused approval of {self.name or 'it'!r}. "
             + (hint or "Route to it from a make_approval gate, and fork before that gate.")
@@ -123,25 +124,27 @@ class _Action:
         action = {"name": ticket["name"], "args": ticket["args"]}
         key = key_for(ticket["id"], action, self.key)
         signature = inspect.signature(self.fn)
-        arguments = dict(ticket["args"])
-        if KEY_PARAMETER in signature.parameters:
-            arguments[KEY_PARAMETER] = key
+
+        def arguments(key: str) -> dict[str, Any]:
+            given = {KEY_PARAMETER: key} if KEY_PARAMETER in signature.parameters else {}
+            return copy.deepcopy(ticket["args"]) | given
+
         # A call that cannot even be made must not count as an attempt with an unknown outcome.
         try:
-            signature.bind(**arguments)
+            signature.bind(**arguments(key))
         except TypeError as error:
             raise TypeError(
                 f"The function of {node_name()!r} cannot take the approved arguments "
                 f"{sorted(ticket['args'])}: {error}. Mend it, and recover the thread."
             ) from None
 
-        async def call() -> Any:
-            return await io.call(self.fn, **copy.deepcopy(arguments))
+        async def call(key: str) -> Any:
+            return await io.call(self.fn, **arguments(key))
 
         if handle:
             protected = ProtectedCall(io, handle, ticket["id"], key, action, self.idempotent)
             return await protected.run(call)
-        return Outcome("done", storable(await call()))
+        return Outcome("done", storable(await call(key)))
 
 
 def _may_be_ours(approval: Approval) -> bool:

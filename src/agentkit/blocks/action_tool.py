@@ -19,6 +19,7 @@ from agentkit.blocks._gate import (
     Decision,
     as_proposal,
     as_request,
+    check_resumable,
     decide,
     deciders,
     ticket_for,
@@ -111,6 +112,7 @@ class _GuardedTool:
                 f"The action tool {self.inner.name!r} needs the Runner's ledger. "
                 "Drive the graph with agentkit.Runner."
             )
+        check_resumable()
         args = self._normal(sent)
         # Not the task's id, which changes when an error handler sends the same call round again.
         call_id = (handle.thread.turn, runtime.tool_call_id, self.inner.name, sent)
@@ -126,10 +128,13 @@ class _GuardedTool:
         action = {"name": self.inner.name, "args": self._normal(decision["args"])}
         key = key_for(ticket_id, action, self.key)
         takes = _parameters(self.inner)
-        offered = {KEY_PARAMETER: key, "runtime": runtime}
-        given = decision["args"] | {name: offered[name] for name in offered if name in takes}
-        protected = ProtectedCall(io, handle, ticket_id, key, action, self.idempotent)
-        outcome = await protected.run(lambda: self._call(io, given))
+
+        async def call(key: str) -> Any:
+            offered = {KEY_PARAMETER: key, "runtime": runtime}
+            given = {name: offered[name] for name in offered if name in takes}
+            return await self._call(io, decision["args"] | given)
+
+        outcome = await ProtectedCall(io, handle, ticket_id, key, action, self.idempotent).run(call)
 
         if outcome.status == "aborted":
             return self._refusal(runtime, "The call's outcome is unknown, and it was given up.")

@@ -22,6 +22,7 @@ from agentkit.blocks._gate import (
     as_proposal,
     as_request,
     by_id,
+    check_resumable,
     decide,
     deciders,
     is_of_this_graph,
@@ -157,15 +158,14 @@ class _Gate:
         approvals = records_in(state, "approvals", ApprovalState)
         at_limit = _revisions(approvals) >= self.max_revisions
 
-        handle = RunHandle.current()
+        if handle := RunHandle.current():
+            check_resumable()
         if handle and (asked := handle.request_about(step_id())):
             return await self._ask(io, asked.value, at_limit, approvals)
         proposal = as_proposal(await io.call(self.propose, state))
         if not handle:
             approvals = _replaced(approvals, proposal)
-        # Whatever the state is now, somebody has been asked and may yet refuse.
-        must_ask = handle and handle.is_expected_to_ask(running.position().node)
-        if self.when and not must_ask and not await io.call(self.when, state):
+        if await self._approves_by_policy(io, state, proposal):
             decision = unasked(proposal)
             return await self._conclude(io, step_id(), proposal, decision, "approved", approvals)
         request = as_request(proposal, "approval", step_id(), self.policy)
@@ -175,6 +175,17 @@ class _Gate:
         # A @task would do too, but a few parallel gates then deadlock LangGraph's threads.
         saved = {"request": request, "at_limit": at_limit, "voided": approvals}
         return Command(goto=Send(node_name(), {SAVED_REQUEST: saved}))
+
+    async def _approves_by_policy(self, io: Driver, state: Any, proposal: dict[str, Any]) -> bool:
+        """`when` cannot overrule a person who has been asked, or who has changed the arguments."""
+        if not self.when:
+            return False
+        if handle := RunHandle.current():
+            here, shown = running.position(), by_id(read(state, "approvals") or ())
+            is_edited = await io.call(handle.tickets.was_edited_away, proposal, here, shown)
+            if is_edited or handle.is_expected_to_ask(here.node):
+                return False
+        return not await io.call(self.when, state)
 
     async def _ask(
         self, io: Driver, request: dict[str, Any], at_limit: bool, earlier: list[Any]

@@ -78,7 +78,7 @@ class HandoffBrief(BaseModel):
         return {
             "version": _FORMAT_VERSION,
             "id": step_id("handoff", key, content),
-            "thread_id": None if (thread := thread_id()) is None else str(thread),
+            "thread_id": thread_id(),
             "at": (at or datetime.now(UTC)).isoformat(),
             "schema": type(self).__name__,
             "brief": json.loads(content),

@@ -135,8 +135,7 @@ class Inspection:
 
     @cached_property
     def _update(self) -> updates.Update | None:
-        is_update = self.head and self.head.is_update
-        return updates.behind(self.fit, self.head) if self.head and is_update else None
+        return updates.behind(self.fit) if self.fit.updated else None
 
     @property
     def _harm_of_update(self) -> str | None:
@@ -147,11 +146,12 @@ class Inspection:
         if is_owed and update.dropped:
             return (
                 f"update_state has dropped its next step, {update.dropped}. Put that back with "
-                "graph.update_state(config, Command(goto=...)), or fork the thread with the new "
-                f"values, {_OR_SUPERSEDE}"
+                "graph.update_state(config, Command(goto=...), as_node=the node before it), or "
+                f"fork the thread with the new values, {_OR_SUPERSEDE}"
             )
-        gates = (t.gate.node for t in tickets if t.gate.top_checkpoint_id in update.checkpoint_ids)
-        if repeated := sorted({gate.partition("/")[0] for gate in gates} & update.scheduled):
+        gates = {t.gate.node for t in tickets if t.gate.runs_from_any(update.checkpoint_ids)}
+        holding = (n for n in update.scheduled if any(f"{g}/".startswith(f"{n}/") for g in gates))
+        if repeated := sorted(holding):
             return (
                 f"update_state makes {repeated} start over, and what was approved there could be "
                 f"carried out twice. Fork the thread with the new values, {_OR_SUPERSEDE}"

@@ -9,6 +9,7 @@ from agentkit.store._database import Row as Row
 from agentkit.store._database import Session as Session
 from agentkit.store._effects import Claim as Claim
 from agentkit.store._effects import Effect as Effect
+from agentkit.store._effects import doubt_about as doubt_about
 from agentkit.store._handle import RunHandle as RunHandle
 from agentkit.store._ledger import Ledger as Ledger
 from agentkit.store._open import open_checkpointer

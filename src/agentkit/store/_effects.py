@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from agentkit.store import _threads
+from agentkit.store import _requests, _threads
 from agentkit.store._database import Session, dump, load
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._tickets import Action
@@ -61,8 +61,8 @@ class Effects:
         )
 
         def claim(session: Session) -> Claim | None:
-            attempt = first
-            if earlier := _lock(session, first):
+            attempt = replace(first, id=_key_in_use(session, first))
+            if earlier := _lock(session, attempt):
                 by_another = earlier.ticket_id != ticket_id
                 if by_another and _is_in_flight(session, earlier):
                     return None
@@ -70,9 +70,11 @@ class Effects:
                     self._audit(session, earlier, "effect_skipped")
                 # A service that knows the key ignores the arguments, so they must be the same.
                 is_harmless = idempotent and not (by_another and earlier.action != action)
+                if _requests.current(session, writer.thread_id, doubt_about(ticket_id, earlier)):
+                    is_harmless = False  # A person has been asked, so it is for them to say.
                 if earlier.status == "done" or not (is_harmless or earlier.attempt == repeat):
                     return Claim(earlier, is_granted=False)
-                attempt = replace(first, attempt=earlier.attempt + 1)
+                attempt = replace(attempt, attempt=earlier.attempt + 1)
                 _save(session, attempt)
             self._audit(session, attempt, "effect_started")
             return Claim(attempt, is_granted=True)
@@ -100,6 +102,21 @@ class Effects:
             result=effect.result,
             error=effect.error,
         )
+
+
+def doubt_about(ticket_id: str, effect: Effect) -> str:
+    """The subject of the request that asks how an attempt ended."""
+    return f"{ticket_id}/{effect.attempt}"
+
+
+def _key_in_use(session: Session, first: Effect) -> str:
+    """A ticket keeps the key of its first attempt, though a release may compute another."""
+    row = session.first(
+        "SELECT id FROM agentkit_effects WHERE thread_id = :thread_id AND ticket_id = :ticket_id",
+        thread_id=first.thread_id,
+        ticket_id=first.ticket_id,
+    )
+    return str(row["id"]) if row else first.id
 
 
 def _lock(session: Session, first: Effect) -> Effect | None:

@@ -134,6 +134,8 @@ _LEDGER = [
     ALTER TABLE agentkit_tickets ADD status TEXT NOT NULL DEFAULT 'valid';
     ALTER TABLE agentkit_tickets ADD details TEXT;
     CREATE INDEX agentkit_tickets_by_turn ON agentkit_tickets (thread_id, turn);
+    DROP INDEX agentkit_effects_by_thread;
+    CREATE INDEX agentkit_effects_by_ticket ON agentkit_effects (thread_id, ticket_id);
 
     CREATE TABLE agentkit_accounts (
         thread_id TEXT NOT NULL,

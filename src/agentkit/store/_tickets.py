@@ -109,6 +109,16 @@ class Tickets:
             self._commit(voided, self._as_new(decision) if is_approved else None, by)
             return [t for t in self.all() if t.status == "void" and t.voided_by == here]
 
+    def was_edited_away(self, action: Action, here: Position, shown: Shown) -> bool:
+        """Whether a person has changed these very arguments, in a ticket that is still unused."""
+        return any(
+            (ticket.action["name"], ticket.proposed) == (action["name"], action["args"])
+            and ticket.action["args"] != ticket.proposed
+            and _is_earlier_and_unused(ticket, here, shown)
+            for ticket in self.all()
+            if ticket.status == "valid"
+        )
+
     def take(
         self, name: str | None, here: Position, *, is_sent: bool, shown: Shown
     ) -> list[Ticket] | None:
@@ -133,10 +143,7 @@ class Tickets:
 
     def _replaces(self, decision: Ticket, ticket: Ticket, is_sent: bool, shown: Shown) -> bool:
         here = decision.gate
-        is_earlier = ticket.id in shown or here.follows(ticket.gate)
-        # An earlier attempt at the subgraph around both may have left it unused.
-        is_left_over = not (here.is_beside(ticket.gate) or ticket.taken_by)
-        if ticket.id == decision.id or not (is_earlier or is_left_over):
+        if ticket.id == decision.id or not _is_earlier_and_unused(ticket, here, shown):
             return False
         same_action = ticket.action["name"] == decision.action["name"]
         if same_action and decision.proposed in (ticket.action["args"], ticket.proposed):
@@ -162,8 +169,14 @@ class Tickets:
             (t for t in named if t.id in shown and _is_shown_unused(shown[t.id])),
             key=lambda ticket: order[ticket.id],
         )
-        hidden = [t for t in named if t.id not in shown and t.record and here.follows(t.gate)]
-        hidden = [] if is_sent and shown else hidden
+        # One that it does not show must come from a gate of this very graph, and be meant for it.
+        hidden = [
+            t
+            for t in named
+            if t.id not in shown and t.record and here.follows(t.gate)
+            if here.shares_graph_with(t.gate)
+            and (not shown if is_sent else self._is_node(t.to, here))
+        ]
         # A task that failed after its effect left no outcome in the state. The record supplies it.
         unreported = [ticket for ticket in unused if ticket.status == "used"]
         for tickets in (self._open(unused, here), self._open(hidden, here), unreported):
@@ -237,6 +250,12 @@ class Tickets:
             found = self._writer.read(lambda s: of_turn(s, self._writer.thread_id, self._turn))
             self._known = {ticket.id: ticket for ticket in found}
         return self._known
+
+
+def _is_earlier_and_unused(ticket: Ticket, here: Position, shown: Shown) -> bool:
+    if ticket.id in shown:
+        return not shown[ticket.id].get("outcome")  # Ledger 2 did not mark a ticket as used.
+    return here.follows(ticket.gate)
 
 
 def _is_shown_unused(approval: Mapping[str, Any]) -> bool:

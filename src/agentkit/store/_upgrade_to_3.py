@@ -43,10 +43,11 @@ def _complete_tickets(session: Session, thread: Thread, head: str) -> None:
     for ticket in tickets:
         completed = replace(ticket, gate=Position("", "", [["", head]]))
         if own := asked.get(ticket.id):
+            is_past = any(r.created_at >= (own.closed_at or 0) for r in asked.values() if r != own)
             completed = replace(
                 ticket,
                 status="void" if ticket.id in void else "valid",
-                gate=Position(own.node or "", "", [["", "" if _after(own, asked) else head]]),
+                gate=Position(own.node or "", "", [["", "" if is_past else head]]),
                 proposed=own.value["args"],
                 roles=own.policy.get("roles", []),
             )
@@ -57,26 +58,32 @@ def _is_gate(request: Request) -> bool:
     return request.kind == "approval" and request.status != "superseded"
 
 
-def _after(own: Request, asked: dict[str, Request]) -> list[Request]:
-    return [r for r in asked.values() if r is not own and r.created_at >= (own.closed_at or 0)]
-
-
 def _void_ids(tickets: list[Ticket], asked: dict[str, Request], attempted: set[str]) -> set[str]:
-    """Of the sign-offs of one effect the last counts, unless an earlier one has made the call."""
-    issued, void = {ticket.id for ticket in tickets}, set()
-    for ticket in tickets:
-        if not (own := asked.get(ticket.id)) or own.tool_call:
+    """Of the sign-offs of one effect the last counts, unless an earlier one has made the call.
+
+    Branches with equal arguments look alike here, so a decision replaces at most one ticket, and
+    only one from a gate that had asked before its own gate first did.
+    """
+    by_id = {ticket.id: ticket for ticket in tickets}
+    gates = [*dict.fromkeys(request.node for request in asked.values())]
+    standing: list[Request] = []
+    void = set()
+    for request in (r for r in asked.values() if r.status != "open" and not r.tool_call):
+        signed_off = (
+            earlier
+            for earlier in standing
+            if gates.index(earlier.node) < gates.index(request.node)
+            and request.created_at >= (earlier.closed_at or 0)
+            and request.name == earlier.name
+            and request.value["args"]
+            in (earlier.value["args"], by_id[earlier.subject].action["args"])
+        )
+        earlier, is_approved = next(signed_off, None), request.subject in by_id
+        if earlier and is_approved and earlier.subject in attempted:
+            void |= {request.subject} - attempted
             continue
-        later = {
-            request.subject
-            for request in _after(own, asked)
-            if request.status != "open"
-            and not request.tool_call
-            and request.name == own.name
-            and request.value["args"] in (ticket.action["args"], own.value["args"])
-        }
-        if ticket.id in attempted and later <= issued:
-            void |= later - attempted
-        elif later:
-            void.add(ticket.id)
+        if earlier:
+            void.add(earlier.subject)
+            standing.remove(earlier)
+        standing += [request] if is_approved else []
     return void

@@ -145,12 +145,16 @@ def test_a_policy_cannot_put_back_the_amount_that_a_person_has_edited(saver):
 
     run = runner.resume(request.id, {"type": "edit", "args": {"amount": 10}})
 
-    assert (run.pending[0].node, bank.paid) == ("audit", [])
+    assert (run.pending[0].value["args"], bank.paid) == ({"amount": 900}, [])
 
 
-def test_a_gate_in_a_subgraph_that_saves_nothing_is_refused_before_it_asks(make_runner, memory):
-    builder = StateGraph(Order).add_node("billing", billing([], checkpointer=False))
-    runner = make_runner(builder.add_edge(START, "billing").compile(memory))
+def around(subgraph):
+    return StateGraph(Order).add_node("inner", subgraph).add_edge(START, "inner")
+
+
+@pytest.mark.parametrize("unsaved", [billing([], False), around(billing([])).compile(False)])
+def test_a_gate_within_a_subgraph_that_saves_nothing_is_refused(make_runner, memory, unsaved):
+    runner = make_runner(around(unsaved).compile(memory))
     with pytest.raises(ConfigurationError, match="checkpointer=False"):
         runner.start({"order": "A"})
     assert runner.inbox() == []
@@ -158,8 +162,8 @@ def test_a_gate_in_a_subgraph_that_saves_nothing_is_refused_before_it_asks(make_
 
 def test_any_other_subgraph_that_saves_nothing_runs(make_runner, memory):
     inner = StateGraph(Order).add_node("print", lambda _: {"receipt": "printed"})
-    builder = StateGraph(Order).add_node("inner", inner.add_edge(START, "print").compile(False))
-    run = make_runner(builder.add_edge(START, "inner").compile(memory)).start({})
+    builder = around(inner.add_edge(START, "print").compile(False))
+    run = make_runner(builder.compile(memory)).start({})
     assert run.values["receipt"] == "printed"
 
 
@@ -233,3 +237,11 @@ def test_a_business_key_in_doubt_is_not_reused_for_another_amount(saver):
     assert (second.pending[0].kind, bank.paid) == ("outcome_unknown", [100])
     [done] = runner.recover("first").values["approvals"]
     assert (done["outcome"], done["args"]) == ("done", {"amount": 100})
+
+
+def test_a_gate_after_a_finished_subgraph_is_answered_at_any_depth(make_runner, saver):
+    finished = StateGraph(Order).add_node(idle).add_edge(START, "idle").compile()
+    middle = around(finished).add_node("billing", billing(paid := [])).add_edge("inner", "billing")
+    runner = make_runner(around(middle.compile()).compile(saver))
+    [request] = runner.start({"order": "A"}).pending
+    assert (runner.resume(request.id, "approve").status, paid) == ("done", ["A"])

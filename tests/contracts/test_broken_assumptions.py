@@ -34,6 +34,7 @@ def fails_on(assumption):
         ("configurable", "checkpoint_map", running.position, "graphs around it"),
         ("configurable", "__pregel_scratchpad", running.first_step_of_call, "whole recursion"),
         ("configurable", "__pregel_read", lambda: running.takes_one_value_a_step("a"), "partial"),
+        ("configurable", "__pregel_call", running.saves_checkpoints, "loop that runs it"),
     ],
 )
 def test_a_key_that_is_gone_from_the_config_of_a_task(monkeypatch, part, key, look, assumption):
@@ -84,20 +85,20 @@ def test_a_mark_of_the_last_checkpoint_id_that_is_gone(monkeypatch):
 def test_another_name_for_the_write_of_a_handled_error(monkeypatch, memory):
     monkeypatch.setattr(_constants, "ERROR_SOURCE_NODE", "__handled__")
     with fails_on("error is handled"):
-        Runner(chain(a=idle).compile(memory))
+        Runner(chain(a=idle).compile(memory)).start({})
 
 
 def test_a_key_that_is_gone_from_the_metadata_of_a_checkpoint(monkeypatch, memory):
     monkeypatch.delitem(CheckpointMetadata.__annotations__, "parents")
     with fails_on("metadata has"):
-        Runner(chain(a=idle).compile(memory))
+        Runner(chain(a=idle).compile(memory)).start({})
 
 
 def test_another_name_for_the_channel_that_starts_a_node(monkeypatch, memory):
     graph = chain(a=idle).compile(memory)
     monkeypatch.setattr(graph.nodes["a"], "triggers", ["start:a"])
     with fails_on("channels that start a node"):
-        Runner(graph)
+        Runner(graph).start({})
 
 
 def test_a_part_that_is_gone_from_a_compiled_graph(monkeypatch):

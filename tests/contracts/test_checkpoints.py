@@ -223,7 +223,7 @@ def test_a_saver_lists_the_newest_checkpoint_of_any_namespace_first(saver):
 
 def updated(graph, as_node):
     graph.update_state(THREAD, {"text": "new"}, as_node=as_node)
-    return updates.behind(Release(graph, graph.checkpointer, {}).fit("t", head(graph), ()))
+    return updates.behind(Release(graph, graph.checkpointer, {}).fit("t", head(graph), {}))
 
 
 def test_update_state_leaves_a_pause_behind_and_follows_the_edges_of_one_node():

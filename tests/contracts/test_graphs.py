@@ -87,7 +87,8 @@ def test_a_copy_of_a_channel_runs_its_reducer_and_leaves_the_graph_alone():
 
 def lacks(old, builder):
     release = Release(builder.compile(old.checkpointer), old.checkpointer, {})
-    return release.fit("t", head(old), subgraph_namespaces(old)).lacks
+    begun = {name: head(old, name).id for name in subgraph_namespaces(old)}
+    return release.fit("t", head(old), begun).lacks
 
 
 def test_a_task_whose_node_is_gone_is_skipped_and_the_thread_reads_as_finished():

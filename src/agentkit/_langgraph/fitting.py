@@ -25,7 +25,7 @@ class Fit:
     """A graph set against a thread.
 
     Attributes:
-        begun: The namespaces that have saved a checkpoint in the current step.
+        begun: The namespaces that have saved in the current step, with their latest checkpoints.
         lacks: What the saved work needs and the graph does not have, in words.
         misfits: The saved channels that the graph does not have, or has in another form.
         updated: The graphs whose latest checkpoint is one of `update_state`.
@@ -34,7 +34,7 @@ class Fit:
     graph: Graph
     saver: BaseCheckpointSaver[str]
     thread_id: str
-    begun: Collection[str]
+    begun: Mapping[str, str]
     lacks: list[str] = field(default_factory=list)
     misfits: set[tuple[Path, str]] = field(default_factory=set)
     updated: list[tuple[Saved, Graph]] = field(default_factory=list)
@@ -53,7 +53,8 @@ class Fit:
         self.updated += [(saved, graph)] if saved.is_update else []
         prefix = "".join(f"{name}/" for name in path)
         self.lacks += _lacking(saved, graph, prefix)
-        begun = namespaces.tasks_below(saved.namespace, self.begun)
+        since = (namespace for namespace, latest in self.begun.items() if latest > saved.id)
+        begun = namespaces.tasks_below(saved.namespace, since)
         if self.lacks or misfits or not (saved.interrupts or begun):
             return
         snapshot = self.snapshot_at(saved, graph) if path else self.snapshot
@@ -120,7 +121,7 @@ class Release:
         self._adapted = lru_cache(32)(partial(adapted, graph, renamed))
         self.graph = self._adapted()
 
-    def fit(self, thread_id: str, head: Saved | None, begun: Collection[str]) -> Fit:
+    def fit(self, thread_id: str, head: Saved | None, begun: Mapping[str, str]) -> Fit:
         """The form of the graph that suits a thread, and what it lacks all the same."""
         fits = []
         for old_joins in (False, True) if self._renamed else (False,):
@@ -130,7 +131,7 @@ class Release:
         return min(fits, key=lambda fit: len(fit.lacks))
 
     def _surveyed(
-        self, thread_id: str, head: Saved | None, begun: Collection[str], old_joins: bool
+        self, thread_id: str, head: Saved | None, begun: Mapping[str, str], old_joins: bool
     ) -> Fit:
         kept: frozenset[tuple[Path, str]] = frozenset()
         while True:

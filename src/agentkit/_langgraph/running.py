@@ -66,8 +66,13 @@ def position() -> Position:
 
 def saves_checkpoints() -> bool:
     """False within a subgraph that was compiled with `checkpointer=False`."""
-    with assuming("a task's config has its graph's checkpointer"):
-        return bool(get_config()["configurable"]["__pregel_checkpointer"])
+    config = get_config()
+    with assuming("a task's config leads to the loop that runs it"):
+        while True:
+            loop = config["configurable"]["__pregel_call"].keywords["schedule_task"].__self__
+            if loop.checkpointer is None or not loop.checkpoint_ns:
+                return loop.checkpointer is not None
+            config = loop.config
 
 
 def first_step_of_call() -> int:

@@ -3,7 +3,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import calls, delegation, growth, stores
+from benchmarks.speed import calls, delegation, growth, scaling, stores
 
 PARTS = {
     part.__name__: part
@@ -16,6 +16,9 @@ PARTS = {
         calls.breaker,
         calls.start,
         growth.growth,
+        scaling.long_threads,
+        scaling.listings,
+        scaling.parallel_gates,
     )
 }
 

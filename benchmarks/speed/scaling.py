@@ -1,0 +1,152 @@
+"""The Runner at ten times the size: a longer thread, a fuller inbox and more gates at once."""
+
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import pairwise
+from typing import Annotated
+
+import psycopg
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command, Send, interrupt
+
+from agentkit import (
+    ApprovalPolicy,
+    ApprovalState,
+    Budget,
+    BudgetState,
+    Runner,
+    history,
+    make_action,
+    make_approval,
+    open_checkpointer,
+)
+from benchmarks.speed.timing import at_most, interleaved
+from tests.support.servers import running_postgres
+
+
+class State(ApprovalState, BudgetState, total=False):
+    order: int
+    log: Annotated[list[str], history()]
+
+
+def propose(state):
+    return {"name": "refund", "args": {"order": state["order"]}}
+
+
+def refund(order):
+    return order
+
+
+def long_threads():
+    gated = StateGraph(State).add_node("pay", make_action(refund))
+    gated.add_node("first", make_approval(propose, on_approve="pay", when=lambda _: False))
+    guarded = Budget(calls=10).guard(lambda _: {"log": ["y" * 100]})
+    builders = {"a gate": gated, "a budget": StateGraph(State).add_node("first", guarded)}
+    lengths = (20, 200, 2000)
+    for block, builder in builders.items():
+        builder.add_edge(START, "first")
+        stored = {}
+        chats = (partial(_chat, builder, turns, stored) for turns in lengths)
+        cpu = dict(zip(lengths, interleaved(3, *chats, clock=time.process_time), strict=True))
+        for short, long in pairwise(lengths):
+            work = f"{long:,} turns with {block}"
+            yield at_most(f"{work}, CPU; {short}", cpu[long], cpu[short], 15)
+            yield at_most(f"{work}, bytes; {short}", stored[long], stored[short], 15, _megabytes)
+
+
+def _chat(builder, turns, stored):
+    path = f"{time.monotonic_ns()}.db"
+    with open_checkpointer(path) as saver:
+        runner = Runner(builder.compile(saver))
+        for turn in range(turns):
+            runner.start({"order": turn, "log": ["x" * 100]}, thread_id="t")
+    with closing(sqlite3.connect(path)) as database:
+        [(stored[turns],)] = database.execute(
+            "SELECT (SELECT sum(length(checkpoint)) FROM checkpoints)"
+            " + (SELECT sum(length(value)) FROM writes)"
+        )
+
+
+def _megabytes(size):
+    return f"{size / 1e6:.3g} MB"
+
+
+def listings():
+    sizes = (100_000, 10_000)
+    with ExitStack() as stack:
+        server = stack.enter_context(running_postgres())
+        stores = {
+            "SQLite": (sqlite3.connect, [f"{size}.db" for size in sizes]),
+            "Postgres": (psycopg.connect, [stack.enter_context(server.database()) for _ in sizes]),
+        }
+        for store, (connect, urls) in stores.items():
+            runners = [
+                _with_waiting(size, stack.enter_context(open_checkpointer(url)), connect(url))
+                for size, url in zip(sizes, urls, strict=True)
+            ]
+            for shown, call in _LISTINGS.items():
+                seconds = interleaved(300, *(partial(call, runner) for runner in runners))
+                yield at_most(f"`{shown}`, 100,000 waiting, {store}; 10,000", *seconds, 1.2)
+
+
+_LISTINGS = {
+    "inbox(thread_id=)": lambda runner: runner.inbox(thread_id="t-5000"),
+    "inbox(name=)": lambda runner: runner.inbox(name="another"),
+    "sweep()": Runner.sweep,
+    "stalled()": Runner.stalled,
+}
+
+
+def _with_waiting(threads, saver, database):
+    """One thread really waits, and the others are copies of its rows in the ledger."""
+    gate = make_approval(propose, on_approve=END, policy=ApprovalPolicy(expires_in=86_400))
+    builder = StateGraph(State).add_node("approve", gate).add_edge(START, "approve")
+    runner = Runner(builder.compile(saver), on_request=lambda _: None)
+    runner.start({"order": 1}, thread_id="t")
+    with closing(database):
+        for table in ("agentkit_threads", "agentkit_requests"):
+            found = database.execute(f"SELECT * FROM {table}").description
+            columns = [column[0] for column in found if column[0] != "seq"]
+            values = (f"{c} || '-' || n" if c in ("id", "thread_id") else c for c in columns)
+            database.execute(
+                "WITH RECURSIVE numbers(n) AS"
+                f" (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {threads})"
+                f" INSERT INTO {table} ({', '.join(columns)})"
+                f" SELECT {', '.join(values)} FROM {table}, numbers"
+            )
+        database.commit()
+    assert len(runner.inbox(thread_id=f"t-{threads}")) == 1
+    return runner
+
+
+def parallel_gates():
+    def fanned(width, gate):
+        sends = [Send("gate", {"order": order}) for order in range(width)]
+        builder = StateGraph(State).add_node("gate", gate)
+        return builder.add_conditional_edges(START, lambda _: sends)
+
+    def ours(width):
+        saver = stack.enter_context(open_checkpointer(f"ours-{width}.db"))
+        runner = Runner(fanned(width, make_approval(propose, on_approve=END)).compile(saver))
+        pending = runner.start({}).pending
+        return lambda: runner.resume(pending.pop().id, "approve")
+
+    def stock(width):
+        def ask(state):
+            return {"log": [interrupt(propose(state))]}
+
+        saver = stack.enter_context(SqliteSaver.from_conn_string(f"stock-{width}.db"))
+        graph, thread = fanned(width, ask).compile(saver), {"configurable": {"thread_id": "t"}}
+        invoke = partial(graph.invoke, config=thread, durability="sync")
+        pending = [*invoke({})["__interrupt__"]]
+        return lambda: invoke(Command(resume={pending.pop().id: "approve"}))
+
+    with ExitStack() as stack:
+        many, few, stock_many, stock_few = interleaved(
+            7, ours(1000), ours(100), stock(1000), stock(100)
+        )
+    yield at_most("Answering one of 1,000 parallel gates; of 100", many, few, None)
+    yield at_most("The same with bare `interrupt()` and `invoke`", stock_many, stock_few, None)

@@ -62,6 +62,7 @@ nav:
       - serving.md
   - In production:
       - deployment.md
+      - releases.md
       - workers.md
       - monitoring.md
       - pruning.md

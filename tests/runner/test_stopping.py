@@ -11,7 +11,9 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
+from langgraph.graph import START
 from langgraph.runtime import RunControl
+from langgraph.types import interrupt
 
 from agentkit import Runner
 from tests.support.graphs import chain, logged
@@ -124,3 +126,46 @@ async def test_cancelling_a_call_stops_no_other_that_shares_its_control(memory):
 
     assert (runner.get("leaver").status, stayer.result().status) == ("stalled", "done")
     assert not shared.drain_requested
+
+
+def ask(state):
+    return {"log": [interrupt("Go on?")]}
+
+
+def beside_a_pause(*nodes):
+    return chain(*nodes).add_node("beside", ask).add_edge(START, "beside")
+
+
+def test_a_subgraph_that_is_stopped_beside_a_pause_is_recovered(make_runner, saver):
+    control = RunControl()
+
+    def stop(state):
+        control.request_drain()
+
+    def work(state):
+        return chain(stop, third).compile().invoke(state)
+
+    runner = make_runner(beside_a_pause(work).compile(saver))
+
+    assert runner.start({}, thread_id="t", control=control).status == "stalled"
+    run = runner.recover("t")
+    assert (run.status, run.values["log"]) == ("waiting", ["third"])
+
+
+def test_a_subgraph_that_is_stopped_before_it_asks_again_keeps_its_request(make_runner, saver):
+    controls = []
+
+    def work(state):
+        for control in controls:
+            control.request_drain()
+        return chain(ask).compile().invoke(state)
+
+    builder = beside_a_pause(work).add_node("answered", lambda _: {"log": [interrupt("Now?")]})
+    runner = make_runner(builder.add_edge(START, "answered").compile(saver))
+    [now] = [request for request in runner.start({}).pending if request.value == "Now?"]
+    others = [request for request in runner.inbox() if request != now]
+
+    controls.append(RunControl())
+    runner.resume(now.id, "yes", control=controls[0])
+
+    assert runner.inbox() == others

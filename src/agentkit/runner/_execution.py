@@ -102,8 +102,8 @@ class Execution:
         deadline = time.monotonic() + WAIT_SECONDS
         while call.tool_turns.is_busy and time.monotonic() < deadline:
             yield Sleep(0.01)
-        if call.refusal:
-            raise call.refusal
+        if stop := call.refusal or call.nodes.drain:
+            raise stop
         thread.read_state()
         return [*call.raised.values()]
 

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.types import Interrupt
 
 from agentkit._langgraph.events import TaskStart, task_start
@@ -19,6 +19,7 @@ class NodeWatcher(BaseCallbackHandler):
 
     Attributes:
         steps: The steps of the top graph that have run.
+        drain: What stopped a subgraph. LangGraph drops it if a task beside that one pauses.
     """
 
     run_inline = raise_error = True
@@ -31,6 +32,7 @@ class NodeWatcher(BaseCallbackHandler):
         is_repeated_pause: Callable[[str, list[Interrupt]], bool],
     ) -> None:
         self.steps: set[int] = set()
+        self.drain: GraphDrained | None = None
         self._handle, self._subgraphs = handle, subgraphs
         self._is_repeated_pause = is_repeated_pause
         self._running: dict[UUID, tuple[TaskStart, float, float]] = {}
@@ -62,6 +64,8 @@ class NodeWatcher(BaseCallbackHandler):
             self.keep_alive(error)
             self._end(run_id, "failed")
         elif not isinstance(error, GraphInterrupt):
+            if isinstance(error, GraphDrained) and run_id in self._running:
+                self.drain = error
             self._end(run_id, "done")
         elif running := self._running.get(run_id):
             task, interrupts = running[0], [*error.args[0]]

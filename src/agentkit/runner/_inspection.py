@@ -40,7 +40,7 @@ class Inspection:
         """Why this graph cannot continue the thread, and what to do about it."""
         if not self.head or (self._thread.status == "done" and not self.head.scheduled):
             return None
-        if lacks := self.fit.lacks:
+        if lacks := dict.fromkeys(self.fit.lacks):  # Each Send to a subgraph lacks the same.
             return (
                 f"It needs {' and '.join(lacks)}, which this graph lacks. If a node has a new "
                 "name, pass Runner(renamed={'old': 'new'}). If the thread is another graph's, "

@@ -1,16 +1,18 @@
 """The ledger says which approvals are still to be carried out, whatever the graph's shape."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
+from typing_extensions import TypedDict
 
 from agentkit import (
     ApprovalPolicy,
     ApprovalState,
     ConfigurationError,
     NotAllowedError,
+    NotApprovedError,
     Runner,
     make_action,
     make_approval,
@@ -245,3 +247,25 @@ def test_a_gate_after_a_finished_subgraph_is_answered_at_any_depth(make_runner, 
     runner = make_runner(around(middle.compile()).compile(saver))
     [request] = runner.start({"order": "A"}).pending
     assert (runner.resume(request.id, "approve").status, paid) == ("done", ["A"])
+
+
+@pytest.mark.parametrize("sees", [Order, TypedDict("Nothing", {})], ids=["shared", "private"])
+@pytest.mark.parametrize(("answer", "expected"), [("approve", ["B"]), ("reject", [])])
+def test_a_gate_that_leads_into_a_subgraph_is_overruled_by_the_gate_there(
+    saver, sees, answer, expected
+):
+    def proposing(order, on_approve):
+        proposal = {"name": "refund", "args": {"order": order}}
+        return make_approval(lambda _: proposal, on_approve=on_approve)
+
+    finance = StateGraph(Order, input_schema=sees).add_node("approve", proposing("B", END))
+    builder = StateGraph(Order).add_node("clerk", proposing("A", "finance"))
+    builder.add_node("finance", finance.add_edge(START, "approve").compile())
+    builder.add_node("pay", paying(paid := [])).add_edge(START, "clerk").add_edge("finance", "pay")
+    runner = Runner(builder.compile(saver))
+    [second] = runner.resume(runner.start({}).pending[0].id, "approve").pending
+
+    with nullcontext() if expected else pytest.raises(NotApprovedError):
+        runner.resume(second.id, answer)
+
+    assert paid == expected

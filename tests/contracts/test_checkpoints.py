@@ -11,9 +11,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite, Send
 from typing_extensions import TypedDict
 
-from agentkit._langgraph import ordering, snapshots, updates
+from agentkit._langgraph import memories, ordering, snapshots, updates
 from agentkit._langgraph.fitting import Release
-from agentkit._langgraph.saved import Saved
 from tests.contracts.graphs import (
     THREAD,
     State,
@@ -201,24 +200,21 @@ def test_a_static_breakpoint_saves_no_trace_but_can_be_worked_out(stop, expected
     assert (found.before, found.after) == expected
 
 
-def test_a_plain_resume_skips_a_subgraph_with_a_memory_where_a_replay_runs_it():
-    def calls_after(config_of):
-        calls = []
-        graph = chain(outer=chain(inner=calls.append).compile(True)).compile(InMemorySaver())
-        graph.invoke({}, THREAD)
-        graph.invoke({}, THREAD, interrupt_before=["outer"])
-        assert snapshots.needs_replay(graph, graph.checkpointer, graph.get_state(THREAD))
-        graph.invoke(None, config_of(graph))
-        return len(calls)
-
-    assert calls_after(lambda graph: THREAD) == 1
-    assert calls_after(lambda graph: head(graph).config) == 2
+class SaverOfMemories(InMemorySaver):
+    def get_tuple(self, config):
+        if found := super().get_tuple(config):
+            memories.resume_only_own_call(config, found)
+        return found
 
 
-def test_a_saver_lists_the_newest_checkpoint_of_any_namespace_first(saver):
-    graph = ran(chain(outer=chain(inner=ask).compile(True)), saver)
-    assert [Saved(each).namespace for each in saver.list(THREAD, limit=1)] == ["outer"]
-    assert not snapshots.needs_replay(graph, saver, graph.get_state(THREAD))
+@pytest.mark.parametrize(("saver_type", "expected"), [(InMemorySaver, 1), (SaverOfMemories, 2)])
+def test_a_resume_skips_a_subgraph_with_a_memory_unless_its_saver_steps_in(saver_type, expected):
+    calls = []
+    graph = chain(outer=chain(inner=calls.append).compile(True)).compile(saver_type())
+    graph.invoke({}, THREAD)
+    graph.invoke({}, THREAD, interrupt_before=["outer"])
+    graph.invoke(None, THREAD)
+    assert len(calls) == expected
 
 
 def updated(graph, as_node):

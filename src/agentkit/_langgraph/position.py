@@ -39,6 +39,10 @@ class Position(NamedTuple):
         """Whether both are nodes of the top graph, or of one call of a subgraph."""
         return self.steps[-1][0] == other.steps[-1][0]
 
+    def is_within_graph_of(self, other: "Position") -> bool:
+        """As `shares_graph_with`, but this task may also run in a subgraph of that graph."""
+        return any(namespace == other.steps[-1][0] for namespace, _ in self.steps)
+
     def shares_step_with(self, other: "Position") -> bool:
         return self.steps[-1][1] == other.steps[-1][1]
 

@@ -11,7 +11,7 @@ from langgraph.types import PregelTask, StateSnapshot
 from agentkit._langgraph import is_reserved
 from agentkit._langgraph.namespaces import address, coordinates
 from agentkit._langgraph.saved import Saved
-from agentkit._langgraph.structure import Graph, all_graphs, has_memory
+from agentkit._langgraph.structure import Graph, all_graphs
 from agentkit.errors import StoreError
 
 
@@ -89,15 +89,3 @@ def breakpoints(
 def _among(nodes: str | Sequence[str], snapshot: StateSnapshot) -> list[str]:
     names = dict.fromkeys(task.name for task in snapshot.tasks if task.name != START)
     return [name for name in names if nodes == "*" or name in nodes]
-
-
-def needs_replay(graph: Graph, saver: BaseCheckpointSaver[str], snapshot: StateSnapshot) -> bool:
-    """Whether the next step holds a subgraph with a memory, and none of it has begun.
-
-    A plain resume takes that subgraph's last call for this one, and so skips its work.
-    """
-    if not (any(task.state for task in snapshot.tasks) and any(map(has_memory, all_graphs(graph)))):
-        return False
-    thread_id, _, head_id = coordinates(snapshot.config)
-    [newest] = map(Saved, saver.list({"configurable": {"thread_id": thread_id}}, limit=1))
-    return newest.id == head_id and not newest.tasks

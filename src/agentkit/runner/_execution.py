@@ -85,11 +85,8 @@ class Execution:
         thread, handle = self.thread, self.thread.handle
         displaced = thread.displaced
         handle.expect_again(displaced)
-        call, replay = GraphCall(handle, displaced), None
-        checkpointer = thread.settings.checkpointer
-        if input is None and snapshots.needs_replay(thread.graph, checkpointer, thread.snapshot):
-            replay = snapshots.checkpoint_id(thread.snapshot)
-        config = call.config(self.config, self._meter, replay)
+        call = GraphCall(handle, displaced)
+        config = call.config(self.config, self._meter)
         try:
             yield RunGraph(thread.graph, input, config, only_save=self.is_deferred)
         except Exception:

@@ -36,9 +36,12 @@ class GraphCall(SaveFilter):
         self._saved_pauses: dict[str, list[str]] = {}
         self.nodes = NodeWatcher(handle, self._subgraphs, self._is_saved_pause)
 
-    def config(self, given: RunnableConfig, meter: Meter, replay: str | None) -> RunnableConfig:
-        ours = {"thread_id": self.thread_id, RunHandle.CONFIG_KEY: self._handle}
-        ours |= {self.CONFIG_KEY: self} | ({"checkpoint_id": replay} if replay else {})
+    def config(self, given: RunnableConfig, meter: Meter) -> RunnableConfig:
+        ours = {
+            "thread_id": self.thread_id,
+            RunHandle.CONFIG_KEY: self._handle,
+            self.CONFIG_KEY: self,
+        }
         watchers = [*self.tool_turns.handlers, self.nodes, meter]
         return {
             **given,

@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from agentkit._langgraph import ordering
+from agentkit._langgraph import memories, ordering
 from agentkit._langgraph.namespaces import address, coordinates
 from agentkit._langgraph.replay_cache import ReplayCache
 from agentkit._langgraph.saved import Saved
@@ -62,6 +62,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         if found := self._read(lambda saver: saver.get_tuple(config)):
             ordering.sort_after(found.checkpoint["id"])  # Its child may come next.
             if saves := SaveFilter.of(config):
+                memories.resume_only_own_call(config, found)
                 saves.loaded(Saved(found))
         return found
 

@@ -148,11 +148,11 @@ class Tickets:
         same_action = ticket.action["name"] == decision.action["name"]
         if same_action and decision.proposed in (ticket.action["args"], ticket.proposed):
             return True  # Two sign-offs approve one effect, not two.
-        # Each Send has a matter of its own, and so has each call of a subgraph.
-        if ticket.id not in shown and (is_sent or not here.shares_graph_with(ticket.gate)):
+        # One that is out of sight may be about another Send, or another call of a subgraph.
+        if ticket.id not in shown and (is_sent or not here.is_within_graph_of(ticket.gate)):
             return False
         ticket = self._completed(ticket, here, shown)
-        led_here = same_action and self._is_node(ticket.to, here)
+        led_here = same_action and self._is_or_holds(ticket.to, here)
         return led_here or self._is_node(ticket.gate.node, here)
 
     def _chosen(
@@ -207,10 +207,13 @@ class Tickets:
         return replace(ticket, gate=gate, to=to, record=record)
 
     def _is_node(self, path: str | None, here: Position) -> bool:
-        def today(path: str) -> list[str]:
-            return [self._renamed.get(name, name) for name in path.split("/")]
+        return path is not None and self._today(path) == self._today(here.node)
 
-        return path is not None and today(path) == today(here.node)
+    def _is_or_holds(self, path: str | None, here: Position) -> bool:
+        return path is not None and self._today(here.node).startswith(self._today(path))
+
+    def _today(self, path: str) -> str:
+        return "".join(f"{self._renamed.get(name, name)}/" for name in path.split("/"))
 
     def _as_new(self, ticket: Ticket) -> Ticket | None:
         """None for a gate that runs again and decides as before."""

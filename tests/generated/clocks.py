@@ -2,12 +2,15 @@
 
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from langgraph.checkpoint.base import id as checkpoint_ids
 
-from agentkit import Runner
-from agentkit.store import _ledger
+from agentkit import Runner, store
+
+# The cases can be played on 0.2.0 too, which has no such module.
+_ledger = getattr(store, "_ledger", SimpleNamespace())
 
 
 class Clocks:

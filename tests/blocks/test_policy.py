@@ -2,7 +2,7 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel, field_validator
 
 from agentkit import (
@@ -189,3 +189,16 @@ def test_an_edit_that_a_quorum_carries_goes_to_on_edit(under):
     runner = under({"on_edit": "lapsed"}, approvers=2)
     run = runner.resume(ask(runner), {"type": "edit", "args": {"amount": 25}}, by="ann")
     assert logged(runner.resume(run.pending[0].id, "approve", by="bob")) == ["lapsed"]
+
+
+def test_an_answer_also_applies_the_expiry_of_a_request_beside_it(make_runner, saver, bank, clock):
+    builder = refund_graph(bank.refund, {"policy": ApprovalPolicy(expires_in=10)})
+    builder.add_node("ask", lambda _: {"order": interrupt("Which order?")}).set_entry_point("ask")
+    runner = make_runner(builder.compile(saver), clock=clock)
+    runner.start({"amount": 40})
+    clock.now += 11
+    [request] = runner.inbox()
+
+    run = runner.resume(request.id, "A")
+
+    assert (run.status, run.values["approvals"][0]["status"], bank.paid) == ("done", "expired", [])

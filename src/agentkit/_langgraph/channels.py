@@ -35,7 +35,7 @@ class History(_SpacedSnapshots):
     """Snapshots lie further apart as the list grows, or they would add up to its square."""
 
     def _spacing(self, length: int) -> int:
-        return self._given * max(1, length // 500)
+        return self._given * max(1, length // 1000)
 
 
 class Records(_SpacedSnapshots):

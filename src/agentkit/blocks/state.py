@@ -33,7 +33,7 @@ def history(*, snapshot_every: int = 250) -> DeltaChannel[Any]:
 
     Args:
         snapshot_every: After this many writes a checkpoint holds the whole list. Less makes reads
-            faster, and the database larger. From 1,000 entries on, the gap grows with the list.
+            faster, and the database larger. From 2,000 entries on, the gap grows with the list.
     """
     check_count("snapshot_every", snapshot_every)
     return History(_extended, snapshot_frequency=snapshot_every)

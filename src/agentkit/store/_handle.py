@@ -138,6 +138,7 @@ class RunHandle:
         def answer(session: Session) -> None:
             request = _voting.cast(session, self._requests[request_id], ballot, self.now())
             if request.status == "answered":
+                self._expire_overdue(session, spared=request_id)  # The run delivers those too.
                 self._begin_run(session, "resume", terms)
 
         self._change(answer)
@@ -259,9 +260,10 @@ class RunHandle:
         for request in requests:
             _requests.close(session, request, "superseded", self.now(), None, by)
 
-    def _expire_overdue(self, session: Session) -> list[Request]:
+    def _expire_overdue(self, session: Session, spared: str | None = None) -> list[Request]:
         now = self.now()
-        return [_voting.expire(session, request, now) for request in self.standing.overdue(now)]
+        overdue = (request for request in self.standing.overdue(now) if request.id != spared)
+        return [_voting.expire(session, request, now) for request in overdue]
 
     def _change(self, work: Callable[[Session], object]) -> None:
         def change(session: Session) -> Standing | None:

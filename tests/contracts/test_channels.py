@@ -33,7 +33,7 @@ def holds_the_list(graph):
     return "log" in graph.checkpointer.get(THREAD)["channel_values"]
 
 
-@pytest.mark.parametrize(("length", "snapshots"), [(10, [1, 3]), (1_000, [3])])
+@pytest.mark.parametrize(("length", "snapshots"), [(10, [1, 3]), (2_000, [3])])
 def test_the_snapshot_frequency_is_read_from_the_live_channel_at_each_step(length, snapshots):
     nodes = {"a": lambda state: {"log": [0] * length}} | {name: says(name) for name in "bcd"}
     graph = ran(chain(logging_to(History(extended, snapshot_frequency=2)), **nodes))

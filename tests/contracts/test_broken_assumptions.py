@@ -88,6 +88,15 @@ def test_another_name_for_the_write_of_a_handled_error(monkeypatch, memory):
         Runner(chain(a=idle).compile(memory)).start({})
 
 
+def test_a_flag_for_resuming_that_is_gone(monkeypatch, memory):
+    remembers = chain(a=idle).compile(checkpointer=True)
+    runner = Runner(chain(inner=remembers).compile(memory))
+    runner.start({}, thread_id="t")
+    monkeypatch.delattr(_constants, "CONFIG_KEY_RESUMING")
+    with fails_on("tells a subgraph to resume"):
+        runner.start({}, thread_id="t")
+
+
 def test_a_key_that_is_gone_from_the_metadata_of_a_checkpoint(monkeypatch, memory):
     monkeypatch.delitem(CheckpointMetadata.__annotations__, "parents")
     with fails_on("metadata has"):

@@ -9,14 +9,15 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from agentkit._langgraph.assumptions import assuming
 
-_RESUMING = "__pregel_resuming"
-
 
 def resume_only_own_call(config: RunnableConfig, latest: CheckpointTuple) -> None:
     """Call this as a graph loads its checkpoint. The graph reads the changed config next."""
+    with assuming("a flag in its config tells a subgraph to resume"):
+        from langgraph._internal._constants import CONFIG_KEY_RESUMING
+
     configurable = config["configurable"]
-    if not (configurable.get("checkpoint_ns") and configurable.get(_RESUMING)):
+    if not (configurable.get("checkpoint_ns") and configurable.get(CONFIG_KEY_RESUMING)):
         return
     with assuming("a subgraph's checkpoint names the steps of the graphs around it"):
         if latest.metadata["parents"] != configurable["checkpoint_map"]:
-            configurable[_RESUMING] = False
+            configurable[CONFIG_KEY_RESUMING] = False

@@ -33,11 +33,10 @@ def behind(fit: Fit) -> Update:
     found = Update(set(), set(), [], set())
     for head, graph in fit.updated:
         left = _left_behind(fit, head)
-        unfinished: Counter[str] = Counter()
-        for saved in left:
-            tasks = fit.snapshot_at(saved, graph).tasks
+        steps = [fit.snapshot_at(saved, graph).tasks for saved in left]
+        unfinished = Counter(task.name for task in steps[0]) if steps else Counter()
+        for saved, tasks in zip(left, steps, strict=True):
             finished = {task_id for task_id, task in saved.tasks.items() if task.is_finished}
-            unfinished = Counter(task.name for task in tasks) if saved is left[0] else unfinished
             unfinished -= Counter(task.name for task in tasks if task.id in finished)
             found.checkpoint_ids.add(saved.id)
             found.interrupt_ids.update(saved.interrupts)

@@ -127,10 +127,6 @@ def _decision(request: dict[str, Any], answer: dict[str, Any], by: list[str]) ->
     )
 
 
-def is_ticket(approval: Mapping[str, Any]) -> bool:
-    return approval.get("status") == "approved" and not approval.get("outcome")
-
-
 def ticket_for(
     ticket_id: str, decision: Decision, proposed: Any, policy: ApprovalPolicy | None, **more: Any
 ) -> Ticket:

@@ -16,11 +16,11 @@ from agentkit._langgraph import running
 from agentkit._langgraph.running import node_name
 from agentkit._langgraph.writes import is_overwrite
 from agentkit.blocks._effect import KEY_PARAMETER, Outcome, ProtectedCall, key_for
-from agentkit.blocks._gate import by_id, is_of_this_graph, is_ticket
+from agentkit.blocks._gate import by_id, is_of_this_graph
 from agentkit.blocks._node import Node, check_functions, records_in
 from agentkit.blocks.approval import Approval, ApprovalState
 from agentkit.errors import ConfigurationError, NotApprovedError
-from agentkit.store import RunHandle
+from agentkit.store import RunHandle, is_ticket
 
 
 def make_action(

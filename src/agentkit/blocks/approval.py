@@ -26,7 +26,6 @@ from agentkit.blocks._gate import (
     decide,
     deciders,
     is_of_this_graph,
-    is_ticket,
     ticket_for,
     unasked,
 )
@@ -35,7 +34,7 @@ from agentkit.blocks._progress import check_names
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.blocks.state import RECORDS
 from agentkit.errors import ConfigurationError
-from agentkit.store import RunHandle, terms_of
+from agentkit.store import RunHandle, is_ticket, terms_of
 
 
 class Approval(TypedDict):

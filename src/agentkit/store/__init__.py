@@ -30,6 +30,7 @@ from agentkit.store._threads import Status as Status
 from agentkit.store._threads import Thread as Thread
 from agentkit.store._tickets import Action as Action
 from agentkit.store._tickets import Ticket as Ticket
+from agentkit.store._tickets import is_ticket as is_ticket
 from agentkit.store._voting import Ballot as Ballot
 
 # The other names are for the rooms above, and are no part of the public surface.

@@ -109,6 +109,11 @@ def doubt_about(ticket_id: str, effect: Effect) -> str:
     return f"{ticket_id}/{effect.attempt}"
 
 
+def ticket_in_doubt(subject: str) -> str:
+    """The ticket id that `doubt_about` was given."""
+    return subject.rpartition("/")[0]
+
+
 def _key_in_use(session: Session, first: Effect) -> str:
     """A ticket keeps the key of its first attempt, though a release may compute another."""
     row = session.first(

@@ -166,7 +166,7 @@ class Tickets:
         # Where the input shows tickets, as a Send's does, it says which are meant.
         order = {ticket_id: number for number, ticket_id in enumerate(shown)}
         unused = sorted(
-            (t for t in named if t.id in shown and _is_shown_unused(shown[t.id])),
+            (t for t in named if t.id in shown and is_ticket(shown[t.id])),
             key=lambda ticket: order[ticket.id],
         )
         # One that it does not show must come from a gate of this very graph, and be meant for it.
@@ -261,5 +261,6 @@ def _is_earlier_and_unused(ticket: Ticket, here: Position, shown: Shown) -> bool
     return here.follows(ticket.gate)
 
 
-def _is_shown_unused(approval: Mapping[str, Any]) -> bool:
+def is_ticket(approval: Mapping[str, Any]) -> bool:
+    """Whether the state shows this approval as unused."""
     return approval.get("status") == "approved" and not approval.get("outcome")

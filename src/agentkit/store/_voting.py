@@ -6,6 +6,7 @@ from typing import Any
 from agentkit.errors import NotAllowedError
 from agentkit.store import _requests, _tickets
 from agentkit.store._database import Session
+from agentkit.store._effects import ticket_in_doubt
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
 
 _EXPIRED = {"type": "reject", "message": "The request expired without an answer."}
@@ -78,7 +79,7 @@ def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
 
 def _check_may_retry(session: Session, request: Request, ballot: Ballot) -> None:
     """A retry makes a call, as the approval did."""
-    ticket = _tickets.find(session, request.thread_id, request.subject.rpartition("/")[0])
+    ticket = _tickets.find(session, request.thread_id, ticket_in_doubt(request.subject))
     if ticket and ticket.roles and ballot.roles.isdisjoint(ticket.roles):
         needed = " or ".join(ticket.roles)
         raise NotAllowedError(f"A retry makes the call again, so it needs the role {needed}.")

@@ -4,6 +4,8 @@ from ._ask import aask, ask
 from ._load import load_model
 from ._meter import Meter as Meter
 from ._meter import current_meter as current_meter
+from ._reply import is_cut_off as is_cut_off
+from ._reply import is_refusal as is_refusal
 from ._usage import Usage
 from ._usage import usage_of_call as usage_of_call
 

@@ -29,6 +29,11 @@ def is_refusal(reply: AIMessage) -> bool:
     )
 
 
+def is_cut_off(reply: AIMessage) -> bool:
+    """Whether the model was stopped at a length limit. A refusal is never also cut off."""
+    return bool(_finish_reasons(reply) & _CUT_OFF) and not is_refusal(reply)
+
+
 def answer_text(reply: AIMessage) -> str:
     """What the model gave as its answer, through a tool call or as text."""
     if reply.tool_calls:
@@ -43,7 +48,7 @@ def answer_text(reply: AIMessage) -> str:
 
 
 def parse(reply: AIMessage, schema: type[_Schema]) -> _Schema:
-    if _finish_reasons(reply) & _CUT_OFF:
+    if is_cut_off(reply):
         raise UnusableReplyError("The answer was cut off at the length limit. Make it shorter.")
     text = answer_text(reply)
     try:
@@ -57,7 +62,9 @@ def parse(reply: AIMessage, schema: type[_Schema]) -> _Schema:
 
 
 def _finish_reasons(reply: AIMessage) -> set[str]:
-    return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+    stated = (str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS)
+    # Merging a stream's chunks joins their strings, so a repeated reason reads "lengthlength".
+    return {re.sub(r"^(.+?)\1+$", r"\1", reason) for reason in stated}
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -1,10 +1,17 @@
-"""A loopback server that speaks OpenAI's, Anthropic's, Ollama's and Tavily's API from a script."""
+"""A loopback server that speaks OpenAI's, Anthropic's, Ollama's and Tavily's API from a script.
+
+For any other API, and for a stream, give a `Reply` its `body`.
+"""
 
 import json
+import struct
 import threading
+import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from agentkit import load_model
 
 MODELS = {
     "openai": "openai:gpt-4o-mini",
@@ -30,6 +37,53 @@ class Reply:
     hang: bool = False
     hang_up: bool = False
     pages: tuple = ()
+    body: dict | bytes | None = None
+
+
+def events(*items):
+    """A reply of server-sent events, each named by its `type` if it has one."""
+    text = "".join(
+        (f"event: {item['type']}\n" if "type" in item else "") + f"data: {json.dumps(item)}\n\n"
+        for item in items
+    )
+    return Reply(body=text.encode())
+
+
+def aws_exception_event(name):
+    """A reply of one frame in AWS's event stream format, which reports an exception."""
+    headers = b"".join(
+        struct.pack(f">B{len(key)}sBH", len(key), key, 7, len(value)) + value
+        for key, value in [(b":message-type", b"exception"), (b":exception-type", name.encode())]
+    )
+    payload = b'{"message": "Failed"}'
+    frame = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return Reply(body=frame + struct.pack(">I", zlib.crc32(frame)))
+
+
+def cloud_model(server, name, **options):
+    """A model of any provider that talks only to `server`, with fake keys and no retries."""
+    provider = name.partition(":")[0]
+    settings = {"base_url": server.base_url(provider), "api_key": "fake", "max_retries": 0}
+    if provider == "google_genai":
+        settings |= {"max_retries": 1, "vertexai": False}  # It counts the first attempt.
+    elif provider == "azure_openai":
+        settings |= {"azure_endpoint": settings.pop("base_url"), "api_version": "2024-10-21"}
+    elif provider == "bedrock_converse":
+        import boto3
+        from botocore.config import Config
+
+        keys = {"aws_access_key_id": "fake", "aws_secret_access_key": "fake"}
+        config = Config(
+            retries={"total_max_attempts": 1},
+            read_timeout=options.pop("timeout", 30),
+            defaults_mode="legacy",
+        )
+        client = boto3.client(
+            "bedrock-runtime", "us-east-1", endpoint_url=server.url, config=config, **keys
+        )
+        settings = {"client": client, "bedrock_client": client, "region_name": "us-east-1"}
+    return load_model(name, **settings | options)
 
 
 class Provider(ThreadingHTTPServer):
@@ -69,11 +123,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         if reply.hang or reply.hang_up:
             return
-        if reply.status == 200:
+        if reply.body is not None:
+            body = reply.body
+        elif reply.status == 200:
             body = _FORMATS.get(self.path.partition("?")[0], _plain)(request, reply)
         else:
             body = {"error": {"message": reply.text, "type": "error", "code": reply.error_code}}
-        payload = json.dumps(body).encode()
+        payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(reply.status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(payload)))

@@ -3,14 +3,15 @@
 import errno
 import random
 import re
-import time
-from email.utils import mktime_tz, parsedate_tz
-from urllib.error import HTTPError, URLError
+from urllib.error import URLError
 
 from langchain_core.exceptions import ModelError
 from langgraph.errors import NodeTimeoutError
 
 from agentkit.errors import CircuitOpenError, ConcurrencyLimitError
+
+from ._client_errors import class_names, error_codes, retry_after
+from ._client_errors import error_status as error_status
 
 _FIRST_WAIT = 0.5
 _BUSY = {408, 425, 429}
@@ -29,6 +30,7 @@ _HTTPX = {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError
 _PASSING_BY_NAME = {
     "aiohttp": {"ClientConnectionError", "ClientPayloadError"},
     "anthropic": {"APIConnectionError", "RetryableError"},
+    "botocore": {"ConnectionError", "HTTPClientError", "IncompleteReadError"},
     "http": {"IncompleteRead"},
     "httpx": _HTTPX,
     "httpx2": _HTTPX,
@@ -39,24 +41,51 @@ _PASSING_BY_NAME = {
     "urllib3": {"TimeoutError", "ProtocolError", "MaxRetryError"},
 }
 
+# OpenAI and Anthropic send these with the 429 of a rate limit, but no wait helps.
+_EMPTY_ACCOUNT = re.compile(
+    "insufficient_quota|billing_not_active|credit_balance_exhausted|_spend_limit_(exceeded|reached)"
+)
+# Many AWS services throttle with a 400.
+_THROTTLED = {"throttling", "throttlingexception", "provisionedthroughputexceededexception"}
+# A stream has answered 200 before it fails, so only the code tells what the status would have been.
+_PASSING_IN_A_STREAM = {
+    # Anthropic
+    "api_error",
+    "overloaded_error",
+    "rate_limit_error",
+    "timeout_error",
+    # Bedrock
+    "internalserverexception",
+    "modelstreamerrorexception",
+    "modeltimeoutexception",
+    "serviceunavailableexception",
+    # OpenAI
+    "rate_limit_exceeded",
+    "server_error",
+}
+
 
 def is_transient(error: BaseException) -> bool:
     """Whether the same call may succeed later.
 
     True for timeouts, lost connections, and HTTP 408, 425, 429 and 5xx (but for 501 and 505), as
-    raised by httpx, httpx2, requests, urllib, the OpenAI, Anthropic and Ollama clients, and
-    LangChain. False for everything else, such as a 401, a 404, an empty account, a bad
-    certificate, a bug or a pause. It also fits LangGraph's `RetryPolicy(retry_on=is_transient)`.
+    raised by httpx, httpx2, requests, urllib, botocore, the OpenAI, Anthropic, Gemini and Ollama
+    clients, and LangChain. True also when a model's provider reports such a failure inside a
+    stream. False for everything else, such as a 401, a 404, an empty account, a bad certificate,
+    a bug or a pause. It also fits LangGraph's `RetryPolicy(retry_on=is_transient)`.
 
     An error of your own that is raised `from` a transient one is not transient: wrapping is how
     you say that a call must not be repeated.
     """
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_transient, error.exceptions))
-    if getattr(error, "code", None) == "insufficient_quota" or _has_bad_certificate(error):
+    codes = error_codes(error)
+    if _is_account_empty(error, codes) or _has_bad_certificate(error):
         return False
     if status := error_status(error):
-        return status in _BUSY or (status >= 500 and status not in _UNSUPPORTED)
+        return _is_passing_status(status) or bool(codes & _THROTTLED)
+    if any(map(_is_passing_code, codes)):
+        return True
     if isinstance(error, ModelError):
         return error.is_retryable
     if isinstance(error, URLError):
@@ -64,44 +93,29 @@ def is_transient(error: BaseException) -> bool:
     return (
         isinstance(error, _PASSING)
         or (isinstance(error, OSError) and error.errno in _UNREACHABLE)
-        or any(
-            kind.__name__ in _PASSING_BY_NAME.get(kind.__module__.partition(".")[0], ())
-            for kind in type(error).__mro__
-        )
+        or any(name in _PASSING_BY_NAME.get(package, ()) for package, name in class_names(error))
     )
-
-
-def error_status(error: BaseException) -> int | None:
-    """The HTTP error status that a service answered with, if it answered."""
-    if isinstance(error, HTTPError):
-        return error.code
-    for holder in (error, getattr(error, "response", None)):
-        for name in ("status_code", "status"):
-            status = getattr(holder, name, None)
-            if isinstance(status, int) and 400 <= status < 600:
-                return status
-    return None
 
 
 def wait_after(error: BaseException, failures: int, max_wait: float) -> float:
     """Seconds to wait before the next try. Only a service's own demand exceeds `max_wait`."""
     ceiling = min(max_wait, _FIRST_WAIT * 2 ** min(failures - 1, 32))
-    return max(_retry_after(error), random.uniform(ceiling / 2, ceiling))
+    return max(retry_after(error), random.uniform(ceiling / 2, ceiling))
 
 
-def _retry_after(error: BaseException) -> float:
-    if isinstance(seconds := getattr(error, "retry_after", None), int | float):
-        return seconds
-    response = getattr(error, "response", None)
-    headers = getattr(response, "headers", None) or getattr(error, "headers", None) or {}
-    value = next((str(v).strip() for k, v in headers.items() if k.lower() == "retry-after"), "")
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        date = parsedate_tz(value)
-        return mktime_tz(date) - time.time() if date else 0.0
-    except (ValueError, OverflowError):
-        return 0.0
+def _is_passing_status(status: int) -> bool:
+    return status in _BUSY or (500 <= status < 600 and status not in _UNSUPPORTED)
+
+
+def _is_passing_code(code: str) -> bool:
+    if code.isdecimal():  # Servers that imitate OpenAI give the status as the code.
+        return _is_passing_status(int(code))
+    return code in _PASSING_IN_A_STREAM or code in _THROTTLED
+
+
+def _is_account_empty(error: BaseException, codes: set[str]) -> bool:
+    # The text counts too, since a gateway passes the code on inside a message of its own.
+    return bool(_EMPTY_ACCOUNT.search(f"{error} {getattr(error, 'code', '')} {codes}"))
 
 
 def _has_bad_certificate(error: BaseException) -> bool:

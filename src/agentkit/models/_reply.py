@@ -10,9 +10,22 @@ from pydantic import BaseModel, ValidationError
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
-_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_OFF = {"length", "max_tokens", "model_context_window_exceeded", "incomplete"}
-_REFUSED = {"refusal", "content_filter", "safety", "guardrail_intervened"}
+_FINISH_KEYS = (
+    "normalized_finish_reason",  # LangChain's own, which not every integration sets.
+    "finish_reason",
+    "stop_reason",
+    "stopReason",
+    "done_reason",
+    "status",
+    "amazon-bedrock-guardrailAction",
+)
+# Searched for, since merging a stream's chunks joins their reasons, as in "lengthlength".
+_CUT_OFF = re.compile("length|max_tokens|context_window_exceeded|incomplete|continuation")
+_REFUSED = re.compile(
+    "refusal|content_filter|intervened"
+    "|safety|recitation|blocklist|prohibited_content|spii|model_armor|escalation|pup_limited"
+)
+_AZURE_FILTERED = "Azure has not provided the response due to a content filter"
 _OBJECT_START = re.compile(r"""\{\s*(?:["'}]|$)""")
 _THOUGHT_START = re.compile(r"\s*<(?:think|thinking)>")
 _THOUGHT_END_OR_OBJECT = re.compile(r'(</(?:think|thinking)>)|\{\s*"')
@@ -24,14 +37,17 @@ class UnusableReplyError(Exception):
 
 
 def is_refusal(reply: AIMessage) -> bool:
-    return bool(_finish_reasons(reply) & _REFUSED or reply.additional_kwargs.get("refusal")) or any(
-        block["type"] == "refusal" for block in reply.content_blocks
+    """Whether the model declined, or a content filter stopped the prompt or the answer."""
+    return (
+        bool(_REFUSED.search(_finish_reasons(reply)) or reply.additional_kwargs.get("refusal"))
+        or _is_prompt_blocked(reply)
+        or any(block["type"] == "refusal" for block in reply.content_blocks)
     )
 
 
 def is_cut_off(reply: AIMessage) -> bool:
     """Whether the model was stopped at a length limit. A refusal is never also cut off."""
-    return bool(_finish_reasons(reply) & _CUT_OFF) and not is_refusal(reply)
+    return bool(_CUT_OFF.search(_finish_reasons(reply))) and not is_refusal(reply)
 
 
 def answer_text(reply: AIMessage) -> str:
@@ -61,10 +77,20 @@ def parse(reply: AIMessage, schema: type[_Schema]) -> _Schema:
         raise UnusableReplyError(f"The answer does not fit the schema ({problems}).") from None
 
 
-def _finish_reasons(reply: AIMessage) -> set[str]:
-    stated = (str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS)
-    # Merging a stream's chunks joins their strings, so a repeated reason reads "lengthlength".
-    return {re.sub(r"^(.+?)\1+$", r"\1", reason) for reason in stated}
+def _finish_reasons(reply: AIMessage) -> str:
+    stated = [reply.response_metadata.get(key) for key in _FINISH_KEYS]
+    return f"{stated} {_detail(reply, 'incomplete_details', 'reason')}".lower()
+
+
+def _is_prompt_blocked(reply: AIMessage) -> bool:
+    """Gemini then gives no candidate, and so no finish reason."""
+    reason = _detail(reply, "prompt_feedback", "block_reason")
+    return bool(reason) and "UNSPECIFIED" not in str(reason)
+
+
+def _detail(reply: AIMessage, group: str, name: str) -> object:
+    details = reply.response_metadata.get(group)
+    return details.get(name) if isinstance(details, dict) else None
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -114,6 +140,8 @@ def withheld_reply(error: BaseException) -> AIMessage | None:
     """The reply behind a client's error about it, such as OpenAI's for one that was cut off."""
     if isinstance(reply := getattr(error, "raw_message", None), AIMessage):
         return None if getattr(error, "is_retryable", False) else reply
+    if isinstance(error, ValueError) and str(error).startswith(_AZURE_FILTERED):
+        return AIMessage("", response_metadata={"finish_reason": "content_filter"})
     if (completion := getattr(error, "completion", None)) is None:
         return None
     choice, tokens = completion.choices[0], completion.usage
@@ -124,6 +152,7 @@ def withheld_reply(error: BaseException) -> AIMessage | None:
             "finish_reason": choice.finish_reason,
             "model_name": completion.model,
             "model_provider": "openai",
+            "system_fingerprint": completion.system_fingerprint,
         },
         usage_metadata=tokens
         and {

@@ -19,6 +19,8 @@ from agentkit._common.settings import check_count
 from agentkit.errors import BudgetExceededError, ConfigurationError, ModelOutputError
 
 from ._meter import current_meter
+from ._ollama import check_prompt_fitted
+from ._prices import Destination
 from ._reply import UnusableReplyError, answer_text, is_refusal, parse, withheld_reply
 from ._usage import Usage, usage_of_reply
 
@@ -59,6 +61,7 @@ def ask(
 
     Raises:
         ModelOutputError: The model refused, or no attempt gave a usable answer.
+        InputError: The prompt does not fit the context of an Ollama model.
     """
     return run_blocking(_ask(BLOCKING, model, schema, prompt, attempts, method, config, on_usage))
 
@@ -178,6 +181,7 @@ async def _call(
         if (reply := withheld_reply(error)) is None:
             report(Usage(calls=1))
             raise
-    usage = usage_of_reply(reply, getattr(model, "model_name", None))
+    usage = usage_of_reply(reply, Destination.of_model(model))
     report(usage)
+    check_prompt_fitted(model, reply)
     return reply, usage

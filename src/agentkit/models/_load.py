@@ -12,6 +12,8 @@ from agentkit._common.secrets import redact, safe_message
 from agentkit._common.settings import check_amount, check_count, check_url
 from agentkit.errors import ConfigurationError, MissingExtraError
 
+from . import _ollama
+
 _EXTRAS = ("openai", "anthropic", "ollama")
 _KEY_VARIABLES = {
     "openai": ("OPENAI_API_KEY",),
@@ -45,7 +47,9 @@ def load_model(
         requests_per_second: A limit that all users of the returned model share.
         timeout: Seconds to wait for the server, 600 by default.
         max_tokens: The longest answer.
-        **options: For the provider's class, such as `temperature`.
+        **options: For the provider's class, such as `temperature`. For Ollama, `num_ctx` is
+            `OLLAMA_CONTEXT_LENGTH` or 8,192 by default, and a prompt that does not fit raises
+            `InputError` unless `truncate=True`.
 
     Raises:
         ConfigurationError: The name, a setting or the API key is wrong or missing.
@@ -100,7 +104,7 @@ def _build(name: str, base_url: str, options: dict[str, Any]) -> BaseChatModel:
         options["base_url"] = base_url
     options.setdefault("timeout", _DEFAULT_TIMEOUT)
     if provider == "ollama":
-        _rename_for_ollama(options)
+        _ollama.settle_options(options)
     elif provider in _KEY_VARIABLES:
         _settle_key(provider, options)
     try:
@@ -116,15 +120,10 @@ def _build(name: str, base_url: str, options: dict[str, Any]) -> BaseChatModel:
     except ValueError as error:
         # A validation error quotes the settings, with the key among them.
         raise ConfigurationError(f"Cannot load {redact(name)!r}: {safe_message(error)}") from None
+    # LangChain leaves this unset for any server but OpenAI's, so a stream would go uncounted.
+    if getattr(built, "stream_usage", False) is None:
+        built.stream_usage = True  # type: ignore[attr-defined]
     return built
-
-
-def _rename_for_ollama(options: dict[str, Any]) -> None:
-    """ChatOllama silently ignores the names that the other providers use."""
-    timeout = options.pop("timeout")
-    options["client_kwargs"] = {"timeout": timeout, **options.get("client_kwargs", {})}
-    if "max_tokens" in options:
-        options["num_predict"] = options.pop("max_tokens")
 
 
 def _settle_key(provider: str, options: dict[str, Any]) -> None:

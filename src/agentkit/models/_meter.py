@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
+from ._prices import Destination
 from ._reply import withheld_reply
 from ._usage import Usage, usage_of_reply
 
@@ -27,7 +28,7 @@ class Meter(BaseCallbackHandler):
     def __init__(self) -> None:
         self.usage = Usage()
         self.lock = threading.RLock()
-        self.in_flight: dict[UUID, str | None] = {}
+        self.in_flight: dict[UUID, Destination] = {}
 
     def admit(self) -> None:
         """Raise if no further call may be made."""
@@ -49,10 +50,11 @@ class Meter(BaseCallbackHandler):
         self.begin_call(run_id, event)
 
     def begin_call(self, run_id: UUID, event: dict[str, Any]) -> None:
-        self.in_flight[run_id] = (event.get("metadata") or {}).get("ls_model_name")
+        fields = (event.get("serialized") or {}).get("kwargs") or {}
+        self.in_flight[run_id] = Destination.of_settings(event.get("metadata") or {}, fields)
 
-    def on_chat_model_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
-        self.on_llm_start(run_id=run_id, **event)
+    def on_chat_model_start(self, serialized: Any, *args: Any, run_id: UUID, **event: Any) -> None:
+        self.on_llm_start(run_id=run_id, serialized=serialized, **event)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **event: Any) -> None:
         generations = (each for candidates in response.generations for each in candidates)
@@ -65,8 +67,8 @@ class Meter(BaseCallbackHandler):
         with self.lock:
             if run_id not in self.in_flight:
                 return
-            model = self.in_flight.pop(run_id)
-            usage = Usage(calls=1) if reply is None else usage_of_reply(reply, model)
+            to = self.in_flight.pop(run_id)
+            usage = Usage(calls=1) if reply is None else usage_of_reply(reply, to)
             self.add(usage, answered=reply is not None)
 
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
+from ._prices import Destination, price
+
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage
 
@@ -70,17 +72,19 @@ def _shown(name: str, template: str, total: float | None, floor: float) -> str:
     return f"at least {template.format(floor)}" if floor else f"{name} unknown"
 
 
-def usage_of_reply(reply: "AIMessage", model: str | None) -> Usage:
-    """The usage of one call. `model` is the name to go by if the reply gives none."""
-    about = reply.response_metadata
-    name = about.get("model_name") or model
-    return usage_of_call(reply.usage_metadata, name, about.get("model_provider"))
+def usage_of_reply(reply: "AIMessage", to: Destination) -> Usage:
+    """The usage of one call, from its reply."""
+    return _usage(reply.usage_metadata, to, reply.response_metadata)
 
 
 def usage_of_call(
     tokens: Mapping[str, Any] | None, model: str | None, provider: str | None
 ) -> Usage:
     """The usage of one call, from token counts in the shape of LangChain's `UsageMetadata`."""
+    return _usage(tokens, Destination(model, provider), {})
+
+
+def _usage(tokens: Mapping[str, Any] | None, to: Destination, reply: Mapping[str, Any]) -> Usage:
     # Some servers send zeros in place of a count, and no prompt is that short.
     if not tokens or not tokens.get("input_tokens"):
         return Usage(calls=1)
@@ -88,26 +92,5 @@ def usage_of_call(
         calls=1,
         input_tokens=tokens["input_tokens"],
         output_tokens=tokens["output_tokens"],
-        cost=_price(tokens, model, provider) if model else None,
+        cost=price(tokens, to, reply),
     )
-
-
-def _price(tokens: Mapping[str, Any], model: str, provider: str | None) -> float | None:
-    import genai_prices  # Loads its price list, which takes a while.
-
-    def cached(*kinds: str) -> int:
-        # OpenAI puts the service tier before the kind, and Anthropic splits writes by lifetime.
-        details = tokens.get("input_token_details") or {}
-        return sum(count or 0 for kind, count in details.items() if kind.endswith(kinds))
-
-    try:
-        counted = genai_prices.Usage(
-            input_tokens=tokens["input_tokens"],
-            output_tokens=tokens["output_tokens"],
-            cache_read_tokens=cached("cache_read"),
-            cache_write_tokens=cached("cache_creation", "_5m_input_tokens", "_1h_input_tokens"),
-            cache_write_1h_tokens=cached("_1h_input_tokens"),
-        )
-        return float(genai_prices.calc_price(counted, model, provider_id=provider).total_price)
-    except (LookupError, ValueError):
-        return None

@@ -111,7 +111,8 @@ def test_azure_is_priced_from_its_own_list(server):
     assert cost(cloud_model(server, "azure_openai:my-deployment")) == listed("azure", "phi-4")
 
 
-def test_anthropics_client_for_bedrock_is_priced_by_the_id_asked_for(monkeypatch, server):
+@pytest.mark.parametrize("region", ["us", "global"])
+def test_anthropics_client_for_bedrock_is_priced_by_the_id_asked_for(monkeypatch, server, region):
     monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", server.url)  # It ignores base_url.
     usage = {"input_tokens": 100, "output_tokens": 20}
     content = [{"type": "text", "text": "{}"}]
@@ -119,13 +120,13 @@ def test_anthropics_client_for_bedrock_is_priced_by_the_id_asked_for(monkeypatch
         Reply(body={"model": "claude-haiku-4-5-20251001", "content": content, "usage": usage})
     )
     model = load_model(
-        f"anthropic_bedrock:global.{HAIKU}",
+        f"anthropic_bedrock:{region}.{HAIKU}",
         region_name="us-east-1",
         aws_access_key_id="fake",
         aws_secret_access_key="fake",
     )
     assert model._client.base_url.host == "127.0.0.1"
-    assert cost(model) == listed("aws", f"global.{HAIKU}")
+    assert cost(model) == listed("aws", f"{region}.{HAIKU}")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 from ._common.secrets import safe_message as safe_message
 from .blocks.action import make_action as make_action
 from .blocks.action_tool import make_action_tool as make_action_tool
+from .blocks.agent_state import CompactAgentState as CompactAgentState
 from .blocks.approval import Approval as Approval
 from .blocks.approval import ApprovalState as ApprovalState
 from .blocks.approval import make_approval as make_approval
@@ -14,6 +15,9 @@ from .blocks.fan_out import make_fan_out as make_fan_out
 from .blocks.handoff import HandoffBrief as HandoffBrief
 from .blocks.handoff import HandoffState as HandoffState
 from .blocks.handoff import export_handoffs as export_handoffs
+from .blocks.middleware.action import ActionMiddleware as ActionMiddleware
+from .blocks.middleware.budget import BudgetMiddleware as BudgetMiddleware
+from .blocks.middleware.resilience import ResilienceMiddleware as ResilienceMiddleware
 from .blocks.policy import ApprovalPolicy as ApprovalPolicy
 from .blocks.recovery import RecoveryState as RecoveryState
 from .blocks.recovery import make_error_handler as make_error_handler

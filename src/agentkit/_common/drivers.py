@@ -17,6 +17,8 @@ from typing_extensions import ParamSpec
 T = TypeVar("T")
 P = ParamSpec("P")
 
+_tasks: set["asyncio.Task[Any]"] = set()
+
 
 class Driver(Protocol):
     """How a piece of logic waits."""
@@ -35,6 +37,9 @@ class Driver(Protocol):
         """Call the fitting one of a pair, such as `invoke` and `ainvoke`."""
 
     async def sleep(self, seconds: float) -> None: ...
+
+    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+        """Let the work go on to its end, even if the caller is cancelled."""
 
 
 class _Blocking:
@@ -59,6 +64,9 @@ class _Blocking:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
 
+    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+        return await work
+
 
 class _Awaiting:
     async def call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -79,6 +87,23 @@ class _Awaiting:
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.shield(detached(work))
+
+
+def detached(work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+    """A task that may outlive its caller. The loop itself holds tasks weakly."""
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_forget)
+    return task
+
+
+def _forget(task: "asyncio.Task[Any]") -> None:
+    _tasks.discard(task)
+    if not task.cancelled():
+        task.exception()  # marks it as seen, should the caller be gone
 
 
 BLOCKING: Driver = _Blocking()

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, UntrackedValue
 
+from agentkit._langgraph.assumptions import assuming
+
 _SHORT = 64
 _NEVER = 10**9
 
@@ -79,6 +81,15 @@ class _Folded:
 
 def records_merged_by(reducer: Callable[[Any, Any], Any]) -> Records:
     return Records(_Folded(reducer))
+
+
+def stored_once() -> DeltaChannel[Any]:
+    """A list of messages that merges as `add_messages` does, and is saved as its changes."""
+    with assuming("there is a reducer of messages for a DeltaChannel"):
+        from langgraph.graph.message import _messages_delta_reducer
+
+    reducer: Any = _messages_delta_reducer
+    return History(reducer, snapshot_frequency=250)
 
 
 class HandlerRoute(dict[str, str]):

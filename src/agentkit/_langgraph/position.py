@@ -43,6 +43,10 @@ class Position(NamedTuple):
         """As `shares_graph_with`, but this task may also run in a subgraph of that graph."""
         return any(namespace == other.steps[-1][0] for namespace, _ in self.steps)
 
+    def is_within(self, task_id: str) -> bool:
+        """Whether this is that task, or runs in a subgraph that it has called."""
+        return task_id == self.task_id or f":{task_id}" in self.steps[-1][0]
+
     def shares_step_with(self, other: "Position") -> bool:
         return self.steps[-1][1] == other.steps[-1][1]
 

@@ -19,6 +19,11 @@ def all_graphs(graph: Graph) -> list[Graph]:
     return [graph, *(subgraph for subgraph in found if isinstance(subgraph, Pregel))]
 
 
+def nodes_at_any_depth(graph: Graph) -> list[Runnable[Any, Any]]:
+    """What each node runs."""
+    return [node.bound for each in all_graphs(graph) for node in each.nodes.values()]
+
+
 def subgraph_nodes(graph: Graph) -> dict[str, Graph]:
     """The nodes that are graphs themselves. Which graphs a function calls is only a guess."""
     return {name: n.bound for name, n in graph.nodes.items() if isinstance(n.bound, Pregel)}

@@ -70,12 +70,13 @@ class Account(Meter):
         earlier = spending.of_task(self._task)
         self.usage = Usage(**earlier["usage"]) if earlier else Usage()
         self._seconds: float = earlier["seconds"] if earlier else 0.0
-        self._stopped_before = stopped_before or spending.total(self._total).stopped
+        self._stopped_before = self._lasting(stopped_before or spending.total(self._total).stopped)
         self._stopped, self._is_blind, self._began = "", False, 0.0
         outer = current_meter()
         self._guards: list[Account] = [self, *(outer._guards if isinstance(outer, Account) else ())]
         covered = {t for g in self._guards[1:] if g._spending is spending for t in g._charged}
         self._charged: list[str] = [total for total in totals if total not in covered]
+        self.has_begun_before = earlier is not None
 
     def record(self) -> dict[str, Any]:
         return {
@@ -85,6 +86,10 @@ class Account(Meter):
             "seconds": self._seconds,
             "stopped": self._stopped or (_BLIND if self._is_blind else ""),
         }
+
+    def _lasting(self, reason: str) -> str:
+        """Why the work was stopped before, if that still holds."""
+        return reason
 
     def stop(self, reason: str) -> None:
         self._stopped = self._stopped or reason
@@ -137,7 +142,7 @@ class Account(Meter):
         """Save the task's record, together with its result, its pause or its error."""
         record = self.record()
         if self._total in self._charged:  # What stops an inner guard need not stop the outer.
-            self._spending.record([self._total], Amount(stopped=record["stopped"]))
+            self._spending.record([self._total], Amount(stopped=self._lasting(record["stopped"])))
         self._spending.save_task(self._step, record)
         return record
 
@@ -160,3 +165,19 @@ class Account(Meter):
             for each in _working
             if each._spending is self._spending and self._total in each._charged
         )
+
+
+class AgentAccount(Account):
+    """A conversation goes on when its limit is raised, and pays for its middleware's own calls."""
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        for usage in self._spending.take_unguarded(running.graph_namespace()):
+            self._spending.record(self._charged, Amount(calls=1))
+            self.add(Usage(**usage))
+        with super().working():
+            yield
+
+    def _lasting(self, reason: str) -> str:
+        is_blind = reason == _BLIND and not self._limits._measures(Usage(calls=1))
+        return reason if is_blind else ""

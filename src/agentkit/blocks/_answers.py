@@ -1,4 +1,4 @@
-"""What a reviewer may answer, in LangChain's vocabulary plus `revise`."""
+"""What a reviewer may answer, in LangChain's vocabulary plus `revise` and `always`."""
 
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Union
@@ -16,7 +16,8 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 _Comment = Annotated[str, StringConstraints(max_length=10_000)]
-_COMMENT_FIELD = {"approve": "notes", "edit": "notes", "revise": "feedback", "reject": "message"}
+_COMMENT_FIELD = dict.fromkeys(("approve", "always", "edit"), "notes")
+_COMMENT_FIELD |= {"revise": "feedback", "reject": "message"}
 
 
 class _Strict(BaseModel):
@@ -27,6 +28,13 @@ class Approve(_Strict):
     """Go on with the proposal as it stands."""
 
     type: Literal["approve"]
+    notes: _Comment | None = None
+
+
+class Always(_Strict):
+    """Go on, and do not ask about this tool again on this thread."""
+
+    type: Literal["always"]
     notes: _Comment | None = None
 
 
@@ -77,9 +85,10 @@ def _args_type(fields: tuple[tuple[str, Any], ...]) -> Any:
 
 
 @lru_cache(maxsize=128)
-def answer_type(name: str, editable: Any, can_revise: bool) -> Any:
+def answer_type(name: str, editable: Any, can_revise: bool, can_allow: bool = False) -> Any:
     """The answers to a request. `editable` is the type of edited arguments, or None."""
     choices: list[Any] = [Approve] if editable is None else [Approve, _edit_type(name, editable)]
+    choices += [Always] if can_allow else []
     choices += [Revise, Reject] if can_revise else [Reject]
     return Annotated[Union[tuple(choices)], Discriminator("type"), WrapValidator(_as_sent)]  # noqa: UP007
 

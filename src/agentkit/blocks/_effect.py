@@ -30,13 +30,17 @@ _OUTCOME_SCHEMA = {
     "additionalProperties": False,
 }
 
-Call = Callable[[str], Awaitable[Any]]
-"""Makes the call with this idempotency key."""
-
 
 class Outcome(NamedTuple):
-    status: Literal["done", "duplicate", "aborted"]
+    """Only a tool is ever `refused`, or has a `reply`."""
+
+    status: Literal["done", "duplicate", "aborted", "refused"]
     result: Any = None
+    reply: str | None = None
+
+
+Call = Callable[[Effect], Awaitable[Outcome]]
+"""Makes this attempt, with its id as the idempotency key."""
 
 
 def key_for(ticket_id: str, action: Action, key: Callable[[dict[str, Any]], Any] | None) -> str:
@@ -49,9 +53,21 @@ def key_for(ticket_id: str, action: Action, key: Callable[[dict[str, Any]], Any]
     return str(uuid5(NAMESPACE_OID, ascii((action["name"], str(business_key)))))
 
 
+def outcome_of(effect: Effect, ticket_id: str) -> Outcome:
+    """What an effect that is not in doubt means for this ticket."""
+    if effect.status == "refused":
+        return Outcome("refused", effect.error, effect.reply)
+    first = effect.ticket_id == ticket_id
+    return Outcome("done" if first else "duplicate", storable(effect.result), effect.reply)
+
+
 @dataclass(frozen=True)
 class ProtectedCall:
-    """One ticket's effect. The ledger hears of each attempt before the service does."""
+    """One ticket's effect. The ledger hears of each attempt before the service does.
+
+    Attributes:
+        leaves_doubt: Whether an error sends a call that is not idempotent to a person at once.
+    """
 
     io: Driver
     handle: RunHandle
@@ -59,16 +75,24 @@ class ProtectedCall:
     key: str
     action: Action
     idempotent: bool
+    leaves_doubt: Callable[[Exception], bool] = is_transient
 
     async def run(self, call: Call) -> Outcome:
+        in_flight = self.handle.effects.in_flight
+        in_flight.append(self.ticket_id)
+        try:
+            return await self._until_known(call)
+        finally:
+            in_flight.remove(self.ticket_id)
+
+    async def _until_known(self, call: Call) -> Outcome:
         repeat: int | None = None
         while True:
             effect, is_granted = await self._claim(repeat)
             if is_granted:
                 effect = await self._attempt(effect, call)
-            if effect.status == "done":
-                first = effect.ticket_id == self.ticket_id
-                return Outcome("done" if first else "duplicate", storable(effect.result))
+            if not effect.is_in_doubt:
+                return outcome_of(effect, self.ticket_id)
             answer = self._ask_what_happened(effect)
             if answer["type"] == "abort":
                 return Outcome("aborted")
@@ -92,23 +116,25 @@ class ProtectedCall:
 
     async def _attempt(self, effect: Effect, call: Call) -> Effect:
         try:
-            result = await self._call_once(call, effect.id)
+            made = await self._call_once(call, effect)
         except GraphInterrupt:
             raise  # a pause is no failure
         except Exception as error:
             effect = replace(effect, status="failed", error=describe(error))
             await self._finish(effect)
             # After a timeout or a lost connection, nobody knows whether it took effect.
-            if self.idempotent or not is_transient(error):
+            if self.idempotent or not self.leaves_doubt(error):
                 raise
         else:
-            effect = replace(effect, status="done", result=storable(result))
+            effect = replace(effect, status="done", result=storable(made.result), reply=made.reply)
+            if made.status == "refused":
+                effect = replace(effect, status="refused", result=None, error=made.result)
             await self._finish(effect)
         return effect
 
-    async def _call_once(self, call: Call, key: str) -> Any:
+    async def _call_once(self, call: Call, effect: Effect) -> Outcome:
         try:
-            return await call(key)
+            return await call(effect)
         except GraphInterrupt:
             if self.idempotent:
                 raise

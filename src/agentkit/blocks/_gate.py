@@ -21,6 +21,7 @@ SAVED_REQUEST = "agentkit_request"
 _PAYLOAD_VERSION = 1
 _STATUS: dict[str, Literal["approved", "revise", "rejected"]] = {
     "approve": "approved",
+    "always": "approved",
     "edit": "approved",
     "revise": "revise",
     "reject": "rejected",
@@ -64,10 +65,20 @@ def as_request(
     """An interrupt payload: the content, with the terms on which the Runner takes answers."""
     terms: dict[str, Any] = {"version": _PAYLOAD_VERSION, "kind": kind, "subject": subject}
     if policy:
-        terms["policy"] = vars(policy) | {"roles": list(policy.roles)}
+        terms["policy"] = as_terms(policy)
     if requester := content.get("requested_by"):
         terms["requester"] = str(requester)
     return content | {TERMS_KEY: terms}
+
+
+def as_terms(policy: ApprovalPolicy | None) -> dict[str, Any]:
+    return vars(policy) | {"roles": list(policy.roles)} if policy else {}
+
+
+def needs_runner(because: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"{because}, so it needs the Runner's ledger. Drive the graph with agentkit.Runner."
+    )
 
 
 def check_resumable() -> None:
@@ -78,10 +89,10 @@ def check_resumable() -> None:
         )
 
 
-def unasked(proposal: dict[str, Any]) -> Decision:
-    """The decision of a gate whose condition says that there is no need to ask."""
+def unasked(proposal: dict[str, Any], by: str | None = "policy") -> Decision:
+    """The decision of a gate that has no need to ask."""
     name, args = proposal["name"], proposal["args"]
-    return Decision(name=name, args=args, status="approved", by=["policy"], comment="")
+    return Decision(name=name, args=args, status="approved", by=[by] if by else [], comment="")
 
 
 def ruling(handle: RunHandle, request: dict[str, Any], schema: Any) -> Request:

@@ -24,9 +24,11 @@ class Node(Runnable[Any, Any]):
         destinations: Iterable[str | None] = (),
         *,
         always_routes: bool = False,
+        needs_runner: bool = False,
     ) -> None:
         self.name = name
         self.always_routes = always_routes
+        self.needs_runner = needs_runner
         self._logic = logic
         if targets := tuple(dict.fromkeys(filter(None, destinations))):
             # add_node reads the routes from the return annotation of the node's __call__.

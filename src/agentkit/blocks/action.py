@@ -16,10 +16,10 @@ from agentkit._langgraph import running
 from agentkit._langgraph.running import node_name
 from agentkit._langgraph.writes import is_overwrite
 from agentkit.blocks._effect import KEY_PARAMETER, Outcome, ProtectedCall, key_for
-from agentkit.blocks._gate import by_id, is_of_this_graph
+from agentkit.blocks._gate import by_id, is_of_this_graph, needs_runner
 from agentkit.blocks._node import Node, check_functions, records_in
 from agentkit.blocks.approval import Approval, ApprovalState
-from agentkit.errors import ConfigurationError, NotApprovedError
+from agentkit.errors import NotApprovedError
 from agentkit.store import RunHandle, is_ticket
 
 
@@ -54,7 +54,9 @@ def make_action(
     """
     check_functions(fn=fn, key=key, update=update)
     action = _Action(fn, name or _name_of(fn), idempotent, key, on_done, on_abort, update)
-    return Node(action.name or "action", action.run, (on_done, on_abort))
+    return Node(
+        action.name or "action", action.run, (on_done, on_abort), needs_runner=not idempotent
+    )
 
 
 def _name_of(fn: Callable[..., Any]) -> str | None:
@@ -75,10 +77,7 @@ class _Action:
     async def run(self, io: Driver, state: Any) -> Command[str]:
         handle = RunHandle.current()
         if not handle and not self.idempotent:
-            raise ConfigurationError(
-                f"The action {node_name()!r} is not idempotent, so it needs the Runner's ledger. "
-                "Drive the graph with agentkit.Runner."
-            )
+            raise needs_runner(f"The action {node_name()!r} is not idempotent")
         used: list[Approval] = []
         for ticket in await self._tickets(io, handle, state):
             outcome = await self._carry_out(io, handle, ticket)
@@ -138,13 +137,13 @@ class _Action:
                 f"{sorted(ticket['args'])}: {error}. Mend it, and recover the thread."
             ) from None
 
-        async def call(key: str) -> Any:
-            return await io.call(self.fn, **arguments(key))
+        async def call(key: str) -> Outcome:
+            return Outcome("done", storable(await io.call(self.fn, **arguments(key))))
 
         if handle:
             protected = ProtectedCall(io, handle, ticket["id"], key, action, self.idempotent)
-            return await protected.run(call)
-        return Outcome("done", storable(await call(key)))
+            return await protected.run(lambda effect: call(effect.id))
+        return await call(key)
 
 
 def _may_be_ours(approval: Approval) -> bool:

@@ -26,6 +26,7 @@ from agentkit.blocks._gate import (
     decide,
     deciders,
     is_of_this_graph,
+    needs_runner,
     ticket_for,
     unasked,
 )
@@ -34,7 +35,7 @@ from agentkit.blocks._progress import check_names
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.blocks.state import RECORDS
 from agentkit.errors import ConfigurationError
-from agentkit.store import RunHandle, is_ticket, terms_of
+from agentkit.store import Checkpointer, RunHandle, is_ticket, terms_of
 
 
 class Approval(TypedDict):
@@ -163,6 +164,7 @@ class _Gate:
             return await self._ask(io, asked.value, at_limit, approvals)
         proposal = as_proposal(await io.call(self.propose, state))
         if not handle:
+            self._check_without_runner(proposal["name"])
             approvals = _replaced(approvals, proposal)
         if await self._approves_by_policy(io, state, proposal):
             decision = unasked(proposal)
@@ -174,6 +176,18 @@ class _Gate:
         # A @task would do too, but a few parallel gates then deadlock LangGraph's threads.
         saved = {"request": request, "at_limit": at_limit, "voided": approvals}
         return Command(goto=Send(node_name(), {SAVED_REQUEST: saved}))
+
+    def _check_without_runner(self, name: str) -> None:
+        """Ask nobody for an approval that could not be used."""
+        if isinstance(running.checkpointer(), Checkpointer):
+            return  # A Runner can take the request over.
+        if self.policy:
+            raise needs_runner(f"The gate {node_name()!r} has an approval policy")
+        next_nodes = (self.routes["approved"], self.routes["edited"])
+        for added_as, node in running.nodes().items():
+            is_next = isinstance(node, Node) and (added_as in next_nodes or node.name == name)
+            if is_next and node.needs_runner:
+                raise needs_runner(f"The action {added_as!r} is not idempotent")
 
     async def _approves_by_policy(self, io: Driver, state: Any, proposal: dict[str, Any]) -> bool:
         """`when` cannot overrule a person who has been asked, or who has changed the arguments."""

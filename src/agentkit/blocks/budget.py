@@ -20,6 +20,7 @@ from agentkit.store import SPENDING_KEY, Amount, RunHandle
 from ._account import Account, current_spending
 from ._gate import SAVED_REQUEST
 from ._node import Node, read, records_in
+from ._owed import effects_to_show, holds_an_approval
 from ._progress import check_names
 from ._wrapping import call_node, destinations_of, with_update
 from .state import RECORDS
@@ -94,7 +95,8 @@ class Budget:
         """Wrap a node, so that its time and all its LangChain model calls count.
 
         The node is stopped when the budget refuses it a call, or when it raises
-        `BudgetExceededError` itself. From then on no guarded node of the thread starts.
+        `BudgetExceededError` itself. From then on no guarded node of the thread starts, except
+        to take an answer or to carry out what a person has approved.
 
         Args:
             node: A function of the state, a block or a subgraph.
@@ -118,15 +120,23 @@ class Budget:
                 )
             shown = records_in(state, SPENDING_KEY, BudgetState)
             work, ids = partial(call_node, io, node, state), {record["id"] for record in shown}
-            result, record = await spend(io, self, Amount.of(shown), work, ids)
+            is_owed = await io.call(holds_an_approval)
+            result, record = await spend(io, self, Amount.of(shown), work, ids, is_owed=is_owed)
             if isinstance(result, BudgetExceededError):
-                return Command(goto=on_exhausted or (), update={"spending": [record]})
+                kept = await io.call(effects_to_show, node, state)
+                return Command(goto=on_exhausted or (), update=kept | {"spending": [record]})
             return with_update(result, "spending", [record], then)
 
         name = getattr(node, "name", None) or getattr(node, "__name__", "guarded")
         always_routes = bool(then) or getattr(node, "always_routes", False)
         targets = [*destinations_of(node), then, on_exhausted]
-        return Node(name, guarded, targets, always_routes=always_routes)
+        return Node(
+            name,
+            guarded,
+            targets,
+            always_routes=always_routes,
+            needs_runner=getattr(node, "needs_runner", False),
+        )
 
     @staticmethod
     def spent(state: Any) -> Spent:
@@ -174,15 +184,23 @@ async def spend(
     shown: Amount,
     work: Callable[[], Awaitable[Any]],
     shown_ids: Collection[str] = (),
+    *,
+    is_owed: bool = False,
+    kind: type[Account] = Account,
 ) -> tuple[Any, dict[str, Any]]:
-    """The result of a task's work, or the `BudgetExceededError` that ended it; and its record."""
+    """The result of a task's work, or the `BudgetExceededError` that ended it; and its record.
+
+    Work that is owed, or that comes back from a pause, starts whatever has been spent. Its model
+    calls are refused all the same.
+    """
     spending = current_spending()
     step = running.checkpoint_id()
     totals = await io.call(spending.open, running.namespace(), step, shown, shown_ids)
-    account = Account(budget, spending, totals, shown.stopped)
+    account = kind(budget, spending, totals, shown.stopped)
     try:
         with account.working():
-            account.admit()
+            if not (is_owed or (account.has_begun_before and not running.is_retry())):
+                account.admit()
             result = await work()
     except BudgetExceededError as error:
         account.stop(str(error) or "A node gave up on the budget.")

@@ -36,6 +36,7 @@ for _command in (
     _answers.reject,
     _answers.answer,
     _threads.recover,
+    _threads.cancel,
     _threads.audit,
     _forks.history,
     _forks.fork,

@@ -1,4 +1,4 @@
-"""The commands that start, read and recover threads."""
+"""The commands that start, read, recover and cancel threads."""
 
 import asyncio
 from pathlib import Path
@@ -100,6 +100,18 @@ def recover(
         if queue:
             return view.handed_over(agentkit.Workers().recover(runner, thread_id))
         return view.finish(asyncio.run(runner.arecover(thread_id)))
+
+
+def cancel(
+    any_id: AnyId, by: By = None, as_json: Json = False, graph: Graph = None, db: Db = None
+) -> None:
+    """Stop a thread for good. What was unfinished is never run."""
+    with runner_for(any_id, graph, db) as (runner, thread_id, _):
+        run = runner.cancel(thread_id, by=who(by))
+    if as_json:
+        return _display.print_json(run)
+    news = {"cancelled": "is cancelled", "running": "stops when its running nodes have ended"}
+    return _display.say(f"Thread {thread_id} {news.get(run.status, 'had nothing to stop')}.")
 
 
 def audit(any_id: AnyId, as_json: Json = False, graph: Graph = None, db: Db = None) -> None:

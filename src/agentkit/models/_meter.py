@@ -53,6 +53,9 @@ class Meter(BaseCallbackHandler):
         fields = (event.get("serialized") or {}).get("kwargs") or {}
         self.in_flight[run_id] = Destination.of_settings(event.get("metadata") or {}, fields)
 
+    def end_call(self, run_id: UUID, usage: Usage, *, answered: bool) -> None:
+        self.add(usage, answered=answered)
+
     def on_chat_model_start(self, serialized: Any, *args: Any, run_id: UUID, **event: Any) -> None:
         self.on_llm_start(run_id=run_id, serialized=serialized, **event)
 
@@ -69,7 +72,7 @@ class Meter(BaseCallbackHandler):
                 return
             to = self.in_flight.pop(run_id)
             usage = Usage(calls=1) if reply is None else usage_of_reply(reply, to)
-            self.add(usage, answered=reply is not None)
+            self.end_call(run_id, usage, answered=reply is not None)
 
 
 def current_meter() -> Meter | None:

@@ -26,6 +26,7 @@ def error_status(error: BaseException) -> int | None:
         _at(error, "code") if _is_from(error, "google") else None,
         _at(error, "status_code"),
         _at(error, "status"),
+        _at(error, "http_status"),
         _at(error, "response", "status_code"),
         _at(error, "response", "status"),
         _at(error, "response", "ResponseMetadata", "HTTPStatusCode"),
@@ -39,6 +40,8 @@ def error_codes(error: BaseException) -> set[str]:
         codes = [_at(error, "response", "Error", "Code")]
     elif _is_from(error, "openai", "anthropic"):
         codes = [_at(error, "code"), _at(error, "type")]
+    elif _is_from(error, "mcp"):
+        codes = [f"mcp {_at(error, 'code')}"]
     elif type(error) is ValueError and (found := _RESPONSES_CODE.match(str(error))):
         codes = [found[1]]
     else:

@@ -15,13 +15,13 @@ from langgraph.errors import GraphBubbleUp
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from agentkit._common.drivers import Driver
-from agentkit.errors import CallTimeoutError, CircuitOpenError, ConcurrencyLimitError
+from agentkit._common.settings import check_amount, check_count, check_predicate
+from agentkit.errors import CallTimeoutError, ConfigurationError
 
 from ._breaker import CircuitBreaker
+from ._refusals import NOT_MADE, with_causes
 from ._slots import Slots
 from ._transient import wait_after
-
-_REFUSALS = (CircuitOpenError, ConcurrencyLimitError)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """The settings of one `resilient` wrapper. Its sync and async sides share them."""
+    """The settings of one `resilient` wrapper. Its sync and async sides share them.
+
+    Attributes:
+        is_exempt: Asked during a call. If it holds, the call is neither timed out nor repeated.
+    """
 
     name: str
     breaker: CircuitBreaker | None
@@ -50,22 +54,35 @@ class Policy:
     max_wait: float
     sleep: Callable[[float], Any] | None
     shape_fallback: Callable[[Any], Any] = lambda result: result
+    is_exempt: Callable[[], bool] = lambda: False
+
+    def __post_init__(self) -> None:
+        check_count("attempts", self.attempts)
+        check_amount("max_wait", self.max_wait, allow_zero=True)
+        if self.timeout is not None:
+            check_amount("timeout", self.timeout)
+        if not isinstance(self.breaker, CircuitBreaker | None):
+            raise ConfigurationError(f"breaker must be a CircuitBreaker, not {self.breaker!r}.")
+        check_predicate("retry_on", self.retry_on)
 
     async def run(self, driver: Driver, call: Call) -> Any:
         try:
             return await self._retry(driver, call)
         except Exception as error:
-            if self.fallback is ... or not (isinstance(error, _REFUSALS) or self._passes(error)):
+            if self.fallback is ... or not (isinstance(error, NOT_MADE) or self.passes(error)):
                 raise
             result = self.fallback
             if callable(result):
                 result = await driver.call(_bind_fallback(result, call, error))
             return self.shape_fallback(result)
 
-    def _passes(self, error: BaseException) -> bool:
+    def passes(self, error: BaseException) -> bool:
         if isinstance(error, GraphBubbleUp) or not isinstance(error, Exception):
             return False
-        return self.retry_on(error)
+        return self.retry_on(error) and not self.is_exempt()
+
+    def _counts(self, error: Exception) -> bool:
+        return any(map(self.passes, with_causes(error)))
 
     async def _retry(self, driver: Driver, call: Callable[[], Any]) -> Any:
         failures: list[Exception] = []
@@ -74,7 +91,7 @@ class Policy:
             try:
                 return await self._attempt(driver, call)
             except Exception as error:
-                if not isinstance(error, _REFUSALS):
+                if not isinstance(error, NOT_MADE):
                     failures.append(error)
                 raise
 
@@ -89,7 +106,7 @@ class Policy:
             await (driver.call(self.sleep, float(seconds)) if self.sleep else driver.sleep(seconds))
 
         retrying = AsyncRetrying(
-            retry=retry_if_exception(lambda e: not isinstance(e, _REFUSALS) and self._passes(e)),
+            retry=retry_if_exception(lambda e: not isinstance(e, NOT_MADE) and self.passes(e)),
             wait=lambda state: wait_after(failures[-1], state.attempt_number, self.max_wait),
             stop=give_up,
             sleep=sleep,
@@ -97,7 +114,7 @@ class Policy:
         )
         try:
             return await retrying(attempt)
-        except _REFUSALS:
+        except NOT_MADE:
             if not failures:
                 raise
         # A refusal says that no call was made, and one was.
@@ -112,7 +129,7 @@ class Policy:
                 slot.callback(self.slots.release)
             with ExitStack() as guard:
                 if self.breaker:
-                    guard.enter_context(self.breaker.guard(failure=self.retry_on))
+                    guard.enter_context(self.breaker.guard(failure=self._counts))
                 return await driver.either(self._call, self._acall, call, slot)
 
     def _call(self, call: Callable[[], Any], slot: ExitStack) -> Any:
@@ -134,18 +151,29 @@ class Policy:
         # Not an executor: Python joins an executor's threads at exit.
         name = f"agentkit-{self.name}"
         threading.Thread(target=copy_context().run, args=(work,), name=name, daemon=True).start()
-        if not wait([outcome], self.timeout).done:
+        if not wait([outcome], self.timeout).done and not self.is_exempt():
             raise self._timed_out()
         return outcome.result()
 
     async def _acall(self, call: Callable[[], Any], slot: ExitStack) -> Any:
+        if self.timeout is None:
+            return await call()
+        loop = asyncio.get_running_loop()
+
+        def expire() -> None:
+            if not self.is_exempt():
+                deadline.reschedule(loop.time())
+
+        timer = loop.call_later(self.timeout, expire)
         try:
-            async with asyncio.timeout(self.timeout) as deadline:
+            async with asyncio.timeout(None) as deadline:
                 return await call()
         except TimeoutError:
             if deadline.expired():
                 raise self._timed_out() from None
             raise
+        finally:
+            timer.cancel()
 
     def _timed_out(self) -> CallTimeoutError:
         return CallTimeoutError(

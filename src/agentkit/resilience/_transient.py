@@ -30,6 +30,7 @@ _HTTPX = {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError
 _PASSING_BY_NAME = {
     "aiohttp": {"ClientConnectionError", "ClientPayloadError"},
     "anthropic": {"APIConnectionError", "RetryableError"},
+    "anyio": {"BrokenResourceError", "ClosedResourceError", "EndOfStream"},
     "botocore": {"ConnectionError", "HTTPClientError", "IncompleteReadError"},
     "http": {"IncompleteRead"},
     "httpx": _HTTPX,
@@ -38,6 +39,7 @@ _PASSING_BY_NAME = {
     "requests": {"ConnectionError", "Timeout", "ChunkedEncodingError", "RetryError"},
     "socket": {"gaierror"},
     "ssl": {"SSLEOFError"},
+    "stripe": {"APIConnectionError"},
     "urllib3": {"TimeoutError", "ProtocolError", "MaxRetryError"},
 }
 
@@ -47,8 +49,8 @@ _EMPTY_ACCOUNT = re.compile(
 )
 # Many AWS services throttle with a 400.
 _THROTTLED = {"throttling", "throttlingexception", "provisionedthroughputexceededexception"}
-# A stream has answered 200 before it fails, so only the code tells what the status would have been.
-_PASSING_IN_A_STREAM = {
+# A stream has answered 200 before it fails, and MCP has no status, so only a code tells.
+_PASSING_CODES = {
     # Anthropic
     "api_error",
     "overloaded_error",
@@ -59,6 +61,10 @@ _PASSING_IN_A_STREAM = {
     "modelstreamerrorexception",
     "modeltimeoutexception",
     "serviceunavailableexception",
+    # MCP: the connection closed, the request timed out, an internal error
+    "mcp -32000",
+    "mcp -32001",
+    "mcp -32603",
     # OpenAI
     "rate_limit_exceeded",
     "server_error",
@@ -110,7 +116,7 @@ def _is_passing_status(status: int) -> bool:
 def _is_passing_code(code: str) -> bool:
     if code.isdecimal():  # Servers that imitate OpenAI give the status as the code.
         return _is_passing_status(int(code))
-    return code in _PASSING_IN_A_STREAM or code in _THROTTLED
+    return code in _PASSING_CODES or code in _THROTTLED
 
 
 def _is_account_empty(error: BaseException, codes: set[str]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
-from agentkit._common.settings import check_amount, check_count, check_predicate
+from agentkit._common.settings import check_count
 from agentkit.errors import ConfigurationError
 
 from ._breaker import CircuitBreaker
@@ -58,15 +58,8 @@ def resilient(
     Raises:
         ConfigurationError: A setting is out of range, or `fn` cannot be wrapped.
     """
-    check_count("attempts", attempts)
-    check_amount("max_wait", max_wait, allow_zero=True)
-    if timeout is not None:
-        check_amount("timeout", timeout)
     if max_concurrency is not None:
         check_count("max_concurrency", max_concurrency)
-    if not isinstance(breaker, CircuitBreaker | None):
-        raise ConfigurationError(f"breaker must be a CircuitBreaker, not {breaker!r}.")
-    check_predicate("retry_on", retry_on)
     policy = Policy(
         name=fn.name if isinstance(fn, BaseTool) else getattr(fn, "__name__", type(fn).__name__),
         breaker=breaker,
@@ -79,7 +72,7 @@ def resilient(
         sleep=sleep,
     )
     if isinstance(fn, BaseTool):
-        return cast(_Wrapped, _wrap_tool(fn, policy))
+        return cast(_Wrapped, behind_policy(fn, policy))
     return cast(_Wrapped, _wrap_function(fn, policy))
 
 
@@ -111,10 +104,14 @@ def _is_async(fn: Callable[..., Any]) -> bool:
     return any(map(inspect.iscoroutinefunction, (fn, inspect.unwrap(fn), type(fn).__call__)))
 
 
-def _wrap_tool(tool: BaseTool, policy: Policy) -> BaseTool:
-    """Copy the tool and wrap only its body, so that validation and tracing happen once."""
+def behind_policy(tool: BaseTool, policy: Policy) -> BaseTool:
     if tool.response_format == "content_and_artifact":
         policy = replace(policy, shape_fallback=_with_artifact)
+    return with_body_wrapped(tool, lambda body: _wrap_function(body, policy))
+
+
+def with_body_wrapped(tool: BaseTool, wrap: Callable[[Any], Any]) -> BaseTool:
+    """Copy the tool and wrap only its body, so that validation and tracing happen once."""
     if type(tool)._run in (StructuredTool._run, Tool._run):
         bodies = ["func", "coroutine"]
     else:
@@ -123,7 +120,7 @@ def _wrap_tool(tool: BaseTool, policy: Policy) -> BaseTool:
     copy = tool.model_copy()
     for name in bodies:
         if body := getattr(tool, name):
-            vars(copy)[name] = _wrap_function(body, policy)
+            vars(copy)[name] = wrap(body)
     return copy
 
 

@@ -1,8 +1,6 @@
 """What each call that drives a thread does, as steps that a sync or an async driver carries out."""
 
-import logging
-from asyncio import CancelledError
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import InitVar, dataclass
 from functools import partial
 from typing import Any
@@ -12,21 +10,25 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.runtime import RunControl
 from langgraph.types import Command, StreamMode
 
-from agentkit._common.secrets import describe
 from agentkit._common.settings import check_amount
-from agentkit.errors import GraphChangedError, InputError, ThreadBusyError, ThreadWaitingError
+from agentkit.errors import (
+    GraphChangedError,
+    InputError,
+    ThreadBusyError,
+    ThreadWaitingError,
+)
 from agentkit.runner import _reads
+from agentkit.runner._abandoning import close_conversations
 from agentkit.runner._control import CallControl
 from agentkit.runner._execution import Execution
 from agentkit.runner._forking import ForkPoint
-from agentkit.runner._held_thread import HeldThread, take_lease
+from agentkit.runner._held_thread import HeldThread
+from agentkit.runner._holder import Holder
 from agentkit.runner._settings import Settings
-from agentkit.runner._steps import CallHook, Steps
+from agentkit.runner._steps import Steps
 from agentkit.runner._validation import check_input, label, optional_label, validated
-from agentkit.runner._views import Run, pending_of
-from agentkit.store import Ballot, Request, RunTerms
-
-logger = logging.getLogger("agentkit")
+from agentkit.runner._views import Run
+from agentkit.store import Ballot, RunTerms
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Commands:
         if (self.config or {}).get("configurable", {}).get("checkpoint_id"):
             raise InputError("The Runner works at a thread's head. Leave checkpoint_id out.")
         self.call_control = CallControl(control)
+        self.holder = Holder(self.settings, self.wait, self.call_control)
 
     def start(
         self,
@@ -79,10 +82,11 @@ class Commands:
                 return
             yield from self._make_way_for_input(thread, supersede)
             check_input(thread.graph, lambda: thread.snapshot.values, input)
+            close_conversations(thread, input, by)
             thread.handle.begin_turn(self._terms(), by=by, key=key, companion_of=companion_of)
             yield from self._execution(thread).run(input=input)
 
-        return (yield from self._holding(label("thread_id", thread_id), start))
+        return (yield from self.holder.hold(label("thread_id", thread_id), start))
 
     def resume(
         self, pending_id: str, answer: Any, by: str | None, roles: Collection[str]
@@ -110,12 +114,12 @@ class Commands:
                     answered=answered if is_pause_current else None
                 )
 
-        return (yield from self._holding(request.thread_id, resume, still_open))
+        return (yield from self.holder.hold(request.thread_id, resume, still_open))
 
     def recover(self, thread_id: str) -> Steps[Run]:
         _reads.check_known(self.settings, thread_id := label("thread_id", thread_id))
         work = self._recover_unattended if self.unattended else self._recover
-        return (yield from self._holding(thread_id, work))
+        return (yield from self.holder.hold(thread_id, work))
 
     def fork(
         self,
@@ -137,51 +141,7 @@ class Commands:
             yield from self._execution(thread).run()
 
         thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
-        return (yield from self._holding(thread_id, fork))
-
-    def adopt(self, thread_id: str, adopt: Callable[[HeldThread], None]) -> Steps[Run]:
-        return self._holding(thread_id, None, adopt=adopt)
-
-    def announce(self, requests: list[Request]) -> Steps[None]:
-        """Tell the hook of each new request. One that it fails on is left for the next sweep."""
-        hook = self.settings.on_request
-        for request in requests:
-            if hook and not request.announced:
-                try:
-                    yield CallHook(partial(hook, pending_of(request)))
-                    self.settings.ledger.mark_announced(request)
-                except Exception as error:
-                    logger.error("on_request failed for %s: %s", request.id, describe(error))
-
-    def _holding(
-        self,
-        thread_id: str,
-        work: Callable[[HeldThread], Steps[None]] | None,
-        check: Callable[[], Any] = lambda: None,
-        adopt: Callable[[HeldThread], None] = HeldThread.adopt_outside_changes,
-    ) -> Steps[Run]:
-        """Take the lease, do the work, release the lease, and announce the new requests."""
-        control = self.call_control
-        handle = yield from take_lease(self.settings, thread_id, self.wait, control, check)
-        # The worker that opened a request announces it, unless that worker died.
-        at_rest = handle.thread.status != "running"
-        known = {request.id for request in handle.standing.requests if at_rest}
-        failure: BaseException | None = None
-        try:
-            thread = HeldThread(self.settings, handle)
-            adopt(thread)
-            if work:
-                yield from work(thread)
-            return thread.view()
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            # When the event loop itself shuts down, a sync node may still be running.
-            handle.leave(release=not isinstance(failure, CancelledError))
-            # Only now, so that the hook may answer.
-            if failure is None or isinstance(failure, Exception):
-                yield from self.announce([r for r in handle.standing.open if r.id not in known])
+        return (yield from self.holder.hold(thread_id, fork))
 
     def _make_way_for_input(self, thread: HeldThread, supersede: bool) -> Steps[None]:
         """New input makes LangGraph drop what is unfinished: a message, or an accepted answer."""
@@ -202,7 +162,7 @@ class Commands:
                 )
                 raise
         if self.call_control.drain_requested:
-            raise ThreadBusyError("The worker is stopping, and the new input was not applied.")
+            raise ThreadBusyError("The run is being stopped, and the new input was not applied.")
         if (waiting := [request.id for request in thread.open_requests]) and not supersede:
             raise ThreadWaitingError(
                 f"Thread {thread.id!r} waits for an answer to {', '.join(waiting)}. "

@@ -9,14 +9,11 @@ from typing import Any, NamedTuple
 import langsmith
 from langgraph.runtime import RunControl
 
-from agentkit._common.drivers import AWAITING, BLOCKING, run_blocking
+from agentkit._common.drivers import AWAITING, BLOCKING, detached, run_blocking
 from agentkit.runner._commands import Commands
 from agentkit.runner._signals import draining_on_signal
 from agentkit.runner._steps import CallHook, RunGraph, Sleep, Step, Steps, T
 from agentkit.runner._sync_stream import Event, SyncStream
-
-# The loop holds tasks weakly, and one that is draining may outlive its caller.
-_tasks: set[asyncio.Task[Any]] = set()
 
 
 class _Finished(NamedTuple):
@@ -114,16 +111,8 @@ def run(commands: Commands, steps: Steps[T]) -> T:
 async def astream(commands: Commands, steps: Steps[Any]) -> AsyncGenerator[Event, None]:
     """The command has a task of its own, so that cancelling the caller only asks it to drain."""
     events: asyncio.Queue[Event | None] = asyncio.Queue()
-    task = asyncio.create_task(_adrive(commands, steps, events.put_nowait))
-    _tasks.add(task)
-
-    def on_done(_: object) -> None:
-        _tasks.discard(task)
-        events.put_nowait(None)
-        if not task.cancelled():
-            task.exception()  # marks it as seen, should the caller be gone
-
-    task.add_done_callback(on_done)
+    task = detached(_adrive(commands, steps, events.put_nowait))
+    task.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while (event := await events.get()) is not None:
             yield event

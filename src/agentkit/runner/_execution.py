@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,9 +14,9 @@ from langgraph.types import Command
 from agentkit._common.secrets import describe
 from agentkit._langgraph import running, snapshots
 from agentkit.errors import AgentKitError, StoreError
-from agentkit.models import Meter
 from agentkit.runner._graph_call import GraphCall
 from agentkit.runner._held_thread import HeldThread
+from agentkit.runner._model_calls import RunMeter
 from agentkit.runner._pauses import breakpoint_pause, breakpoint_pauses
 from agentkit.runner._steps import RunGraph, Sleep, Steps
 from agentkit.runner._validation import refused_by_graph
@@ -42,7 +42,9 @@ class Execution:
     is_deferred: bool
     is_unattended: bool
     _delivering: Request | None = None
-    _meter: Meter = field(default_factory=Meter)
+
+    def __post_init__(self) -> None:
+        self._meter = RunMeter(self.thread.handle)
 
     def run(self, *, input: Any = None, answered: Request | None = None) -> Steps[None]:
         try:
@@ -85,11 +87,12 @@ class Execution:
         thread, handle = self.thread, self.thread.handle
         displaced = thread.displaced
         handle.expect_again(displaced)
-        call = GraphCall(handle, displaced)
+        call = GraphCall(handle, displaced, thread.settings)
         config = call.config(self.config, self._meter)
         try:
             yield RunGraph(thread.graph, input, config, only_save=self.is_deferred)
         except Exception:
+            yield from self._wait_for_effects()
             if not call.refusal:
                 raise
         finally:
@@ -99,10 +102,15 @@ class Execution:
         deadline = time.monotonic() + WAIT_SECONDS
         while call.tool_turns.is_busy and time.monotonic() < deadline:
             yield Sleep(0.01)
+        yield from self._wait_for_effects()
         if stop := call.refusal or call.nodes.drain:
             raise stop
         thread.read_state()
         return [*call.raised.values()]
+
+    def _wait_for_effects(self) -> Steps[None]:
+        while self.thread.handle.effects.in_flight:
+            yield Sleep(0.01)
 
     def _stands_at_breakpoint(self) -> bool:
         """Any call would run through a static breakpoint, so none may start while one is open."""

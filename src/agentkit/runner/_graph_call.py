@@ -10,9 +10,12 @@ from agentkit._langgraph.resumed import ResumedSubgraphs
 from agentkit._langgraph.saved import Saved
 from agentkit._langgraph.writes import TaskWrites
 from agentkit.errors import GraphChangedError
-from agentkit.models import Meter
+from agentkit.models import CutOffMarker, Meter
+from agentkit.runner._handoffs import HandoffWatcher
+from agentkit.runner._model_calls import ReplyStopper
 from agentkit.runner._node_watcher import NodeWatcher
 from agentkit.runner._pauses import pause_of
+from agentkit.runner._settings import Settings
 from agentkit.runner._tool_turns import ToolTurns
 from agentkit.store import SPENDING_KEY, Pause, Request, RunHandle, Save, SaveFilter
 
@@ -26,7 +29,7 @@ class GraphCall(SaveFilter):
             that, so that not even an error handler can destroy the pause.
     """
 
-    def __init__(self, handle: RunHandle, displaced: list[Request]) -> None:
+    def __init__(self, handle: RunHandle, displaced: list[Request], settings: Settings) -> None:
         self.thread_id = handle.thread.id
         self.raised: dict[str, Request] = {}
         self.refusal: Exception | None = None
@@ -34,6 +37,8 @@ class GraphCall(SaveFilter):
         self._handle, self._displaced = handle, displaced
         self._subgraphs = ResumedSubgraphs()
         self._saved_pauses: dict[str, list[str]] = {}
+        self._handoffs = HandoffWatcher(handle, settings.checkpointer.serde)
+        self._settings = settings
         self.nodes = NodeWatcher(handle, self._subgraphs, self._is_saved_pause)
 
     def config(self, given: RunnableConfig, meter: Meter) -> RunnableConfig:
@@ -42,7 +47,8 @@ class GraphCall(SaveFilter):
             RunHandle.CONFIG_KEY: self._handle,
             self.CONFIG_KEY: self,
         }
-        watchers = [*self.tool_turns.handlers, self.nodes, meter]
+        watchers = [*self.tool_turns.handlers, self._handoffs, self.nodes, meter]
+        watchers += [CutOffMarker(), ReplyStopper(self._handle)]
         return {
             **given,
             "callbacks": merge_configs(given, {"callbacks": watchers})["callbacks"],
@@ -51,6 +57,7 @@ class GraphCall(SaveFilter):
 
     def loaded(self, saved: Saved) -> None:
         self._subgraphs.loaded(saved)
+        self._handoffs.step_began(saved.namespace, saved.tasks)
         for task in saved.tasks.values():
             self._saved_pauses[task.task_id] = [interrupt.id for interrupt in task.interrupts]
 
@@ -62,6 +69,7 @@ class GraphCall(SaveFilter):
         if self.refusal:
             raise GraphChangedError("The run is being stopped, and saves nothing more.")
         self._handle.save_checkpoint(save)
+        self._handoffs.step_began(namespace, {})
 
     def save_writes(self, save: Save, namespace: str, checkpoint_id: str, task: TaskWrites) -> None:
         self._subgraphs.ran(namespace, task.task_id)
@@ -73,6 +81,7 @@ class GraphCall(SaveFilter):
             self._refuse_skipping(self._subgraphs.skipped_within(namespace, task.task_id))
         if self.refusal:
             return
+        self._handoffs.task_saved(namespace, task)
         if task.overwrites(SPENDING_KEY):
             self._handle.spending.restart(namespace)
         interrupts = task.interrupts if namespace == TOP else []
@@ -88,6 +97,7 @@ class GraphCall(SaveFilter):
         return pause_of(
             interrupt,
             checkpoint_id,
+            self._settings,
             node=self.nodes.node_that_raised(interrupt),
             tool_call=self.tool_turns.call_that_raised(interrupt),
             in_place_of=self._displaced,

@@ -1,51 +1,15 @@
-"""One worker's time on one thread: from taking the lease to leaving the ledger right."""
+"""A thread as the worker that holds its lease sees it."""
 
-import random
-import time
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
 from agentkit._langgraph import snapshots
-from agentkit.errors import GraphChangedError, ThreadBusyError
-from agentkit.runner import _reads
+from agentkit.errors import GraphChangedError
 from agentkit.runner._inspection import Inspection
 from agentkit.runner._settings import Settings
-from agentkit.runner._steps import Sleep, Steps
 from agentkit.runner._views import Run, run_of
 from agentkit.store import Request, RunHandle, Status
-
-_FIRST_POLL_SECONDS = 0.005
-_LONGEST_POLL_SECONDS = 0.2
-
-
-def take_lease(
-    settings: Settings, thread_id: str, wait: float, control: RunControl, check: Callable[[], Any]
-) -> Steps[RunHandle]:
-    """Wait for the thread's lease. `check` may raise to end a wait that has become pointless."""
-    ledger = settings.ledger
-    deadline, delay = time.monotonic() + wait, _FIRST_POLL_SECONDS
-    while not control.drain_requested:
-        thread = _reads.thread(settings, thread_id)
-        if not (thread and thread.leased):
-            if thread:
-                ledger.evict(thread)
-            if handle := ledger.hold(
-                thread_id, settings.name, settings.lease_seconds, settings.renamed
-            ):
-                return handle
-        check()
-        if time.monotonic() >= deadline:
-            break
-        yield Sleep(random.uniform(delay / 2, delay))
-        delay = min(delay * 2, _LONGEST_POLL_SECONDS)
-    raise ThreadBusyError(
-        f"Thread {thread_id!r} is being run by another worker, and nothing of this call was "
-        f"saved. Try again, or wait longer than {wait:g} s."
-    )
 
 
 class HeldThread:
@@ -82,7 +46,7 @@ class HeldThread:
         """Whether new input would drop a killed run, a pause or an answer."""
         asked = any(request.status != "superseded" for request in self.handle.standing.requests)
         is_paused = bool(self.found.head and self.found.head.interrupts)
-        return self.status == "running" or is_paused or (asked and self.status != "done")
+        return self.status == "running" or is_paused or (asked and not self.handle.thread.has_ended)
 
     @property
     def status(self) -> Status:

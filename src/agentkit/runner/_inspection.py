@@ -22,7 +22,7 @@ class Inspection:
         self.head = Saved.load(settings.checkpointer, self._thread.id)
         self.head_id = self.head.id if self.head else None
         begun = {}
-        if self.head and (self._thread.status != "done" or self.has_moved):
+        if self.head and (not self._thread.has_ended or self.has_moved):
             begun = settings.ledger.subgraphs_since(self._thread.id, self.head.id)
             for checkpoint_id in begun.values():
                 ordering.sort_after(checkpoint_id)
@@ -38,7 +38,7 @@ class Inspection:
     @cached_property
     def obstacle(self) -> str | None:
         """Why this graph cannot continue the thread, and what to do about it."""
-        if not self.head or (self._thread.status == "done" and not self.head.scheduled):
+        if not self.head or (self._thread.has_ended and not self.head.scheduled):
             return None
         if lacks := dict.fromkeys(self.fit.lacks):  # Each Send to a subgraph lacks the same.
             return (
@@ -68,7 +68,13 @@ class Inspection:
         nodes = {each.id: t.name for t in snapshot.tasks if not t.state for each in t.interrupts}
         return [
             *(
-                pause_of(each, self.head.id, node=nodes.get(each.id), in_place_of=self.displaced)
+                pause_of(
+                    each,
+                    self.head.id,
+                    self._settings,
+                    node=nodes.get(each.id),
+                    in_place_of=self.displaced,
+                )
                 for each in self.head.interrupts.values()
             ),
             *breakpoint_pauses(self._settings, self.fit.graph, snapshot, self._held_breakpoints),

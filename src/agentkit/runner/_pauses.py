@@ -8,8 +8,8 @@ from langgraph.types import Interrupt, StateSnapshot
 from agentkit._langgraph import snapshots
 from agentkit._langgraph.structure import Graph
 from agentkit.blocks import as_request
+from agentkit.runner._formats import derived_schema, name_in
 from agentkit.runner._settings import Settings
-from agentkit.runner._validation import derived_schema
 from agentkit.store import Pause, Request, terms_of
 
 _CONTINUE = {
@@ -19,11 +19,13 @@ _CONTINUE = {
 }
 
 
-def pause_of(interrupt: Interrupt, checkpoint_id: str, **more: Any) -> Pause:
+def pause_of(interrupt: Interrupt, checkpoint_id: str, settings: Settings, **more: Any) -> Pause:
     return Pause(
         subject=terms_of(interrupt.value).get("subject", interrupt.id),
         value=interrupt.value,
-        answer_schema=interrupt.response_schema or derived_schema(interrupt.value),
+        answer_schema=interrupt.response_schema
+        or derived_schema(interrupt.value, settings.tool_schema),
+        name=name_in(interrupt.value),
         checkpoint_id=checkpoint_id,
         interrupt_id=interrupt.id,
         **more,

@@ -137,6 +137,19 @@ class Runner:
         commands = Commands(self._settings, unattended=unattended, **options)
         return run(commands, commands.recover(thread_id))
 
+    def cancel(self, thread_id: str, *, by: str | None = None, wait: float = 30) -> Run:
+        """Stop a thread for good, from any process. What was unfinished is never run.
+
+        Its requests are void, each open tool call gets a result, and it takes new input. Nodes
+        that are running end first, so that a payment in flight is recorded. If that takes more
+        than `wait` seconds, the thread is returned as `running`, and stops all the same.
+
+        Raises:
+            UnknownThreadError: This graph has no such thread.
+        """
+        commands = Commands(self._settings, wait=wait)
+        return run(commands, _upkeep.cancel(commands, thread_id, by))
+
     def get(self, thread_id: str) -> Run:
         """How a thread stands.
 
@@ -267,6 +280,11 @@ class Runner:
         """Async `recover`."""
         commands = Commands(self._settings, unattended=unattended, **options)
         return await arun(commands, commands.recover(thread_id))
+
+    async def acancel(self, thread_id: str, *, by: str | None = None, wait: float = 30) -> Run:
+        """Async `cancel`."""
+        commands = Commands(self._settings, wait=wait)
+        return await arun(commands, _upkeep.cancel(commands, thread_id, by))
 
     async def aget(self, thread_id: str) -> Run:
         """Async `get`."""

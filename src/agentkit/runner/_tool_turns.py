@@ -4,9 +4,11 @@ The calls of one `ToolNode` run side by side, but share one list of answers that
 hands out by position. So on resume the calls that were answered go first, in that order.
 """
 
+import json
 import time
 from collections import defaultdict
-from itertools import takewhile
+from hashlib import sha256
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -45,6 +47,7 @@ class ToolTurns(_ToolsOnly):
                 self._answered[call["task"]].append(_Call(call["task"], call["id"]))
                 self._never_pause |= {_Call(call["task"], each) for each in call["finished"]}
         self._never_pause.difference_update(*self._answered.values())
+        self._known = {*self._never_pause, *chain(*self._answered.values())}
         self._started: dict[UUID, _Call] = {}
         self._ended: dict[_Call, BaseException | None] = {}
 
@@ -55,6 +58,17 @@ class ToolTurns(_ToolsOnly):
     @property
     def is_busy(self) -> bool:
         return any(call not in self._ended for call in [*self._started.values()])
+
+    def call_of(self, event: dict[str, Any]) -> _Call | None:
+        """None also for the tool that a tool of ours wraps, which is the same call."""
+        task, call_id = task_around(event), event.get("tool_call_id")
+        if not (task and call_id) or event.get("parent_run_id") in self._started:
+            return None
+        if (by_id := _Call(task, call_id)) in self._known:
+            return by_id  # as 0.2.0 stored it
+        # The calls of one reply may share an id.
+        arguments = json.dumps(event.get("inputs"), default=lambda value: type(value).__name__)
+        return _Call(task, f"{call_id} {sha256(arguments.encode()).hexdigest()[:12]}")
 
     def call_that_raised(self, interrupt: Interrupt) -> dict[str, Any] | None:
         ended = dict(self._ended)
@@ -78,7 +92,7 @@ class ToolTurns(_ToolsOnly):
                 await io.sleep(_POLL_SECONDS)
 
     def on_tool_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
-        if call := _call_of(event):
+        if call := self.call_of(event):
             run_blocking(self.wait_for_turn(BLOCKING, call))
             self._ended.pop(call, None)
             self._started[run_id] = call
@@ -99,9 +113,4 @@ class _AwaitTurn(_ToolsOnly):
         self._turns = turns
 
     async def on_tool_start(self, *args: Any, **event: Any) -> None:
-        await self._turns.wait_for_turn(AWAITING, _call_of(event))
-
-
-def _call_of(event: dict[str, Any]) -> _Call | None:
-    task = task_around(event)
-    return _Call(task, event["tool_call_id"]) if task and event.get("tool_call_id") else None
+        await self._turns.wait_for_turn(AWAITING, self._turns.call_of(event))

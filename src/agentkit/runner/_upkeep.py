@@ -12,7 +12,7 @@ from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._inspection import Inspection
 from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
-from agentkit.runner._validation import label
+from agentkit.runner._validation import label, optional_label
 from agentkit.runner._views import Pending, Run, Stranded, run_of
 from agentkit.store import Standing
 
@@ -39,8 +39,23 @@ def get(commands: Commands, thread_id: str) -> Steps[Run]:
             if has_adopted or (standing.open and not found.unseen_pauses):
                 return run_of(found.standing_now(standing.requests), values, now)
         with suppress(ThreadBusyError):
-            yield from commands.adopt(thread_id, HeldThread.adopt_unseen_pauses)
+            yield from commands.holder.hold(thread_id, adopt=HeldThread.adopt_unseen_pauses)
             has_adopted = True
+
+
+def cancel(commands: Commands, thread_id: str, by: str | None) -> Steps[Run]:
+    """Whoever holds the thread applies the cancel. If nobody does, this call takes it."""
+    settings, by = commands.settings, optional_label("by", by)
+    _reads.check_known(settings, thread_id := label("thread_id", thread_id))
+    settings.ledger.ask_to_cancel(thread_id, settings.name, by)
+
+    def check_still_asked() -> None:
+        if not (row := settings.ledger.thread(thread_id)) or row.cancel_by is None:
+            raise ThreadBusyError
+
+    with suppress(ThreadBusyError):
+        return (yield from commands.holder.hold(thread_id, check=check_still_asked))
+    return (yield from get(commands, thread_id))
 
 
 def sweep(commands: Commands) -> Steps[list[Run]]:
@@ -48,7 +63,7 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
     overdue = ledger.overdue(name)
     moved, attempts_left = [], _THREADS_A_SWEEP + len(overdue)
     for thread_id in dict.fromkeys(
-        [*overdue, *([] if commands.defer else ledger.continuable(name))]
+        [*ledger.to_cancel(name), *overdue, *([] if commands.defer else ledger.continuable(name))]
     ):
         try:
             moved.append((yield from commands.recover(thread_id)))
@@ -62,7 +77,7 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
         if not (attempts_left := attempts_left - 1):
             break
     if commands.settings.on_request:
-        yield from commands.announce(ledger.unannounced(name))
+        yield from commands.holder.announce(ledger.unannounced(name))
     return moved
 
 

@@ -14,8 +14,8 @@ from agentkit._common.secrets import safe_message
 from agentkit._common.text import is_printable_line
 from agentkit._langgraph import structure
 from agentkit._langgraph.structure import Graph
-from agentkit.blocks import expand
 from agentkit.errors import InputError, InvalidAnswerError
+from agentkit.runner._formats import schema_of, spelt_out
 from agentkit.store import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
@@ -37,18 +37,16 @@ def optional_label(what: str, value: Any) -> str | None:
 def validated(request: Request, answer: Any) -> Any:
     """The answer as it will be saved: JSON data, with a short form spelt out."""
     answer = _as_json(answer)
-    if request.answer_schema is None:
+    if (schema := schema_of(request)) is None:
         return answer
     # An empty registry, so that a $ref never fetches anything.
-    validator = Draft202012Validator(request.answer_schema, registry=Registry())
+    validator = Draft202012Validator(schema, registry=Registry())
     if validator.is_valid(answer):
         return answer
-    spelt_out = expand(answer)
-    if _is_batch(request.value) and isinstance(spelt_out, dict) and "type" in spelt_out:
-        spelt_out = {"decisions": [spelt_out] * len(request.value["action_requests"])}
-    if error := best_match(validator.iter_errors(spelt_out)):
+    answer = spelt_out(request.value, answer)
+    if error := best_match(validator.iter_errors(answer)):
         raise _refusal(_explain(error))
-    return spelt_out
+    return answer
 
 
 def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> None:
@@ -106,35 +104,3 @@ def _explain(error: ValidationError) -> str:
             return f"its type must be one of {', '.join(map(str, tags.values()))}"
     place = ".".join(map(str, error.absolute_path))
     return f"{place}: {error.message}" if place else error.message
-
-
-def _is_batch(value: Any) -> bool:
-    return isinstance(value, dict) and {"action_requests", "review_configs"} <= value.keys()
-
-
-def derived_schema(value: Any) -> dict[str, Any] | None:
-    """The answer's schema for `HumanInTheLoopMiddleware`'s default mode, which publishes none."""
-    if not _is_batch(value):
-        return None
-    decisions = [
-        {"oneOf": [_decision(kind, review) for kind in dict.fromkeys(review["allowed_decisions"])]}
-        for review in value["review_configs"]
-    ]
-    count = len(decisions)
-    listed = {"type": "array", "prefixItems": decisions, "minItems": count, "maxItems": count}
-    return _object({"decisions": listed})
-
-
-def _decision(kind: str, review: dict[str, Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"type": {"const": kind}}
-    if kind == "edit":
-        args = review.get("args_schema") or {"type": "object"}
-        fields["edited_action"] = _object({"name": {"const": review["action_name"]}, "args": args})
-    elif kind != "approve":
-        fields["message"] = {"type": "string"}
-    return _object(fields, optional="message" if kind == "reject" else None)
-
-
-def _object(fields: dict[str, Any], optional: str | None = None) -> dict[str, Any]:
-    required = [name for name in fields if name != optional]
-    return {"type": "object", "properties": fields, "required": required}

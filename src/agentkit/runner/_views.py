@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 
-from agentkit.runner import _html
+from agentkit.runner import _formats, _html
 from agentkit.store import Request, Row, Standing, without_terms
 
-RunStatus = Literal["running", "waiting", "done", "failed", "stalled"]
+RunStatus = Literal["running", "waiting", "done", "failed", "stalled", "cancelled"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,7 @@ class Pending:
         graph: The name of the graph that the thread belongs to.
         kind: `approval` or `outcome_unknown` from our blocks, `breakpoint` for
             `interrupt_before` and `interrupt_after`, otherwise `interrupt`.
+        name: The action or the tool that it asks about, if it names one.
         value: The interrupt's payload, as JSON data.
         schema: The JSON Schema of the answer, if one is known.
         policy: The fields of the gate's `ApprovalPolicy`, if it has one.
@@ -34,6 +35,7 @@ class Pending:
     thread_id: str
     graph: str
     kind: str
+    name: str | None = None
     value: Any
     schema: dict[str, Any] | None = field(repr=False)
     policy: dict[str, Any] | None
@@ -45,15 +47,7 @@ class Pending:
     @property
     def choices(self) -> list[str]:
         """The types of answer that the schema lists, such as `approve`. Often none."""
-        schema = self.schema or {}
-        words: list[Any] = []
-        for choice in (schema, *schema.get("$defs", {}).values()):
-            match choice:
-                case {"properties": {"type": {"enum": listed}}}:
-                    words += listed
-                case {"properties": {"type": {"const": word}}}:
-                    words.append(word)
-        return [word for word in words if isinstance(word, str)]
+        return _formats.choices_in(self.schema or {})
 
     def _repr_html_(self) -> str:
         terms = {
@@ -202,7 +196,8 @@ def pending_of(request: Request) -> Pending:
         graph=request.graph,
         kind=request.kind,
         value=without_terms(request.value),
-        schema=request.answer_schema,
+        name=request.name or _formats.name_in(request.value),
+        schema=_formats.schema_of(request),
         policy=request.policy or None,
         votes=[vote["by"] for vote in request.votes],
         requested_by=request.requested_by,
@@ -216,6 +211,8 @@ def run_of(standing: Standing, values: Any, now: float) -> Run:
     pending = [pending_of(request) for request in standing.open if not request.is_overdue(now)]
     status: RunStatus
     match thread.status:
+        case _ if thread.cancel_by is not None and not thread.has_ended:
+            status, pending = "running" if thread.leased else "cancelled", []
         case "running" | "new":
             status = "running" if thread.leased or thread.queued else "stalled"
         case "waiting" if not pending:

@@ -14,6 +14,8 @@ from agentkit.serve._site import Anyone, Staff, TheSite
 
 router = APIRouter()
 
+_CANCEL_SECONDS = 5
+
 
 class Answer(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -74,6 +76,14 @@ def answer(site: TheSite, caller: Staff, request_id: str, body: Answer) -> Json:
             run = from_thread.run(partial(runner.aresume, request_id, body.answer, **options))
             if run.status == "stalled" and site.control.drain_requested:
                 run = runner.recover(run.thread_id, defer=True)  # for the next server's sweep
+    return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
+
+
+@router.post("/threads/{thread_id:path}/cancel")
+def cancel(site: TheSite, caller: Staff, thread_id: str) -> Json:
+    """Stop a thread for good. One that is still `running` stops when its running nodes end."""
+    with site.runner_for(thread_id) as runner:
+        run = runner.cancel(thread_id, by=caller.name, wait=_CANCEL_SECONDS)
     return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
 
 

@@ -3,6 +3,7 @@
 from agentkit.store._checkpointer import Checkpointer
 from agentkit.store._checkpointer import ledger_of as ledger_of
 from agentkit.store._checkpointer import open_tables as open_tables
+from agentkit.store._checkpointer import to_save as to_save
 from agentkit.store._checkpointer import writes_to_save as writes_to_save
 from agentkit.store._database import WAIT_SECONDS as WAIT_SECONDS
 from agentkit.store._database import Row as Row

@@ -208,10 +208,13 @@ def open_tables(checkpointer: Checkpointer, part: str, migrations: Sequence[str]
     return database
 
 
+def to_save(checkpointer: Checkpointer, work: Callable[[BaseCheckpointSaver[str]], object]) -> Save:
+    return lambda session: work(session.saver(checkpointer.serde))
+
+
 def writes_to_save(
     checkpointer: Checkpointer, config: RunnableConfig, task: TaskWrites, task_path: str = ""
 ) -> Save:
-    def save(session: Session) -> None:
-        session.saver(checkpointer.serde).put_writes(config, task.writes, task.task_id, task_path)
-
-    return save
+    return to_save(
+        checkpointer, lambda s: s.put_writes(config, task.writes, task.task_id, task_path)
+    )

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
+from uuid import NAMESPACE_OID, uuid5
+
+from langgraph.errors import GraphDrained
 
 from agentkit.store import _requests, _threads
 from agentkit.store._database import Session, dump, load
@@ -11,18 +14,28 @@ from agentkit.store._tickets import Action
 
 @dataclass(frozen=True)
 class Effect:
-    """The latest attempt at an effect. Its `id` is the idempotency key."""
+    """The latest attempt at an effect. Its `id` is the idempotency key.
+
+    Attributes:
+        status: `refused` is certain to have had no effect, and is final. `failed` is not.
+        reply: For a tool: all that it returned, serialised.
+    """
 
     id: str
     thread_id: str
     ticket_id: str
     lease: str
     action: Action
-    status: Literal["started", "done", "failed"]
+    status: Literal["started", "done", "failed", "refused"]
     attempt: int
     result: Any
     error: str | None
     updated_at: float
+    reply: str | None = None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.status in ("started", "failed")
 
 
 class Claim(NamedTuple):
@@ -33,10 +46,23 @@ class Claim(NamedTuple):
 
 
 class Effects:
-    """The effects of a held thread. A business key shares one with other threads."""
+    """The effects of a held thread. A business key shares one with other threads.
+
+    Attributes:
+        in_flight: The tickets whose calls are being made, which the run must wait for.
+    """
 
     def __init__(self, writer: LeasedWriter) -> None:
         self._writer = writer
+        self.in_flight: list[str] = []
+
+    def of_tickets(self, ticket_ids: list[str]) -> dict[str, Effect]:
+        condition = "ticket_id IN (EACH_OF(:ids))"
+        return {effect.ticket_id: effect for effect in self._find(condition, ids=dump(ticket_ids))}
+
+    def in_doubt(self, action: Action) -> list[Effect]:
+        """The thread's attempts at this very call whose outcome nobody knows."""
+        return [e for e in self._find("status IN ('started', 'failed')") if e.action == action]
 
     def claim(
         self, key: str, ticket_id: str, action: Action, *, idempotent: bool, repeat: int | None
@@ -62,12 +88,17 @@ class Effects:
 
         def claim(session: Session) -> Claim | None:
             attempt = replace(first, id=_key_in_use(session, first))
-            if earlier := _lock(session, attempt):
+            # A service would answer the key of a refused call with the same refusal.
+            while (earlier := _lock(session, attempt)) and earlier.status == "refused":
+                if earlier.ticket_id == ticket_id:
+                    return Claim(earlier, is_granted=False)
+                attempt = replace(attempt, id=str(uuid5(NAMESPACE_OID, f"after {earlier.id}")))
+            if earlier:
                 by_another = earlier.ticket_id != ticket_id
                 if by_another and _is_in_flight(session, earlier):
                     return None
                 if by_another and earlier.status == "done":
-                    self._audit(session, earlier, "effect_skipped")
+                    self.audit(session, earlier, "effect_skipped")
                 # A service that knows the key ignores the arguments, so they must be the same.
                 is_harmless = idempotent and not (by_another and earlier.action != action)
                 if _requests.current(session, writer.thread_id, doubt_about(ticket_id, earlier)):
@@ -76,7 +107,9 @@ class Effects:
                     return Claim(earlier, is_granted=False)
                 attempt = replace(attempt, attempt=earlier.attempt + 1)
                 _save(session, attempt)
-            self._audit(session, attempt, "effect_started")
+            if writer.lease.cancelled.is_set():
+                raise GraphDrained("cancelled")
+            self.audit(session, attempt, "effect_started")
             return Claim(attempt, is_granted=True)
 
         return writer.write(claim)
@@ -88,11 +121,13 @@ class Effects:
             latest = _lock(session, effect)
             if latest and latest.status != "done" and latest.attempt == effect.attempt:
                 _save(session, replace(effect, updated_at=self._writer.now()))
-            self._audit(session, effect, f"effect_{effect.status}")
+            self.audit(
+                session, effect, "effect_done" if effect.status == "done" else "effect_failed"
+            )
 
         self._writer.write(finish)
 
-    def _audit(self, session: Session, effect: Effect, event: str) -> None:
+    def audit(self, session: Session, effect: Effect, event: str) -> None:
         self._writer.audit(
             session,
             event,
@@ -101,7 +136,13 @@ class Effects:
             attempt=effect.attempt,
             result=effect.result,
             error=effect.error,
+            refused=effect.status == "refused" or None,
         )
+
+    def _find(self, condition: str, **params: Any) -> list[Effect]:
+        query = f"SELECT * FROM agentkit_effects WHERE thread_id = :id AND {condition}"
+        rows = self._writer.read(lambda s: s.execute(query, id=self._writer.thread_id, **params))
+        return [Effect(**load(row, "action", "result")) for row in rows]
 
 
 def doubt_about(ticket_id: str, effect: Effect) -> str:

@@ -14,7 +14,7 @@ from agentkit._langgraph import lineage
 from agentkit.errors import InputError, LeaseLostError, StoreError
 from agentkit.store import _requests, _runs, _spans, _spending, _threads, _voting
 from agentkit.store._database import Row, Session
-from agentkit.store._effects import Effects
+from agentkit.store._effects import Effect, Effects
 from agentkit.store._heartbeat import Heartbeat
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._requests import Pause, Request, Standing
@@ -22,7 +22,7 @@ from agentkit.store._runs import RunTerms
 from agentkit.store._saving import Save
 from agentkit.store._spending import LedgerSpending
 from agentkit.store._threads import Status, Thread
-from agentkit.store._tickets import Tickets
+from agentkit.store._tickets import Ticket, Tickets
 
 logger = logging.getLogger("agentkit")
 
@@ -79,8 +79,18 @@ class RunHandle:
         """Whether a turn has begun whose input is not saved yet."""
         return self._begin_turn is not None
 
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether somebody has asked for a stop that is still to be applied."""
+        return self._writer.lease.cancelled.is_set()
+
     def request_about(self, subject: str) -> Request | None:
         return self._by_subject.get(subject)
+
+    def allowance(self, name: str, policy: dict[str, Any]) -> Request | None:
+        """A request of any turn whose answer allows this action for the rest of the thread."""
+        found = self._writer.read(lambda s: _requests.allowances(s, self._thread.id, name))
+        return next((r for r in found if _voting.allows(r, policy, self._thread.requester)), None)
 
     # Beginning a run. From then until `settle`, a worker that dies leaves the thread stalled.
 
@@ -227,6 +237,37 @@ class RunHandle:
         self._change(settle)
         self._is_held, self._run_id = not release, None
 
+    def abandon(self, save: Save, checkpoint_id: str | None, by: str | None) -> None:
+        """Give up the unfinished work, with its requests and its unused tickets.
+
+        Args:
+            save: Saves the checkpoint from which nothing is left to run.
+        """
+        self.tickets.void_unused()
+        in_doubt = [effect for _, effect in self.outcomes() if effect and effect.is_in_doubt]
+
+        def abandon(session: Session) -> None:
+            save(session)
+            self._supersede(session, self.standing.open, by)
+            for effect in in_doubt:
+                self.effects.audit(session, effect, "effect_unknown")
+            _runs.end_killed(session, self._thread.id, self.now())
+            columns = {"checkpoint_id": checkpoint_id, "error": None, "queued": 0}
+            _threads.update(session, self._thread.id, self.now(), status="cancelled", **columns)
+            if self._thread.cancel_by is not None:
+                self._writer.audit(session, "cancelled", by=by)
+
+        self._change(abandon)
+
+    def clear_cancel(self) -> None:
+        self._change(lambda s: s.update("agentkit_threads", self._thread.id, cancel_by=None))
+
+    def outcomes(self) -> list[tuple[Ticket, Effect | None]]:
+        """Each ticket of this turn, with the attempt that was made on it."""
+        tickets = self.tickets.all()
+        effects = self.effects.of_tickets([ticket.id for ticket in tickets]) if tickets else {}
+        return [(ticket, effects.get(ticket.id)) for ticket in tickets]
+
     def leave(self, *, release: bool) -> None:
         """Stop the heartbeat. A lease that is not released runs out by itself."""
         lease = self._writer.lease
@@ -273,6 +314,7 @@ class RunHandle:
         self._learn(self._writer.write(change) or self.standing)
 
     def _learn(self, standing: Standing) -> None:
-        self._thread = standing.thread
+        self._thread, cancelled = standing.thread, self._writer.lease.cancelled
+        cancelled.clear() if standing.thread.cancel_by is None else cancelled.set()
         self._requests = {request.id: request for request in standing.requests}
         self._by_subject = {r.subject: r for r in standing.requests if r.status != "superseded"}

@@ -1,8 +1,9 @@
-"""Keep this process's leases alive, however busy its nodes are."""
+"""Keep this process's leases alive, however busy its nodes are, and listen for cancels."""
 
 import logging
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 
 from agentkit._common import forks
@@ -15,6 +16,7 @@ logger = logging.getLogger("agentkit")
 
 _BEATS_A_LEASE = 3
 _IDLE_SECONDS = 5.0
+_LISTEN_SECONDS = 0.5
 
 
 class Heartbeat:
@@ -33,7 +35,8 @@ class Heartbeat:
 
     def keep(self, lease: Lease) -> None:
         with self._changed:
-            due = self._due[lease] = time.monotonic() + lease.seconds / _BEATS_A_LEASE
+            self._due[lease] = time.monotonic() + lease.seconds / _BEATS_A_LEASE
+            due = min(self._due[lease], time.monotonic() + _LISTEN_SECONDS)
             if self._wakes_at is None:
                 self._wakes_at = due
                 threading.Thread(target=self._run, name="agentkit-heartbeat", daemon=True).start()
@@ -51,11 +54,23 @@ class Heartbeat:
                     self._database.beat(partial(_threads.renew, lease=lease))
                 except StoreError as error:
                     logger.warning("Cannot renew the lease on %r: %s", lease.thread_id, error)
+            self._listen_for_cancels()
+
+    def _listen_for_cancels(self) -> None:
+        """A write would tell its worker too, but none is made while a model is writing."""
+        if not (held := [*self._due]):
+            return
+        with suppress(StoreError):
+            cancelled = self._database.beat(_threads.cancelled_leases)
+            for lease in held:
+                if lease.token in cancelled:
+                    lease.cancelled.set()
 
     def _wait_for_due(self) -> list[Lease] | None:
         with self._changed:
             now = time.monotonic()
-            self._wakes_at = min(self._due.values(), default=now + _IDLE_SECONDS)
+            longest = _LISTEN_SECONDS if self._due else _IDLE_SECONDS
+            self._wakes_at = min([now + longest, *self._due.values()])
             self._changed.wait(self._wakes_at - now)
             if not self._due:
                 self._wakes_at = None

@@ -60,6 +60,15 @@ class Ledger:
         """Store what rebuilds a thread's graph, before the thread's first run."""
         self._write(lambda session: _threads.create(session, thread_id, graph, self.now(), recipe))
 
+    def ask_to_cancel(self, thread_id: str, graph: str, by: str | None) -> None:
+        """From this commit on, the thread starts no step and no effect."""
+
+        def ask(session: Session) -> None:
+            _threads.create(session, thread_id, graph, self.now())
+            _threads.ask_to_cancel(session, thread_id, by)
+
+        self._write(ask)
+
     # One thread.
 
     def thread(self, thread_id: str) -> Thread | None:
@@ -108,6 +117,9 @@ class Ledger:
 
     def continuable(self, graph: str) -> list[str]:
         return self._read(partial(_listings.continuable, graph=graph))
+
+    def to_cancel(self, graph: str) -> list[str]:
+        return self._read(partial(_listings.to_cancel, graph=graph))
 
     def unfinished(self, graph: str) -> list[str]:
         return self._read(partial(_listings.unfinished, graph=graph))

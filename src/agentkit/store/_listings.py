@@ -79,6 +79,11 @@ def continuable(session: Session, graph: str) -> list[str]:
     return _threads_where(session, graph, _MAY_CONTINUE)
 
 
+def to_cancel(session: Session, graph: str) -> list[str]:
+    """Threads whose worker died before it could apply a cancel."""
+    return _threads_where(session, graph, f"cancel_by IS NOT NULL AND NOT {LEASED}")
+
+
 def unfinished(session: Session, graph: str) -> list[str]:
     return _threads_where(session, graph, "status IN ('running', 'waiting', 'failed', 'stalled')")
 

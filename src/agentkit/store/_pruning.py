@@ -14,6 +14,7 @@ from agentkit.store import _threads
 from agentkit.store._checkpointer import Checkpointer, store_of
 from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Row, Session, dump
+from agentkit.store._threads import ENDED
 
 _PAGING_SECONDS = 86_400  # How long the inbox can still be listed after a dropped request.
 
@@ -114,7 +115,7 @@ class _Pruning:
             if not (_threads.find(session, thread_id) or tables.count(session, thread_id)):
                 raise UnknownThreadError(f"There is no thread {thread_id!r} in this database.")
             return _with_companions(session, thread_id)
-        query = "SELECT id FROM agentkit_threads WHERE status = 'done' AND updated_at <= :cutoff"
+        query = f"SELECT id FROM agentkit_threads WHERE status IN {ENDED} AND updated_at <= :cutoff"
         found = [row["id"] for row in session.execute(query, cutoff=self.cutoff)]
         if self.keep_steps:
             found += tables.thread_ids(session, with_more_steps_than=self.keep_steps + 1)
@@ -170,7 +171,7 @@ class _Pruning:
         return counts
 
     def _is_old(self, session: Session, row: Row) -> bool:
-        if row["status"] != "done" or row["leased"] or row["updated_at"] > self.cutoff:
+        if row["status"] not in ENDED or row["leased"] or row["updated_at"] > self.cutoff:
             return False
         # A direct invoke may have moved the thread since, and the ledger would not know.
         head = row["checkpoint_id"] or ""

@@ -44,6 +44,7 @@ class Pause:
     interrupt_id: str | None = None
     tool_call: Any = None
     node: str | None = None
+    name: str | None = None
     in_place_of: Sequence["Request"] = ()
 
 
@@ -153,6 +154,12 @@ def of_thread(session: Session, thread_id: str) -> list[Request]:
     return select(session, "thread_id = :thread_id ORDER BY seq", thread_id=thread_id)
 
 
+def allowances(session: Session, thread_id: str, name: str) -> list[Request]:
+    condition = "thread_id = :thread_id AND name = :name AND status = 'answered' ORDER BY seq"
+    answered = select(session, condition, thread_id=thread_id, name=name)
+    return [r for r in answered if r.kind == "approval" and r.answer["type"] == "always"]
+
+
 def standing(session: Session, thread: Thread | None) -> Standing | None:
     return Standing(thread, of_turn(session, thread)) if thread else None
 
@@ -170,7 +177,6 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
         if is_same and (known := current(session, thread.id, lost.subject)) and known.id == lost.id:
             moved = {"subject": pause.subject, "value": value, "tool_call": pause.tool_call}
             return change(session, known, **place, **moved)
-    name = value.get("name") if isinstance(value, dict) else None
     terms = terms_of(value)
     lifetime = (terms.get("policy") or {}).get("expires_in")
     return add(
@@ -187,7 +193,7 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             thread_id=thread.id,
             graph=thread.graph,
             turn=thread.turn,
-            name=printable(name) if isinstance(name, str) else None,
+            name=pause.name and printable(pause.name),
             requester=terms.get("requester") or thread.requester,
             created_at=now,
             expires_at=now + lifetime if lifetime else None,

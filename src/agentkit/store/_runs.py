@@ -29,7 +29,7 @@ def begin(
     now: float,
 ) -> None:
     if thread.status == "running":
-        _end_killed(session, thread.id, now)
+        end_killed(session, thread.id, now)
     session.insert(
         "agentkit_runs",
         id=run_id,
@@ -58,7 +58,7 @@ def end(session: Session, run_id: str, now: float, **outcome: Any) -> None:
     session.update("agentkit_runs", run_id, ended_at=now, **outcome)
 
 
-def _end_killed(session: Session, thread_id: str, now: float) -> None:
+def end_killed(session: Session, thread_id: str, now: float) -> None:
     session.execute(
         "UPDATE agentkit_runs SET status = 'killed', ended_at = :now"
         " WHERE thread_id = :thread_id AND ended_at IS NULL",

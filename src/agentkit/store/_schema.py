@@ -175,6 +175,11 @@ _LEDGER = [
     UPDATE agentkit_threads SET companion_of = substr(id, 1, length(id) - 6)
         WHERE length(id) > 6 AND substr(id, length(id) - 5) = '#aside'
     """,
+    """
+    ALTER TABLE agentkit_threads ADD cancel_by TEXT;
+    CREATE INDEX agentkit_cancels ON agentkit_threads (graph) WHERE cancel_by IS NOT NULL;
+    ALTER TABLE agentkit_effects ADD reply TEXT
+    """,
 ]
 
 

@@ -68,6 +68,7 @@ class Spending:
         self._lock = threading.RLock()
         self._accounts: dict[str, Amount] = {TOP: Amount()}
         self._tasks: dict[str, Record] = {}
+        self._unguarded: list[tuple[str, Record]] = []
 
     def open(
         self, namespace: str, checkpoint_id: str, shown: Amount, shown_ids: Collection[str]
@@ -96,6 +97,17 @@ class Spending:
         """Record, and give a function that returns once the record would outlast a kill."""
         self.record(accounts, amount)
         return lambda: None
+
+    def note_unguarded(self, namespace: str, usage: Record) -> None:
+        """Keep a model call that no guard saw, for a budget that covers its whole graph."""
+        with self._lock:
+            self._unguarded.append((namespace, usage))
+
+    def take_unguarded(self, graph_namespace: str) -> list[Record]:
+        with self._lock:
+            taken = [call for call in self._unguarded if is_within(call[0], graph_namespace)]
+            self._unguarded = [call for call in self._unguarded if call not in taken]
+            return [usage for _, usage in taken]
 
     def of_task(self, task: str) -> Record | None:
         """What a task spent before it paused or failed."""

@@ -1,25 +1,31 @@
 """Threads in the ledger: whose they are, how they stand, and who may write them now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any, Literal
 
 from agentkit.errors import LeaseLostError
 from agentkit.store._database import Row, Session, dump, load
 
-Status = Literal["new", "running", "waiting", "done", "failed", "stalled"]
+Status = Literal["new", "running", "waiting", "done", "failed", "stalled", "cancelled"]
+
+ENDED = ("done", "cancelled")
 
 LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
     "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
-    f" {LEASED} AS leased"
+    f" cancel_by, {LEASED} AS leased"
 )
 
 
 @dataclass(frozen=True)
 class Lease:
+    """`cancelled` is set as soon as the holder's process learns that it is to stop."""
+
     thread_id: str
     token: str
     seconds: float
+    cancelled: Event = field(default_factory=Event, compare=False)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Thread:
         recipe: What the command line needs to rebuild the graph.
         queued: Whether it was left at a step boundary, for any worker to continue.
         recoveries: How often a killed run of it may still be continued with nobody asking.
+        cancel_by: Who has asked for a stop that is still to be applied. Empty if they gave no name.
         leased: Whether a live worker holds the lease.
     """
 
@@ -48,7 +55,12 @@ class Thread:
     queued: int
     recoveries: int
     lease: str | None
+    cancel_by: str | None
     leased: bool
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ENDED
 
 
 def _thread(row: Row | None) -> Thread | None:
@@ -117,12 +129,25 @@ def acquire(session: Session, lease: Lease, graph: str) -> Thread | None:
 
 def check(session: Session, lease: Lease) -> None:
     """Refuse a transaction without the lease, and hold off a takeover until it ends."""
-    query = "SELECT 1 FROM agentkit_threads WHERE id = :id AND lease = :token FOR KEY SHARE"
-    if not session.first(query, id=lease.thread_id, token=lease.token):
+    query = "SELECT cancel_by FROM agentkit_threads WHERE id = :id AND lease = :token FOR KEY SHARE"
+    if not (row := session.first(query, id=lease.thread_id, token=lease.token)):
         raise LeaseLostError(
             f"Another worker took over thread {lease.thread_id!r}, so this one saved nothing "
             "more. Read the outcome with Runner.get."
         )
+    if row["cancel_by"] is not None:
+        lease.cancelled.set()
+
+
+def ask_to_cancel(session: Session, thread_id: str, by: str | None) -> None:
+    """Leave word for whoever holds the thread, or takes it next."""
+    query = "UPDATE agentkit_threads SET cancel_by = :by WHERE id = :id AND cancel_by IS NULL"
+    session.execute(query, id=thread_id, by=by or "")
+
+
+def cancelled_leases(session: Session) -> set[str]:
+    rows = session.execute("SELECT lease FROM agentkit_threads WHERE cancel_by IS NOT NULL")
+    return {row["lease"] for row in rows}
 
 
 def renew(session: Session, lease: Lease) -> None:

@@ -29,6 +29,8 @@ class Ticket:
         roles: Those of the gate's policy.
         record: As the state shows it. A ticket without one is valid only where it is shown.
         taken_by: The latest task that set out to use it.
+        call: For a tool: names the call in its conversation.
+        key: For a tool: the idempotency key of the earlier call in doubt that this one repeats.
     """
 
     id: str
@@ -42,6 +44,8 @@ class Ticket:
     issued_at: float = 0.0
     taken_by: Position | None = None
     voided_by: Position | None = None
+    call: str | None = None
+    key: str | None = None
 
 
 def find(session: Session, thread_id: str, ticket_id: str) -> Ticket | None:
@@ -90,10 +94,19 @@ class Tickets:
         with self._lock:
             return [*self._by_id().values()]
 
-    def issue(self, ticket: Ticket, *, by: str | None) -> None:
+    def get(self, ticket_id: str) -> Ticket | None:
+        with self._lock:
+            return self._by_id().get(ticket_id)
+
+    def issue(self, ticket: Ticket, **decided: str | None) -> None:
         """Put an approval in the ledger, where no input can forge it."""
         with self._lock:
-            self._commit([], self._as_new(ticket), by)
+            self._commit([], self._as_new(ticket), **decided)
+
+    def void_unused(self) -> None:
+        with self._lock:
+            unused = (t for t in self.all() if t.status == "valid" and not t.taken_by)
+            self._commit([replace(ticket, status="void") for ticket in unused], None)
 
     def decide(
         self, decision: Ticket, *, is_approved: bool, by: str | None, is_sent: bool, shown: Shown
@@ -106,7 +119,7 @@ class Tickets:
                 for ticket in self.all()
                 if ticket.status == "valid" and self._replaces(decision, ticket, is_sent, shown)
             ]
-            self._commit(voided, self._as_new(decision) if is_approved else None, by)
+            self._commit(voided, self._as_new(decision) if is_approved else None, by=by)
             return [t for t in self.all() if t.status == "void" and t.voided_by == here]
 
     def was_edited_away(self, action: Action, here: Position, shown: Shown) -> bool:
@@ -221,7 +234,7 @@ class Tickets:
         is_repeat = known and known.action == ticket.action
         return None if is_repeat else replace(ticket, issued_at=self._writer.now())
 
-    def _commit(self, voided: list[Ticket], issued: Ticket | None, by: str | None) -> None:
+    def _commit(self, voided: list[Ticket], issued: Ticket | None, **decided: str | None) -> None:
         if not (changed := [*voided, *filter(None, [issued])]):
             return
 
@@ -230,7 +243,7 @@ class Tickets:
             for ticket in voided:
                 self._writer.audit(session, "voided", **ticket.action)
             if issued:
-                self._writer.audit(session, "approved", **issued.action, by=by)
+                self._writer.audit(session, "approved", **issued.action, **decided)
 
         known, self._known = self._by_id(), None  # If the commit is in doubt, they are read again.
         self._writer.write(commit, in_order=True)

@@ -27,6 +27,9 @@ def expire(session: Session, request: Request, now: float) -> Request:
 def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Request:
     """Record an answer, and return the request as it then stands: answered, or still open."""
     kind = ballot.answer["type"] if request.kind == "approval" else None
+    if kind == "always":
+        _check_allowed(request, ballot, kind := "approve")
+        _requests.audit(session, request, "allowed", now, by=ballot.by)
     if request.kind == "outcome_unknown" and ballot.answer["type"] == "retry":
         _check_may_retry(session, request, ballot)
     _check_allowed(request, ballot, kind)
@@ -45,6 +48,13 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
         request = _requests.add(session, replace(request, value=value, votes=votes, created_at=now))
     _requests.audit(session, request, "voted", now, **votes[-1], answer=ballot.answer)
     return request
+
+
+def allows(allowance: Request, policy: dict[str, Any], requester: str | None) -> bool:
+    """Whether whoever allowed an action for the thread could approve this call of it as well."""
+    barred = (requester or "").split("\n") if policy and not policy["allow_self_approval"] else []
+    is_own = any(_same_person(allowance.answered_by, name) for name in barred)
+    return _carries(policy, allowance.votes) and not is_own
 
 
 def reopen(session: Session, request: Request, reason: str, now: float) -> None:

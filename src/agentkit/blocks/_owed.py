@@ -1,0 +1,57 @@
+"""What a spent budget must not take away: an accepted approval, and the news of a payment."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.pregel import Pregel
+
+from agentkit._langgraph import running
+from agentkit.blocks._node import read
+from agentkit.blocks._tools.calls import conversations_in
+from agentkit.blocks._tools.open_calls import TurnEffects
+from agentkit.store import RunHandle
+
+_STOPPED = "The call has no result, because the budget was used up."
+
+
+def holds_an_approval() -> bool:
+    """Whether a person has sent a ticket to the running task, or the task has issued one."""
+    if not (handle := RunHandle.current()):
+        return False
+    here = running.position()
+    return any(
+        ticket.gate.is_within(here.task_id)
+        or (ticket.status == "valid" and ticket.to == here.node and _by_a_person(ticket.record))
+        for ticket in handle.tickets.all()
+    )
+
+
+def effects_note() -> str:
+    """Names the tool calls that the running task has carried out. Often empty."""
+    effects = _effects()
+    return effects.within(running.task_id()) if effects else ""
+
+
+def effects_to_show(node: Any, state: Any) -> dict[str, Any]:
+    """The update by which a stopped node still shows what it has carried out."""
+    if not (holds_an_approval() and (effects := _effects())):
+        return {}
+    reached = running.state_of(node) if isinstance(node, Pregel) else {}
+    ours = conversations_in(state)
+    shared = {key: each for key, each in conversations_in(reached).items() if key in ours}
+    update = {key: effects.closed(messages, _STOPPED) for key, messages in shared.items()}
+    if not update and "messages" in ours and (note := effects.within(running.task_id())):
+        said = [*ours["messages"]] if running.takes_one_value_a_step("messages") else []
+        update["messages"] = [*said, AIMessage(note)]
+    if "approvals" in reached and read(state, "approvals") is not None:
+        update["approvals"] = reached["approvals"]
+    return update
+
+
+def _by_a_person(approval: Any) -> bool:
+    return not approval or approval["by"] != ["policy"]
+
+
+def _effects() -> TurnEffects | None:
+    handle, saver = RunHandle.current(), running.checkpointer()
+    return TurnEffects(handle, saver.serde) if handle and saver else None

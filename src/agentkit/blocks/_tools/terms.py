@@ -1,0 +1,35 @@
+"""The options of a tool that is an action."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agentkit._common.settings import check_predicate
+from agentkit.blocks._node import check_functions
+from agentkit.blocks.policy import ApprovalPolicy
+from agentkit.errors import ConfigurationError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """`make_action_tool` says what each means."""
+
+    idempotent: bool = False
+    key: Callable[[dict[str, Any]], Any] | None = None
+    when: Callable[[dict[str, Any]], Any] | None = None
+    policy: ApprovalPolicy | None = None
+    allow_always: bool = False
+    refused_on: Callable[[Exception], bool] | None = None
+
+    def __post_init__(self) -> None:
+        check_functions(key=self.key, when=self.when)
+        if self.refused_on is not None:
+            check_predicate("refused_on", self.refused_on)
+        if not isinstance(self.policy, ApprovalPolicy | None):
+            raise ConfigurationError(f"policy must be an ApprovalPolicy, not {self.policy!r}.")
+        policy = self.policy or ApprovalPolicy()
+        if self.allow_always and (policy.approvers > 1 or len(policy.roles) > 1):
+            raise ConfigurationError(
+                "allow_always lets one person decide for a whole thread, so it cannot go with a "
+                "policy of several approvers or roles."
+            )

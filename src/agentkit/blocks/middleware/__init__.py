@@ -1,0 +1,1 @@
+"""The blocks as middleware, for `create_agent` and deepagents."""

@@ -1,0 +1,102 @@
+"""Approval and once-only effects for the tools that an agent already has."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from agentkit._common.drivers import Driver
+from agentkit.blocks._effect import KEY_PARAMETER
+from agentkit.blocks._tools import outputs
+from agentkit.blocks._tools.arguments import Arguments
+from agentkit.blocks._tools.calls import CUT_OFF, origin_of
+from agentkit.blocks._tools.guards import GuardedTool, Guards
+from agentkit.blocks._tools.terms import Terms
+from agentkit.blocks.middleware._base import Handler, ToolMiddleware
+from agentkit.errors import ConfigurationError
+
+_TOOLS_REMEMBERED = 256
+
+
+class ActionMiddleware(ToolMiddleware):
+    """Has the named tools wait for approval, and then carries out each call once.
+
+    It also covers those tools in any subagent that the agent's tools call. No tool at all runs
+    from a reply that was cut off.
+
+    Args:
+        tools: By tool name, the options of `make_action_tool`. `{}` asks every time.
+
+    Raises:
+        ConfigurationError: An option is wrong. A name that is no tool's fails the first run,
+            before its model is called.
+    """
+
+    def __init__(self, tools: Mapping[str, Mapping[str, Any]]) -> None:
+        if not isinstance(tools, Mapping):
+            raise ConfigurationError(
+                f"ActionMiddleware takes options by tool name, such as {{'refund': {{}}}}, "
+                f"not a {type(tools).__name__}."
+            )
+        self._terms = {name: _terms(name, options) for name, options in tools.items()}
+        self._arguments: dict[int, tuple[BaseTool, Arguments]] = {}
+        super().__init__(self._terms)
+
+    def _added_to(self, guards: Guards) -> Guards:
+        terms = self._terms.get(guards.tool.name)
+        if not terms or guards.action:
+            return guards
+        return replace(guards, action=(terms, self._arguments_of(guards.tool)))
+
+    async def _around_model(self, io: Driver, request: ModelRequest[Any], handler: Handler) -> Any:
+        tools = [self._as_shown(t) if isinstance(t, BaseTool) else t for t in request.tools]
+        return await super()._around_model(io, request.override(tools=tools), handler)
+
+    async def _around_tool(self, io: Driver, request: ToolCallRequest, handler: Handler) -> Any:
+        call = request.tool_call
+        origin = origin_of(request.runtime, call["name"], call["args"])
+        if origin and origin.problem == CUT_OFF:
+            return outputs.failure(call["name"], call["id"], CUT_OFF)
+        return await super()._around_tool(io, request, handler)
+
+    def _guarded(self, request: ToolCallRequest) -> ToolCallRequest:
+        """A subagent's model is shown the tool as it is, and so makes up an idempotency key."""
+        call = request.tool_call
+        if call["name"] in self._terms and KEY_PARAMETER in call["args"]:
+            args = {name: value for name, value in call["args"].items() if name != KEY_PARAMETER}
+            request = request.override(tool_call={**call, "args": args})
+        return super()._guarded(request)
+
+    def _as_shown(self, tool: BaseTool) -> BaseTool:
+        if tool.name in self._terms and isinstance(tool, GuardedTool):
+            raise ConfigurationError(
+                f"{tool.name!r} comes from make_action_tool, and ActionMiddleware names it too. "
+                "Keep its options in one of the two."
+            )
+        if tool.name in self._terms and self._arguments_of(tool).takes_key:
+            return GuardedTool.around(self._added_to(Guards(tool)))
+        return tool
+
+    def _arguments_of(self, tool: BaseTool) -> Arguments:
+        if not (known := self._arguments.get(id(tool))):
+            if (
+                len(self._arguments) >= _TOOLS_REMEMBERED
+            ):  # Middleware may make tools for each call.
+                self._arguments.clear()
+            known = self._arguments[id(tool)] = (tool, Arguments(tool))
+        return known[1]
+
+
+def _terms(name: str, options: Any) -> Terms:
+    allowed = [field.name for field in fields(Terms)]
+    if not (
+        isinstance(name, str) and isinstance(options, Mapping) and options.keys() <= {*allowed}
+    ):
+        raise ConfigurationError(
+            f"ActionMiddleware takes a tool's name and a dict with any of {', '.join(allowed)}. "
+            f"Got {getattr(name, 'name', name)!r}: {options!r}."
+        )
+    return Terms(**options)

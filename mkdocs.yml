@@ -33,6 +33,11 @@ nav:
       - quickstart.md
       - tutorial.md
       - adopting.md
+  - Agents:
+      - agents/middleware.md
+      - agents/tools.md
+      - agents/conversations.md
+      - replay.md
   - Running graphs:
       - runner.md
       - guarantees.md

@@ -14,6 +14,7 @@ from .blocks.fan_out import make_fan_out as make_fan_out
 from .blocks.handoff import HandoffBrief as HandoffBrief
 from .blocks.handoff import HandoffState as HandoffState
 from .blocks.handoff import export_handoffs as export_handoffs
+from .blocks.new_job import make_new_job as make_new_job
 from .blocks.policy import ApprovalPolicy as ApprovalPolicy
 from .blocks.recovery import RecoveryState as RecoveryState
 from .blocks.recovery import make_error_handler as make_error_handler
@@ -23,6 +24,7 @@ from .blocks.state import history as history
 from .blocks.state import merge_by_id as merge_by_id
 from .blocks.supervisor import SupervisorState as SupervisorState
 from .blocks.supervisor import make_supervisor as make_supervisor
+from .blocks.worker import make_worker as make_worker
 from .classify import Classification as Classification
 from .classify import Classifier as Classifier
 from .classify import DecisionClassifier as DecisionClassifier

@@ -303,3 +303,26 @@ def test_missing_state_keys_are_named():
 def test_bad_settings_are_refused(options):
     with pytest.raises(ConfigurationError, match=next(iter(options))):
         handler(**options)
+
+
+def test_update_is_saved_with_the_failure_and_is_no_progress():
+    def note(state, failure):
+        return {"tries": state["tries"] + 1, "draft": f"{failure['node']} to {failure['next']}"}
+
+    builder = alone(worker(*[DOWN] * 9), on_retry="plan", update=note)
+    builder.add_sequence([("plan", lambda s: {}), ("fetch", lambda s: {})])
+    state = builder.add_edge("fetch", "work").compile().invoke({"tries": 0})
+    assert (rows(state), state["tries"], state["draft"]) == ([1, 2, 3], 3, "work to escalate")
+
+
+@pytest.mark.parametrize(
+    ("update", "message"),
+    [
+        (lambda state, failure: {"errors": []}, "writes itself"),
+        (lambda state, failure: "text", "must return a dict"),
+        (asyncio.sleep, "plain function"),
+    ],
+)
+def test_a_bad_update_is_named(update, message):
+    with pytest.raises(ConfigurationError, match=message):
+        alone(worker(DOWN), update=update).compile().invoke({})

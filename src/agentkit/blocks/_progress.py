@@ -1,19 +1,23 @@
 """Tell one stretch of work from the next, and whether it gets anywhere."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from hashlib import sha256
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from agentkit._langgraph import running
+from agentkit._langgraph.loop import input_mark
 from agentkit.errors import ConfigurationError
 from agentkit.store import RunHandle
 
 from ._node import read
 
+FINDINGS = "worker_findings"
+
 _BOOKKEEPING = {"decisions", "error_route", "errors", "escalations", "handoffs"}
-_BOOKKEEPING |= {"remaining_steps", "spending"}
+_BOOKKEEPING |= {"remaining_steps", "spending", FINDINGS}
 
 
 class Place(TypedDict):
@@ -24,12 +28,14 @@ class Place(TypedDict):
         call: The step at which the graph was last called from outside: with input, or to resume.
         step: LangGraph's step number.
         turn: Names the thread's latest input under the Runner, and is otherwise empty.
+        input: Names the latest input of this graph. Older records lack it.
     """
 
     scope: str
     call: int
     step: int
     turn: str
+    input: NotRequired[str]
 
 
 def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
@@ -37,14 +43,13 @@ def here(state: Any, schema: type, *, in_handler: bool = False) -> Place:
     step, scope = running.step_number(), running.graph_namespace(in_handler=in_handler)
     turn = handle.thread.turn if (handle := RunHandle.current()) else ""
     remaining_steps = read(state, "remaining_steps")
-    if remaining_steps is None and running.is_sent():
-        return {"scope": scope, "call": step, "step": step, "turn": turn}
-    if remaining_steps is None:
+    if remaining_steps is None and not running.is_sent():
         raise ConfigurationError(
             "The graph's state has no 'remaining_steps: RemainingSteps' key. "
             f"Make it inherit agentkit.{schema.__name__}."
         )
-    return {"scope": scope, "call": running.first_step_of_call(), "step": step, "turn": turn}
+    call = step if remaining_steps is None else running.first_step_of_call()
+    return {"scope": scope, "call": call, "step": step, "turn": turn, "input": input_mark()}
 
 
 def same_call(earlier: Place, now: Place) -> bool:
@@ -56,6 +61,13 @@ def same_work(earlier: Place, now: Place) -> bool:
     """Whether no new input can lie between two places."""
     if earlier.get("turn") and now["turn"]:
         return earlier["turn"] == now["turn"] and _follows(earlier, now)
+    return same_input(earlier, now)
+
+
+def same_input(earlier: Place, now: Place) -> bool:
+    """As `same_work`, except that a fork goes on with the input of its original."""
+    if "input" in earlier:
+        return earlier["input"] == now["input"] and _follows(earlier, now)
     # New input takes two steps to reach a node, so anything quicker was a resume.
     resumed = now["step"] - now["call"] in (0, 1)
     return same_call(earlier, now) or (resumed and _follows(earlier, now))
@@ -65,15 +77,50 @@ def _follows(earlier: Place, now: Place) -> bool:
     return earlier["scope"] == now["scope"] and earlier["step"] < now["step"]
 
 
+def values_of(state: Any) -> Mapping[str, Any]:
+    return state if isinstance(state, Mapping) else vars(state)
+
+
+def with_value(state: Any, key: str, value: Any) -> Any:
+    """A copy of a state, be it a dict, a dataclass or a Pydantic model."""
+    if isinstance(state, Mapping):
+        return {**state, key: value}
+    vars(changed := copy(state))[key] = value
+    return changed
+
+
 def work_in(state: Any) -> dict[str, Any]:
     """The state without the blocks' own records."""
-    values = state if isinstance(state, Mapping) else vars(state)
+    values = values_of(state)
     return {key: values[key] for key in sorted(values) if key not in _BOOKKEEPING}
 
 
-def fingerprint(state: Any, progress: Callable[[Any], object] | None) -> str:
-    """Changes when the work has moved on."""
-    return sha256(ascii((progress or work_in)(state)).encode()).hexdigest()[:16]
+def fingerprint(
+    state: Any, progress: Callable[[Any], object] | None, *, without: Collection[str] = ()
+) -> str:
+    """Changes when the work has moved on. By default, the keys in `without` do not count."""
+    work = progress(state) if progress else _progress_in(state, without)
+    return sha256(ascii(work).encode()).hexdigest()[:16]
+
+
+def _progress_in(state: Any, without: Collection[str]) -> dict[str, Any]:
+    """A worker's same answer to the same objective is no news, though it is a new record."""
+    work = {key: value for key, value in work_in(state).items() if key not in without}
+    if findings := read(state, FINDINGS):
+        work[FINDINGS] = sorted({(f["worker"], f["objective"], f["text"]) for f in findings})
+        if isinstance(messages := work.get("messages"), list):
+            ids = {each["id"] for each in findings}
+            work["messages"] = [each for each in messages if read(each, "id") not in ids]
+    return work
+
+
+def checked_update(update: object) -> dict[str, Any]:
+    """What a user's `update` function returned."""
+    if not isinstance(update, Mapping | None):
+        raise ConfigurationError(
+            f"update must return a dict of state keys or None, not a {type(update).__name__}."
+        )
+    return dict(update or {})
 
 
 def failures_in(state: Any) -> list[dict[str, Any]]:

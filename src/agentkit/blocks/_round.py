@@ -1,7 +1,7 @@
 """A supervisor's current round of work, read back from its decisions."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, Self
 
 from langgraph.constants import END
@@ -37,16 +37,30 @@ class Round:
         return cls(place, position["round"] + 1 if same_call(position, place) else 1, [], errors)
 
     @property
+    def latest(self) -> list[dict[str, Any]]:
+        """The delegations of the last decision, one for each worker that it sent."""
+        return [each for each in self.delegations if _step(each) == _step(self.delegations[-1])]
+
+    @property
+    def latest_errors(self) -> list[dict[str, Any]]:
+        """The failures since that decision."""
+        return self.errors[self.delegations[-1]["position"]["errors"] :] if self.delegations else []
+
+    @property
     def skipped(self) -> set[str]:
         """The workers whose failure a person chose to skip in this round."""
         if not self.errors:
             return set()
-        # By delegation, since the node that failed may lie behind the worker that got the work.
-        bounds = [*(each["position"]["errors"] for each in self.delegations), len(self.errors)]
+        batches = [[*batch] for _, batch in groupby(self.delegations, _step)]
+        bounds = [*(batch[0]["position"]["errors"] for batch in batches), len(self.errors)]
+        # The node that failed may lie behind the worker, which is to blame if it went alone.
         return {
             delegation["next"]
-            for delegation, (start, end) in zip(self.delegations, pairwise(bounds), strict=True)
-            if any(error["resolution"] == "skip" for error in self.errors[start:end])
+            for batch, (start, end) in zip(batches, pairwise(bounds), strict=True)
+            for delegation in batch
+            for error in self.errors[start:end]
+            if error["resolution"] == "skip"
+            and (len(batch) == 1 or error["node"] == delegation["next"])
         }
 
     def repeats(self, worker: str, mark: str) -> int:
@@ -61,6 +75,10 @@ class Round:
     def position(self, mark: str) -> dict[str, Any]:
         """What the next decision must know of this one."""
         return {**self.place, "round": self.number, "progress": mark, "errors": len(self.errors)}
+
+
+def _step(decision: dict[str, Any]) -> int:
+    return int(decision["position"]["step"])
 
 
 def escalation_is_due(state: Any, place: Place) -> bool:

@@ -1,7 +1,8 @@
 """An error handler that records a failure, retries a transient one, and knows when to stop."""
 
+import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
@@ -20,12 +21,15 @@ from agentkit._langgraph.channels import HandlerRoute, RouteCheck
 from agentkit.errors import ConfigurationError, LeaseLostError
 from agentkit.resilience import is_transient, wait_after
 
-from ._node import read
-from ._progress import Place, check_names, failures_in, fingerprint, here, same_work
-from .budget import spent_by
+from ._node import check_functions, read
+from ._progress import Place, check_names, checked_update, failures_in, fingerprint, here, same_work
+from .budget import Budget, spent_by
 from .state import RECORDS
 
 _ROUTE_KEYS = ("id", "node", "type", "message", "next")
+_OWN_KEYS = {"errors", "error_route", "spending"}
+
+_Update = Callable[[Any, dict[str, Any]], Mapping[str, Any] | None]
 
 ErrorRoute: TypeAlias = Annotated[dict[str, str] | None, RouteCheck]
 
@@ -55,6 +59,7 @@ def make_error_handler(
     retry_on: Callable[[Exception], bool] = is_transient,
     max_wait: float = 10,
     progress: Callable[[Any], object] | None = None,
+    update: _Update | None = None,
     check_routes: bool = True,
     sleep: Callable[[float], object] = time.sleep,
     clock: Callable[[], float] = time.time,
@@ -77,6 +82,8 @@ def make_error_handler(
             and double. A service that asks for a longer one is escalated.
         progress: The part of the state that a success changes. Failures are then in a row
             exactly while it stays the same.
+        update: From the state and the failure's record to further changes of state, which are
+            saved with that record. A plain function.
         check_routes: Turn this off if a route leads to a node with `defer=True`.
         sleep: Replaces the waiting, in tests.
         clock: Seconds since the epoch.
@@ -86,6 +93,9 @@ def make_error_handler(
     check_count("max_total", max_total)
     check_amount("max_wait", max_wait, allow_zero=True)
     check_predicate("retry_on", retry_on)
+    check_functions(update=update)
+    if inspect.iscoroutinefunction(update):
+        raise ConfigurationError("update must be a plain function, not a coroutine function.")
     return ErrorHandler(
         on_retry=on_retry,
         on_escalate=on_escalate,
@@ -94,6 +104,7 @@ def make_error_handler(
         retry_on=retry_on,
         max_wait=max_wait,
         progress=progress,
+        update=update,
         check_routes=check_routes,
         sleep=sleep,
         clock=clock,
@@ -111,6 +122,7 @@ class ErrorHandler:
     retry_on: Callable[[Exception], bool]
     max_wait: float
     progress: Callable[[Any], object] | None
+    update: _Update | None
     check_routes: bool
     sleep: Callable[[float], object]
     clock: Callable[[], float]
@@ -132,8 +144,7 @@ class ErrorHandler:
                 "Make it inherit agentkit.RecoveryState."
             ) from (cause if isinstance(cause, BaseException) else None)
         place = here(state, RecoveryState, in_handler=True)
-        mark = "" if sent else fingerprint(state, self.progress)
-        in_a_row, total = (1, 1) if sent else self._count(state, error.node, place, mark)
+        in_a_row, total = (1, 1) if sent else self._count(state, error.node, place)
         transient = isinstance(cause, Exception) and self.retry_on(cause)
         wait = wait_after(cause, in_a_row, self.max_wait) if transient else 0
         escalated = (
@@ -144,7 +155,8 @@ class ErrorHandler:
             or wait > self.max_wait
         )
         target = self.on_escalate if escalated else self.on_retry
-        record = {
+        spending = spent_by(cause)
+        record: dict[str, Any] = {
             "id": str(uuid5(NAMESPACE_OID, running.namespace())),
             "node": error.node,
             "type": type(cause).__name__ if isinstance(cause, BaseException) else "Exception",
@@ -155,14 +167,26 @@ class ErrorHandler:
             "escalated": escalated,
             "next": target,
             "resolution": None,
-            "position": {**place, "total": total, "progress": mark},
+            "usage": Budget.spent({"spending": spending}).usage.model_dump() if spending else None,
         }
-        update: dict[str, Any] = {"errors": [record], "error_route": self._route(record, cause)}
-        if spending := spent_by(cause):
+        update = self._changes(state, record)
+        # What the handler itself changes must not read as a success before the next failure.
+        mark = "" if sent else fingerprint(state, self.progress, without=update)
+        record["position"] = {**place, "total": total, "progress": mark, "updated": sorted(update)}
+        update |= {"errors": [record], "error_route": self._route(record, cause)}
+        if spending:
             update["spending"] = spending
         if not escalated:
             self.sleep(wait)
         return Command(goto=target, update=update)
+
+    def _changes(self, state: Any, record: dict[str, Any]) -> dict[str, Any]:
+        changes = checked_update(self.update(state, {**record})) if self.update else {}
+        if own := sorted(_OWN_KEYS & changes.keys()):
+            raise ConfigurationError(
+                f"update returned {own[0]!r}, which the error handler writes itself. Leave it out."
+            )
+        return changes
 
     def _route(self, record: dict[str, Any], cause: object) -> HandlerRoute:
         route = HandlerRoute({key: record[key] for key in _ROUTE_KEYS})
@@ -175,7 +199,7 @@ class ErrorHandler:
             )
         return route
 
-    def _count(self, state: Any, node: str, place: Place, mark: str) -> tuple[int, int]:
+    def _count(self, state: Any, node: str, place: Place) -> tuple[int, int]:
         """This failure's number in its row, and among all for this input."""
         retries_itself = self.on_retry == node
         earlier = [
@@ -191,6 +215,7 @@ class ErrorHandler:
         no_room = 0 < place["step"] - position["step"] <= (1 if retries_itself else 2)
         if not (no_room or same_work(position, place)):
             return 1, 1
+        mark = fingerprint(state, self.progress, without=position.get("updated", ()))
         unchanged = position["progress"] == mark
         in_a_row = unchanged if self.progress else no_room or (unchanged and not retries_itself)
         return last["in_a_row"] + 1 if in_a_row else 1, position["total"] + 1

@@ -1,0 +1,78 @@
+"""What a task reads from its loop: the step's tasks, the latest input, and the state's channels."""
+
+import asyncio
+
+import pytest
+from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command
+
+from agentkit import ConfigurationError
+from agentkit._common.drivers import BLOCKING, run_blocking
+from agentkit._langgraph import loop
+from agentkit._langgraph.resetting import Reset, input_writes
+from agentkit._langgraph.unsetting import allow_unsetting, unset
+from tests.contracts.graphs import THREAD, Probe, State, ask, beside, chain, idle, ran, says
+
+
+def test_a_loop_keeps_its_nodes_and_the_tasks_of_the_step():
+    probe = Probe(lambda: (loop.nodes_beside(), loop.runnable_name("b"), loop.runnable_name("c")))
+    ran(beside(a=probe.node, b=RunnableLambda(idle, name="mine")))
+    assert probe == [({"b"}, "mine", None)]
+
+
+def test_a_node_with_a_timeout_finds_its_loop_too():
+    async def look(state):
+        return {"log": [*loop.current_loop().nodes]}
+
+    graph = StateGraph(State).add_node(look, timeout=30).add_edge(START, "look").compile()
+    assert "look" in asyncio.run(graph.ainvoke({}))["log"]
+
+
+def test_a_config_that_leads_to_no_loop_is_named(monkeypatch):
+    def look(state):
+        monkeypatch.delitem(get_config()["configurable"], "__pregel_call")
+        loop.current_loop()
+
+    with pytest.raises(ConfigurationError, match="loop that runs it"):
+        ran(chain(a=look))
+
+
+def test_the_mark_changes_with_input_and_not_with_a_resume():
+    probe = Probe(loop.input_mark)
+    graph = ran(chain(a=probe.node, b=ask, c=probe.node))
+    graph.invoke(Command(resume="yes"), THREAD)
+    graph.invoke({}, THREAD)
+    assert probe[0] == probe[1] != probe[2]
+
+
+def test_versions_tell_what_was_written_since_the_input_even_if_it_is_equal(stock):
+    probe = Probe(lambda: loop.keys_older_than_input() & {"text", "log"})
+    graph = chain(a=probe.node, b=says("b")).compile(stock)
+    for given in ({"text": "same"}, {"text": "same"}, {"log": []}):
+        graph.invoke(given, THREAD)
+    assert probe == [set(), {"log"}, {"text"}]
+
+
+def test_the_input_is_found_in_the_loop_or_else_in_its_checkpoint():
+    probe = Probe(lambda: run_blocking(input_writes(BLOCKING)))
+    graph = chain(a=probe.node).compile(InMemorySaver())
+    graph.invoke({"log": ["x"], "unknown": 1}, THREAD)
+    for past in [*graph.get_state_history(THREAD)][1:]:
+        graph.invoke(None, past.config)
+    assert probe == [[("log", ["x"])]] * 3
+
+
+def test_a_loop_names_the_keys_of_the_state():
+    probe = Probe(lambda: Reset([], ()).keys)
+    ran(chain(a=probe.node))
+    assert probe == [["text", "log"]]
+
+
+def test_a_key_that_was_unset_is_absent_from_the_checkpoint(stock):
+    allow_unsetting()
+    graph = ran(chain(a=lambda s: {"text": "old"}, b=lambda s: {"text": unset()}), stock)
+    assert "text" not in stock.get(THREAD)["channel_values"]
+    assert "text" not in graph.get_state(THREAD).values

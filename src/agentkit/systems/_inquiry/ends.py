@@ -1,11 +1,11 @@
 """How a run begins, is reviewed and ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from langgraph.types import Overwrite
+from langchain_core.runnables import Runnable
 
-from agentkit import Budget, ConfigurationError, InputError
+from agentkit import Budget, ConfigurationError, InputError, make_new_job
 from agentkit.search.text import one_line, tokens
 from agentkit.systems._inquiry.messages import message
 from agentkit.systems._inquiry.state import InquiryState, Phase
@@ -13,7 +13,6 @@ from agentkit.systems._inquiry.step import Step
 from agentkit.systems.authoring import QuotingAuthor, counted
 
 _MAX_QUERY_CHARS = 2000
-_LOGS = ("approvals", "branches", "decisions", "errors", "escalations", "handoffs", "spending")
 
 
 def checked_query(query: object) -> str:
@@ -33,9 +32,10 @@ def checked_budget(budget: object) -> Budget:
     return budget or Budget()
 
 
-def emptied_logs(state: Mapping[str, Any]) -> dict[str, Any]:
-    # The ledger may have counted spending that the state does not show.
-    return {log: Overwrite([]) for log in _LOGS if state.get(log) or log == "spending"}
+def new_question(begin: Callable[[Any], Mapping[str, Any]]) -> Runnable[Any, Any]:
+    """The first node. `begin` gives the starting values."""
+    # The reducer of `messages` drops the earlier question's by itself.
+    return make_new_job(keep=["messages"], update=begin)
 
 
 def fresh(state: InquiryState) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def fresh(state: InquiryState) -> dict[str, Any]:
         messages=[message(0, "system", f"Researching: {query}")],
         outcome="",
     )
-    return {**blank, **emptied_logs(state)}
+    return {**blank}
 
 
 def with_feedback(state: Any) -> dict[str, Any]:

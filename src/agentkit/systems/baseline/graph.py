@@ -9,7 +9,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from agentkit import Budget
-from agentkit.systems._inquiry.ends import checked_budget
+from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.state import InquiryInput
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
@@ -35,7 +35,7 @@ def build_baseline_system(
     agent = _agent.Agent(Toolkit(model, search, context_chars, clock))
 
     graph = StateGraph(BaselineState, input_schema=InquiryInput)
-    graph.add_node("begin", _agent.begin)
+    graph.add_node("begin", new_question(_agent.begin))
     for work in (agent.search, agent.think, agent.answer):
         guarded = budget.guard(work, on_exhausted="partial")
         graph.add_node(work.__name__, guarded, retry_policy=RETRY)

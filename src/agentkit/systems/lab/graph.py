@@ -9,7 +9,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from agentkit import Budget, make_approval, make_fan_out
-from agentkit.systems._inquiry.ends import checked_budget
+from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.state import InquiryInput
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
@@ -73,7 +73,7 @@ def build_lab_system(
     )
 
     graph = StateGraph(LabState, input_schema=InquiryInput)
-    graph.add_node("begin", _run.begin)
+    graph.add_node("begin", new_question(_run.begin))
     graph.add_node("planner", planner, retry_policy=RETRY)
     graph.add_node("searchers", searchers)
     graph.add_node("gather", _agents.gather)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agentkit import AgentKitError, Budget, ConfigurationError, InputError, Usage
 from agentkit.search.text import one_line
-from agentkit.systems._inquiry.ends import checked_query, emptied_logs
+from agentkit.systems._inquiry.ends import checked_query
 from agentkit.systems._inquiry.messages import message
 from agentkit.systems.authoring import as_text, counted
 from agentkit.systems.research._review import shortfall, take_decision
@@ -47,13 +47,13 @@ class Run:
     defaults: Options
     now: Callable[[], datetime]
 
-    def begin(self, state: Opening) -> dict[str, Any]:
+    def begin(self, state: Opening) -> ResearchState:
         query = checked_query(state.get("query"))
         options = {
             name: default if state.get(name) is None else state.get(name)
             for name, default in self.defaults
         }
-        fresh = ResearchState(
+        return ResearchState(
             query=query,
             options=Options.checked(InputError, **options).model_dump(),
             phase="research",
@@ -73,7 +73,6 @@ class Run:
             ended_at=None,
             outcome="",
         )
-        return {**fresh, **emptied_logs(state)}
 
     def finalize(self, state: ResearchState) -> dict[str, Any]:
         now = self.now()

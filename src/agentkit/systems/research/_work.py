@@ -1,14 +1,9 @@
 """The bookkeeping of one agent's step: its messages, its model calls and its mishaps."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from langgraph.errors import NodeError
-from langgraph.types import Command
-
-from agentkit import Budget, Usage, safe_message
+from agentkit import Usage, safe_message
 from agentkit.systems._inquiry.messages import Message, message
 from agentkit.systems.authoring import Assignment
 from agentkit.systems.research.state import ResearchState
@@ -81,17 +76,11 @@ def is_revising(state: ResearchState) -> bool:
     return attempt is not None and attempt["feedback"] < len(state["feedback"])
 
 
-def reporting(handler: Callable[[Any, NodeError], Command[str]]) -> Callable[..., Command[str]]:
-    """An error handler that also announces the failure, and counts what the step had spent."""
-
-    def handle(state: ResearchState, error: NodeError) -> Command[str]:
-        command = handler(state, error)
-        update: dict[str, Any] = dict(command.update or {})
-        [failure] = update["errors"]
-        then = "Asking for help" if failure["escalated"] else "Trying again"
-        line = f"{then} after {failure['type']}: {failure['message']}"
-        update["messages"] = [message(len(state["messages"]), error.node, line)]
-        update["usage"] = (Usage(**state["usage"]) + Budget.spent(update).usage).model_dump()
-        return replace(command, update=update)
-
-    return handle
+def after_failure(state: ResearchState, failure: dict[str, Any]) -> dict[str, Any]:
+    """Announce the failure, and count what the step had spent."""
+    then = "Asking for help" if failure["escalated"] else "Trying again"
+    line = f"{then} after {failure['type']}: {failure['message']}"
+    return {
+        "messages": [message(len(state["messages"]), failure["node"], line)],
+        "usage": (Usage(**state["usage"]) + Usage(**failure["usage"] or {})).model_dump(),
+    }

@@ -9,12 +9,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from agentkit import Budget, make_approval, make_error_handler, make_escalation, make_supervisor
-from agentkit.systems._inquiry.ends import checked_budget
+from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
 from agentkit.systems.research import _review, _rules
 from agentkit.systems.research._run import Opening, Options, Run
 from agentkit.systems.research._team import Team
-from agentkit.systems.research._work import reporting
+from agentkit.systems.research._work import after_failure
 from agentkit.systems.research.state import ResearchInput, ResearchState
 
 
@@ -74,6 +74,7 @@ def build_research_system(
         on_retry="supervisor",
         on_escalate="escalate",
         progress=_rules.progress,
+        update=after_failure,
         sleep=sleep,
         clock=clock,
     )
@@ -89,13 +90,14 @@ def build_research_system(
     )
 
     graph = StateGraph(ResearchState, input_schema=ResearchInput)
-    graph.add_node("begin", run.begin, input_schema=Opening)
+    graph.add_node("begin", new_question(run.begin), input_schema=Opening)
     graph.add_node("supervisor", supervisor)
     workers = {"researcher": team.research, "analyzer": team.analyze, "writer": team.write}
+    on_error: Callable[..., object] = recover  # LangGraph's type for a handler lacks the error.
     for name, work in workers.items():
         guarded = budget.guard(work, then="supervisor", on_exhausted="partial")
         routes = (*recover.destinations, "partial")
-        graph.add_node(name, guarded, error_handler=reporting(recover), destinations=routes)
+        graph.add_node(name, guarded, error_handler=on_error, destinations=routes)
     graph.add_node("escalate", escalate)
     graph.add_node("salvage", team.salvage)
     graph.add_node("partial", team.partial)

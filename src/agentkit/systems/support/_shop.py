@@ -1,7 +1,6 @@
 """Every call to the order API, behind one breaker, and what the customer is told of a change."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -102,18 +101,23 @@ def after_change(approval: Approval) -> dict[str, Any]:
 
 def after_failure(state: SupportState, error: NodeError) -> Command[str]:
     """A refusal ends the matter. After any other failure the approval waits for a retry."""
-    change = OrderChange(**(state["change"] or {})["args"])
     if isinstance(error.error, OrderRefusedError):
+        change = OrderChange(**(state["change"] or {})["args"])
         text = f"I'm sorry, order {change.order_id} can no longer be {PAST[change.action]}."
         return Command(goto=END, update=replying("order_agent", f"{text} I changed nothing."))
-    handler = make_error_handler(on_retry="carry_out", on_escalate="follow_up", max_failures=1)
-    command = handler(state, error)
+    handler = make_error_handler(
+        on_retry="carry_out", on_escalate="follow_up", max_failures=1, update=_promise_follow_up
+    )
+    return handler(state, error)
+
+
+def _promise_follow_up(state: SupportState, failure: dict[str, Any]) -> dict[str, Any]:
+    change = OrderChange(**(state["change"] or {})["args"])
     text = (
         f"The {NOUN[change.action]} of order {change.order_id} is approved, but our order system "
         "has not confirmed it. A colleague will follow up, and it will not be done twice."
     )
-    told = replying("order_agent", text, escalated=True)
-    return replace(command, update={**(command.update or {}), **told})
+    return replying("order_agent", text, escalated=True)
 
 
 def unconfirmed(state: SupportState) -> str:

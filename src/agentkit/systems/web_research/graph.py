@@ -10,7 +10,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from agentkit import Budget, make_action, make_approval, make_fan_out
-from agentkit.systems._inquiry.ends import checked_budget, with_feedback
+from agentkit.systems._inquiry.ends import checked_budget, new_question, with_feedback
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
 from agentkit.systems.web_research import _run, _work
@@ -67,7 +67,7 @@ def build_web_research_system(
     )
 
     graph = StateGraph(WebResearchState, input_schema=WebResearchInput)
-    graph.add_node("begin", _run.begin, input_schema=_run.Opening)
+    graph.add_node("begin", new_question(_run.begin), input_schema=_run.Opening)
     graph.add_node("plan", plan, retry_policy=RETRY)
     graph.add_node("search", searches)
     graph.add_node("collect", _work.collect)

@@ -7,7 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 from langgraph.graph import START, MessagesState, StateGraph
 
-from agentkit import HandoffBrief, SupervisorState, make_supervisor
+from agentkit import HandoffBrief, SupervisorState, make_supervisor, make_worker
 from agentkit.testing import ScriptedModel, tool_call
 from benchmarks.speed.timing import Row, at_most, interleaved
 
@@ -41,6 +41,24 @@ def ours(worker, by_rule):
         builder.add_node(name, work).add_edge(name, "boss")
     graph = builder.add_node("END", lambda state: None).compile()
     return boss, lambda: graph.invoke({"task": TASK, "parts": 0}, LIMIT)
+
+
+def agent_prompts(delegations):
+    """The characters that the supervisor and its `make_worker` agents read."""
+    turns = [{"next": name, "reason": "It is due.", "objective": OBJECTIVE} for name in TURNS]
+    boss = ScriptedModel([*turns[:delegations], {"next": "FINISH", "reason": "It is done."}])
+    worker = ScriptedModel([RESULT] * delegations)
+    supervisor = make_supervisor(model=boss, workers=TEAM, max_steps=101, max_repeats=None)
+    builder = StateGraph(State).add_node("boss", supervisor).add_edge(START, "boss")
+    for name in TEAM:
+        builder.add_node(name, make_worker(create_agent(worker))).add_edge(name, "boss")
+    builder.compile().invoke({"task": TASK}, LIMIT)
+    worker.assert_done()
+    return characters(boss, worker)
+
+
+def characters(*models):
+    return sum(len(m.text) for model in models for prompt in model.prompts for m in prompt)
 
 
 def workers_as_tools(worker):
@@ -84,7 +102,7 @@ def delegation():
     text = []
     for (worker, *_), ((boss, _), *_) in zip(workers, built, strict=True):
         worker.assert_done()
-        text.append(sum(len(m.text) for prompt in boss.prompts + worker.prompts for m in prompt))
+        text.append(characters(boss, worker))
 
     for at, how in enumerate(("a model", "rules")):
         for peer, name, limits in (
@@ -96,6 +114,8 @@ def delegation():
             yield at_most(
                 f"{work}, prompt characters; {name}", text[at], text[peer], limits[1], "{:,}".format
             )
+    work = "100 delegations to `make_worker` agents, prompt characters; `create_agent`"
+    yield at_most(work, agent_prompts(100), text[2], None, "{:,}".format)
     calls = [len(each[0][0].prompts) for each in built]
     yield Row(
         "Routing calls where rules decide", str(calls[1]), str(calls[2]), "", "0", not calls[1]

@@ -28,11 +28,12 @@ def view_of(state: Any, current: Round, goal: Goal | None, describe: Callable[[A
         for error in current.latest_errors[-_RECENT_STEPS:]
     ]
     done = [each["next"] for each in current.delegations[-_RECENT_STEPS:]]
+    # The environment's secrets are gone from the goal and the findings already.
     parts = [
-        redact(told(goal)) if goal else "",
+        redact(told(goal), []) if goal else "",
         sections(
             ("State", clip(described, _MAX_VIEW)),
-            ("Findings so far", found and redact(found)),
+            ("Findings so far", redact(found, [])),
             ("Failures since your last decision", "\n".join(failed)),
         ),
         f"Latest workers: {', '.join(done) or 'none'}",

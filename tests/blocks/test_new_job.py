@@ -55,6 +55,16 @@ def test_a_reused_thread_ends_as_a_new_one_would(saver, make_runner):
     assert "claim" not in runner.get("t").values
 
 
+def test_invoke_returns_no_old_value_even_if_no_later_node_writes():
+    class Claim(TypedDict):
+        euros: int
+        tip: int
+
+    graph = jobs(lambda s: None, Claim).compile(InMemorySaver())
+    graph.invoke({"euros": 40, "tip": 5}, THREAD)
+    assert graph.invoke({"euros": 40}, THREAD) == {"euros": 40}
+
+
 def test_named_keys_are_kept_and_a_conversation_otherwise_starts_over():
     def texts(**options):
         graph = jobs(**options).compile(InMemorySaver())

@@ -81,7 +81,7 @@ class Reset:
         with assuming("a loop keeps its channels, and names those of the state"):
             self.keys: list[str] = [*loop.stream_keys]
             self._now: Mapping[str, Any] = loop.channels
-            specs = loop.specs
+            specs, self._output = loop.specs, loop.output_keys
         dropped = [key for key in self.keys if key not in keep]
         self._stale = {key for key in dropped if key in _written(loop)}
         self._fresh: dict[str, BaseChannel[Any, Any, Any]] = {}
@@ -109,6 +109,12 @@ class Reset:
     def writes(self, then: Mapping[str, Any]) -> dict[str, Any]:
         """The reset and `then` as one update, since an `Overwrite` drops the writes beside it."""
         writes = {key: unset() for key in sorted(self._unset) if self._now[key].is_available()}
+        # LangGraph reports new values only after a write that leaves an output key with one.
+        # Without it, `invoke` could return those from before the reset.
+        left = (key for key in self.keys if key in self._output and key not in self._unset)
+        plain = (key for key in left if isinstance(self._now[key], LastValue))
+        if writes and (key := next((k for k in plain if self._now[k].is_available()), None)):
+            writes[key] = self._now[key].get()
         update: dict[str, Any] = {**writes, **then}
         for key, fresh in self._fresh.items():
             if key in self._stale and self._now[key].is_available():

@@ -18,6 +18,7 @@ from .blocks.handoff import export_handoffs as export_handoffs
 from .blocks.middleware.action import ActionMiddleware as ActionMiddleware
 from .blocks.middleware.budget import BudgetMiddleware as BudgetMiddleware
 from .blocks.middleware.resilience import ResilienceMiddleware as ResilienceMiddleware
+from .blocks.new_job import make_new_job as make_new_job
 from .blocks.policy import ApprovalPolicy as ApprovalPolicy
 from .blocks.recovery import RecoveryState as RecoveryState
 from .blocks.recovery import make_error_handler as make_error_handler
@@ -27,6 +28,7 @@ from .blocks.state import history as history
 from .blocks.state import merge_by_id as merge_by_id
 from .blocks.supervisor import SupervisorState as SupervisorState
 from .blocks.supervisor import make_supervisor as make_supervisor
+from .blocks.worker import make_worker as make_worker
 from .classify import Classification as Classification
 from .classify import Classifier as Classifier
 from .classify import DecisionClassifier as DecisionClassifier

@@ -1,18 +1,18 @@
 import asyncio
 import json
-from typing import Annotated
+from datetime import date
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.graph import MessagesState
-from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, ToolRuntime
 
 from agentkit import ApprovalPolicy, ConfigurationError, Runner, make_action_tool
 from agentkit.testing import ScriptedModel
-from tests.support.graphs import Bank, calls, side_by_side, tool_results
+from tests.support.graphs import Bank, ViaAsync, calls, side_by_side, tool_results
 
 ASK = {"messages": [("user", "Refund me.")]}
 
@@ -114,9 +114,20 @@ def test_refuses_to_run_without_the_runner():
         tool_node(None, refund_tool(Bank())).invoke({"messages": [refunds(40)]})
 
 
-def test_an_injected_argument_that_it_cannot_pass_on_is_refused():
-    def refund(state: Annotated[dict, InjectedState]):
-        """Refund everything."""
+def test_a_result_reaches_the_model_as_json(memory):
+    action = make_action_tool(
+        tool("refund", description="Refund.")(lambda amount: {"on": date(2026, 1, 2)}),
+        when=lambda args: False,
+    )
+    assert tool_results(Runner(tool_node(memory, action)).start({"messages": [refunds(1)]})) == [
+        '{"on": "2026-01-02"}'
+    ]
 
-    with pytest.raises(ConfigurationError, match="ToolRuntime"):
-        make_action_tool(refund)
+
+def test_it_works_in_a_node_with_a_timeout(memory):
+    bank = Bank()
+    builder = StateGraph(MessagesState).add_edge(START, "tools")
+    builder.add_node("tools", ToolNode([refund_tool(bank)]), timeout=60)
+    runner = ViaAsync(Runner(builder.compile(checkpointer=memory)))
+    runner.resume(runner.start({"messages": [refunds(40)]}).pending[0].id, "approve")
+    assert bank.paid == [40]

@@ -112,3 +112,8 @@ def test_check_names_the_threads_that_a_release_would_strand(agentkit):
     assert stranded["thread_id"] == thread_id
     assert "the node 'gate'" in stranded["reason"]
     assert "can continue all" in agentkit("check", "--graph", "later:mended").stdout
+
+
+def test_cancel_voids_the_request(agentkit):
+    run = agentkit.json("start", '{"amount": 40}', "--graph", "shop:builder", "--thread", "t")
+    assert agentkit("cancel", run["pending"][0]["id"]).stdout == "Thread t is cancelled.\n"

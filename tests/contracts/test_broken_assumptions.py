@@ -13,7 +13,7 @@ from langgraph.config import get_config
 from langgraph.pregel import _checkpoint
 
 from agentkit import ConfigurationError, Runner
-from agentkit._langgraph import events, ordering, running
+from agentkit._langgraph import events, loop, ordering, running
 from agentkit._langgraph.adapting import adapted
 from tests.contracts.graphs import chain, idle, ran
 
@@ -34,7 +34,7 @@ def fails_on(assumption):
         ("configurable", "checkpoint_map", running.position, "graphs around it"),
         ("configurable", "__pregel_scratchpad", running.first_step_of_call, "whole recursion"),
         ("configurable", "__pregel_read", lambda: running.takes_one_value_a_step("a"), "partial"),
-        ("configurable", "__pregel_call", running.saves_checkpoints, "loop that runs it"),
+        ("configurable", "__pregel_call", loop.saves_checkpoints, "loop that runs it"),
     ],
 )
 def test_a_key_that_is_gone_from_the_config_of_a_task(monkeypatch, part, key, look, assumption):

@@ -88,7 +88,7 @@ def test_a_request_is_void_and_so_is_an_approval_that_a_worker_has_not_used(save
     first, second = (runner.start({"amount": 40}).pending[0] for _ in range(2))
     runner.resume(second.id, "approve", defer=True)
     assert [runner.cancel(each.thread_id).status for each in (first, second)] == ["cancelled"] * 2
-    with pytest.raises(NotPendingError, match="cancelled"):
+    with pytest.raises(NotPendingError, match="a cancel"):
         runner.resume(first.id, "approve")
     assert (runner.inbox(), runner.sweep(), runner.check(), bank.paid) == ([], [], [], [])
     assert (

@@ -36,6 +36,11 @@ def task_start(event: Mapping[str, Any]) -> TaskStart | None:
     )
 
 
+def is_from_a_send(event: Mapping[str, Any]) -> bool:
+    with assuming("a task's events carry its path"):
+        return isinstance(event["metadata"]["langgraph_path"][1], int)
+
+
 def task_around(event: Mapping[str, Any]) -> str | None:
     """The namespace of the task within which the event happens."""
     return (event.get("metadata") or {}).get("langgraph_checkpoint_ns")

@@ -3,32 +3,66 @@
 from inspect import getclosurevars, isfunction
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config
 from langgraph.constants import START
 
+from agentkit._langgraph import namespaces, running
 from agentkit._langgraph.assumptions import assuming
-from agentkit._langgraph.running import node_name
+from agentkit._langgraph.structure import Graph
 
 
 def current_loop() -> Any:
+    return _loop_of(get_config())
+
+
+def _loop_of(config: RunnableConfig) -> Any:
     with assuming("a task's config leads to the loop that runs it"):
-        call = get_config()["configurable"]["__pregel_call"]
+        call = config["configurable"]["__pregel_call"]
         if isfunction(call):  # The node has a timeout.
             call = getclosurevars(call).nonlocals["call"]
         return call.keywords["schedule_task"].__self__
 
 
+def saves_checkpoints() -> bool:
+    """False within a subgraph that was compiled with `checkpointer=False`."""
+    with assuming("a loop keeps its checkpointer, its namespace and its config"):
+        loop = current_loop()
+        while loop.checkpointer is not None and loop.checkpoint_ns:
+            loop = _loop_of(loop.config)
+        return loop.checkpointer is not None
+
+
+def checkpointer() -> BaseCheckpointSaver[Any] | None:
+    with assuming("a loop keeps its checkpointer"):
+        saver: BaseCheckpointSaver[Any] | None = current_loop().checkpointer
+        return saver
+
+
+def state_of(subgraph: Graph) -> dict[str, Any]:
+    """What a subgraph that the task has called would have given, as far as it got."""
+    config = namespaces.address(str(running.thread_id()), running.namespace())
+    config["configurable"]["__pregel_checkpointer"] = checkpointer()
+    values = subgraph.get_state(config).values
+    return {key: values[key] for key in subgraph.output_channels if key in values}
+
+
+def nodes() -> dict[str, Any]:
+    """What each node of the task's own graph runs."""
+    with assuming("a loop keeps the nodes of its graph"):
+        return {name: node.bound for name, node in current_loop().nodes.items()}
+
+
 def nodes_beside() -> set[str]:
     """The other nodes that have a task in this step, finished or not."""
     with assuming("a loop keeps the tasks of its step"):
-        return {task.name for task in [*current_loop().tasks.values()]} - {node_name()}
+        return {task.name for task in [*current_loop().tasks.values()]} - {running.node_name()}
 
 
 def runnable_name(node: str) -> str | None:
     """The `name` of what was added to the running graph as this node."""
-    with assuming("a loop keeps the nodes of its graph"):
-        found = current_loop().nodes.get(node)
-        return getattr(found.bound, "name", None) if found else None
+    return getattr(nodes().get(node), "name", None)
 
 
 def input_mark() -> str:

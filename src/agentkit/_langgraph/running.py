@@ -5,17 +5,13 @@ from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
 from langgraph.channels import EphemeralValue, LastValue, UntrackedValue
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config
 from langgraph.runtime import ExecutionInfo, get_runtime
 
 from agentkit._langgraph import namespaces
 from agentkit._langgraph.assumptions import assuming, broken
 from agentkit._langgraph.position import Position
-from agentkit._langgraph.structure import Graph
 from agentkit.errors import ConfigurationError
-
-_LOOP = "a task's config leads to the loop that runs it"
 
 
 def node_name() -> str:
@@ -77,35 +73,6 @@ def position() -> Position:
     return Position(namespaces.node_path(namespace()), _info().task_id, steps)
 
 
-def saves_checkpoints() -> bool:
-    """False within a subgraph that was compiled with `checkpointer=False`."""
-    with assuming(_LOOP):
-        loop = _loop(get_config())
-        while loop.checkpointer is not None and loop.checkpoint_ns:
-            loop = _loop(loop.config)
-        return loop.checkpointer is not None
-
-
-def checkpointer() -> BaseCheckpointSaver[Any] | None:
-    with assuming(_LOOP):
-        saver: BaseCheckpointSaver[Any] | None = _loop(get_config()).checkpointer
-        return saver
-
-
-def nodes() -> dict[str, Any]:
-    """What each node of the task's own graph runs."""
-    with assuming(_LOOP):
-        return {name: node.bound for name, node in _loop(get_config()).nodes.items()}
-
-
-def state_of(subgraph: Graph) -> dict[str, Any]:
-    """What a subgraph that the task has called would have given, as far as it got."""
-    config = namespaces.address(str(thread_id()), namespace())
-    config["configurable"]["__pregel_checkpointer"] = checkpointer()
-    values = subgraph.get_state(config).values
-    return {key: values[key] for key in subgraph.output_channels if key in values}
-
-
 def has_called_a_graph() -> bool:
     """Whether the task has started a subgraph, as a tool does that hands work to an agent."""
     with assuming("a task counts the subgraphs that it calls, from the first one on"):
@@ -142,10 +109,6 @@ def takes_one_value_a_step(key: str) -> bool:
     with assuming("a task reads the state through a partial function of its channels"):
         channel = get_config()["configurable"]["__pregel_read"].args[1].get(key)
     return isinstance(channel, LastValue | EphemeralValue | UntrackedValue)
-
-
-def _loop(config: Any) -> Any:
-    return config["configurable"]["__pregel_call"].keywords["schedule_task"].__self__
 
 
 def _metadata(key: str) -> Any:

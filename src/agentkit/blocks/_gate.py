@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 from typing_extensions import TypedDict
 
 from agentkit._common.json_data import exact_copy
-from agentkit._langgraph import running
+from agentkit._langgraph import loop, running
 from agentkit.blocks._answers import comment_of
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError, NotApprovedError
@@ -82,7 +82,7 @@ def needs_runner(because: str) -> ConfigurationError:
 
 
 def check_resumable() -> None:
-    if not running.saves_checkpoints():
+    if not loop.saves_checkpoints():
         raise ConfigurationError(
             f"{running.position().node!r} is in a subgraph with checkpointer=False, which starts "
             "over at each resume and would approve again. Compile it with no checkpointer argument."

@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.pregel import Pregel
 
-from agentkit._langgraph import running
+from agentkit._langgraph import loop, running
 from agentkit.blocks._node import read
 from agentkit.blocks._tools.calls import conversations_in
 from agentkit.blocks._tools.open_calls import TurnEffects
@@ -36,7 +36,7 @@ def effects_to_show(node: Any, state: Any) -> dict[str, Any]:
     """The update by which a stopped node still shows what it has carried out."""
     if not (holds_an_approval() and (effects := _effects())):
         return {}
-    reached = running.state_of(node) if isinstance(node, Pregel) else {}
+    reached = loop.state_of(node) if isinstance(node, Pregel) else {}
     ours = conversations_in(state)
     shared = {key: each for key, each in conversations_in(reached).items() if key in ours}
     update = {key: effects.closed(messages, _STOPPED) for key, messages in shared.items()}
@@ -53,5 +53,5 @@ def _by_a_person(approval: Any) -> bool:
 
 
 def _effects() -> TurnEffects | None:
-    handle, saver = RunHandle.current(), running.checkpointer()
+    handle, saver = RunHandle.current(), loop.checkpointer()
     return TurnEffects(handle, saver.serde) if handle and saver else None

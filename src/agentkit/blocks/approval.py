@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from agentkit._common.drivers import Driver
 from agentkit._common.settings import check_amount
-from agentkit._langgraph import running
+from agentkit._langgraph import loop, running
 from agentkit._langgraph.running import node_name, step_id
 from agentkit.blocks._answers import answer_type, args_like
 from agentkit.blocks._gate import (
@@ -179,12 +179,12 @@ class _Gate:
 
     def _check_without_runner(self, name: str) -> None:
         """Ask nobody for an approval that could not be used."""
-        if isinstance(running.checkpointer(), Checkpointer):
+        if isinstance(loop.checkpointer(), Checkpointer):
             return  # A Runner can take the request over.
         if self.policy:
             raise needs_runner(f"The gate {node_name()!r} has an approval policy")
         next_nodes = (self.routes["approved"], self.routes["edited"])
-        for added_as, node in running.nodes().items():
+        for added_as, node in loop.nodes().items():
             is_next = isinstance(node, Node) and (added_as in next_nodes or node.name == name)
             if is_next and node.needs_runner:
                 raise needs_runner(f"The action {added_as!r} is not idempotent")

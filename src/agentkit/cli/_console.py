@@ -22,7 +22,7 @@ from agentkit.errors import AgentKitError, InputError
 if TYPE_CHECKING:
     from agentkit import Pending, Run, Runner
 
-_LOGS = ("decisions", "handoffs", "spending")
+_LOGS = ("decisions", "handoffs", "spending", "worker_findings")
 
 
 def who(by: str | None) -> str | None:

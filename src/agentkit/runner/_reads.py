@@ -67,7 +67,7 @@ def _fate(request: Request) -> str:
     return {
         "answered": f"was already answered{f' with {verdict}' if verdict else ''}{who} at {when}",
         "expired": f"expired and was rejected at {when}",
-        "superseded": f"was superseded or cancelled{who} at {when}; the inbox has any newer one",
+        "superseded": f"was superseded{who} at {when}, through new input, an edit or a cancel",
     }[request.status]
 
 

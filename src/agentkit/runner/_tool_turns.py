@@ -17,7 +17,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
-from agentkit._langgraph.events import task_around
+from agentkit._langgraph.events import is_from_a_send, task_around
 from agentkit.errors import AgentKitError
 from agentkit.store import Request
 
@@ -64,8 +64,9 @@ class ToolTurns(_ToolsOnly):
         task, call_id = task_around(event), event.get("tool_call_id")
         if not (task and call_id) or event.get("parent_run_id") in self._started:
             return None
-        if (by_id := _Call(task, call_id)) in self._known:
-            return by_id  # as 0.2.0 stored it
+        # An agent sends each call by itself, and 0.2.0 stored every call by its id alone.
+        if (by_id := _Call(task, call_id)) in self._known or is_from_a_send(event):
+            return by_id
         # The calls of one reply may share an id.
         arguments = json.dumps(event.get("inputs"), default=lambda value: type(value).__name__)
         return _Call(task, f"{call_id} {sha256(arguments.encode()).hexdigest()[:12]}")

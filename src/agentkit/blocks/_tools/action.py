@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import safe_message
-from agentkit._langgraph import running
+from agentkit._langgraph import loop
 from agentkit.blocks._effect import Outcome, ProtectedCall, key_for
 from agentkit.blocks._gate import check_resumable, needs_runner
 from agentkit.blocks._tools import outputs
@@ -109,7 +109,7 @@ class ActionCall:
             words = outputs.in_own_words(self.tool, error)
             self._output = self._failure(words or f"The call had no effect. {safe_message(error)}")
         message = outputs.message_for(self.runtime.tool_call_id, self._output)
-        saver = running.checkpointer()
+        saver = loop.checkpointer()
         reply = outputs.packed(saver.serde, self._output) if saver else None
         if message and message.status == "error":
             return Outcome("refused", safe_message(ValueError(message.text)), reply)
@@ -133,7 +133,7 @@ class ActionCall:
             message = plain_message(outcome, name, call_id)
             return outputs.with_note(message, note="This was done before and was not repeated.")
         output = self._output
-        if output is None and outcome.reply and (saver := running.checkpointer()):
+        if output is None and outcome.reply and (saver := loop.checkpointer()):
             output = outputs.unpacked(saver.serde, outcome.reply)
         output = plain_message(outcome, name, call_id) if output is None else output
         if edited is not None and (own := outputs.message_for(call_id, output)):

@@ -10,7 +10,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
-from agentkit._langgraph import running
+from agentkit._langgraph import loop
 from agentkit._langgraph.tool_nodes import is_rewriting, rewriting, tools_of
 from agentkit.blocks._tools.guards import Guards, StandIn
 from agentkit.blocks._tools.open_calls import closed, saying
@@ -74,7 +74,7 @@ class ToolMiddleware(Middleware):
         return request.override(tool=StandIn.of(guards, request.runtime))
 
     def _check_names(self, request: ModelRequest[Any]) -> None:
-        nodes = running.nodes().values()
+        nodes = loop.nodes().values()
         offered = (tool.name for tool in request.tools if isinstance(tool, BaseTool))
         own = frozenset([*tools_of(nodes), *offered])
         if own.issuperset(self._names) or own in self._found_in:

@@ -186,11 +186,11 @@ def test_any_graph_gets_the_inbox_and_its_errors_stay_inside(site, memory, caplo
 def test_a_reviewer_cancels_a_thread_and_a_guest_cannot(site, reviewers, memory):
     client = site(chain(asking("Go?")).compile(checkpointer=memory), reviewers=reviewers)
     client.runner.start({}, thread_id="a/b")
-    assert client().post("/threads/a/b/cancel").status_code == 401
+    assert client().post("/threads/a/b/cancel", json={}).status_code == 401
     lead = client(reviewers[0].token)
-    assert lead.post("/threads/a/b/cancel").json()["status"] == "cancelled"
+    assert lead.post("/threads/a/b/cancel", json={}).json()["status"] == "cancelled"
     assert (lead.get("/inbox").json(), client.runner.audit("a/b")[-1].by) == ([], "lead")
-    assert lead.post("/threads/none/cancel").status_code == 404
+    assert lead.post("/threads/none/cancel", json={}).status_code == 404
 
 
 def test_the_server_applies_expiries(site, memory):

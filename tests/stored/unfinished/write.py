@@ -95,7 +95,7 @@ def fill(url):
                 thinking(checkpointer, model, ValueError()).start({}, thread_id="spent")
 
 
-def write_sqlite(target):
+def write_sqlite(target, fill):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         fill("new.db")
         with contextlib.closing(sqlite3.connect("new.db", isolation_level=None)) as database:
@@ -103,5 +103,5 @@ def write_sqlite(target):
 
 
 if __name__ == "__main__":
-    write_sqlite(HERE / f"{sys.argv[1]}.db")
+    write_sqlite(HERE / f"{sys.argv[1]}.db", fill)
     write_postgres(HERE / f"{sys.argv[1]}.sql.gz", fill)

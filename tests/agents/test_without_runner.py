@@ -72,3 +72,13 @@ def test_a_runner_can_take_the_request_over(memory):
     agent.invoke(say(), THREAD)
     (pending,) = Runner(agent).rebuild_inbox()
     assert (Runner(agent).resume(pending.id, "approve").status, bank.paid) == ("done", [40])
+
+
+def test_a_bare_answer_does_not_use_up_a_request_that_only_a_runner_can_carry_out(memory):
+    bank = Bank()
+    graph = refund_graph(bank.refund).compile(checkpointer=memory)
+    graph.invoke({"amount": 40}, THREAD)
+    with pytest.raises(ConfigurationError, match="needs the Runner"):
+        graph.invoke(Command(resume="approve"), THREAD)
+    (pending,) = Runner(graph).rebuild_inbox()
+    assert (Runner(graph).resume(pending.id, "approve").status, bank.paid) == ("done", [40])

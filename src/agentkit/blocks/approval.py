@@ -164,7 +164,9 @@ class _Gate:
             return await self._ask(io, asked.value, at_limit, approvals)
         proposal = as_proposal(await io.call(self.propose, state))
         if not handle:
-            self._check_without_runner(proposal["name"])
+            # With agentkit's checkpointer, a Runner can take the request over.
+            if not isinstance(loop.checkpointer(), Checkpointer):
+                self._check_usable_without_runner(proposal["name"])
             approvals = _replaced(approvals, proposal)
         if await self._approves_by_policy(io, state, proposal):
             decision = unasked(proposal)
@@ -177,10 +179,8 @@ class _Gate:
         saved = {"request": request, "at_limit": at_limit, "voided": approvals}
         return Command(goto=Send(node_name(), {SAVED_REQUEST: saved}))
 
-    def _check_without_runner(self, name: str) -> None:
-        """Ask nobody for an approval that could not be used."""
-        if isinstance(loop.checkpointer(), Checkpointer):
-            return  # A Runner can take the request over.
+    def _check_usable_without_runner(self, name: str) -> None:
+        """Neither ask for nor use up an approval that could not be carried out."""
         if self.policy:
             raise needs_runner(f"The gate {node_name()!r} has an approval policy")
         next_nodes = (self.routes["approved"], self.routes["edited"])
@@ -207,6 +207,8 @@ class _Gate:
         can_revise = ("limit" if at_limit else "revise") in self.routes
         decision = decide(request, answer_type(request["name"], editable, can_revise))
         route: str = decision["status"]
+        if route == "approved" and not RunHandle.current():
+            self._check_usable_without_runner(request["name"])
         # Under a quorum, an earlier voter's edit has already changed the request itself.
         edited = decision["args"] != request["args"] or terms_of(request).get("edited")
         if route == "approved" and edited:

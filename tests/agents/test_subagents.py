@@ -1,6 +1,6 @@
 import pytest
 from langchain_core.tools import tool
-from langgraph.graph import MessagesState
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 
 from agentkit import (
@@ -8,11 +8,22 @@ from agentkit import (
     Budget,
     BudgetMiddleware,
     InvalidAnswerError,
+    RecoveryState,
     ResilienceMiddleware,
     Runner,
+    make_error_handler,
 )
 from agentkit.testing import ScriptedModel, tool_call
-from tests.support.agents import agent_of, approve_all, refund_tool, refunds, results, say, strict
+from tests.support.agents import (
+    agent_of,
+    approve_all,
+    events,
+    refund_tool,
+    refunds,
+    results,
+    say,
+    strict,
+)
 from tests.support.graphs import Bank, side_by_side
 
 
@@ -114,3 +125,19 @@ def test_an_agent_that_runs_later_is_left_alone(memory):
     plain = tool("refund", description="Refund.")(lambda amount: bank.refund(amount, ""))
     agent_of([refunds(2), "Done."], [plain]).invoke(say())
     assert bank.paid == [2]
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_an_agent_that_fails_after_paying_and_starts_over_pays_once(saver, make_runner, asks):
+    class State(MessagesState, RecoveryState):
+        pass
+
+    bank, action = Bank(), ActionMiddleware({"refund": {"when": lambda args: asks}})
+    steps = [*[refunds(40), ConnectionError] * 2, refunds(40), refunds(40), strict]
+    handler = make_error_handler(on_retry="agent", on_escalate=END, max_wait=0)
+    builder = StateGraph(State).add_edge(START, "agent")
+    builder.add_node("agent", agent_of(steps, [refund_tool(bank)], action), error_handler=handler)
+    runner = make_runner(builder.compile(checkpointer=saver))
+    run = approve_all(runner, runner.start(say()))
+    assert ["not repeated" in each.text for each in results(run)] == [True, False]
+    assert (bank.paid, events(runner, run).count("requested")) == ([40, 40], 2 * asks)

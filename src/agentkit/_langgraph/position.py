@@ -41,7 +41,10 @@ class Position(NamedTuple):
 
     def is_within_graph_of(self, other: "Position") -> bool:
         """As `shares_graph_with`, but this task may also run in a subgraph of that graph."""
-        return any(namespace == other.steps[-1][0] for namespace, _ in self.steps)
+        return self.is_in_graph(other.steps[-1][0])
+
+    def is_in_graph(self, namespace: str) -> bool:
+        return any(each == namespace for each, _ in self.steps)
 
     def is_within(self, task_id: str) -> bool:
         """Whether this is that task, or runs in a subgraph that it has called."""

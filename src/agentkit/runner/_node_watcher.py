@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +12,7 @@ from langgraph.types import Interrupt
 
 from agentkit._langgraph.events import TaskStart, task_start
 from agentkit._langgraph.resumed import ResumedSubgraphs
+from agentkit.errors import StoreError
 from agentkit.store import RunHandle
 
 
@@ -62,6 +64,9 @@ class NodeWatcher(BaseCallbackHandler):
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         if not isinstance(error, GraphBubbleUp):
             self.keep_alive(error)
+            if (failed := self._running.get(run_id)) and failed[0].graph_namespace:
+                with suppress(StoreError):  # The node's own error is the one to report.
+                    self._handle.tickets.mark_unreported(failed[0].graph_namespace)
             self._end(run_id, "failed")
         elif not isinstance(error, GraphInterrupt):
             if isinstance(error, GraphDrained) and run_id in self._running:

@@ -30,7 +30,8 @@ class Ticket:
         record: As the state shows it. A ticket without one is valid only where it is shown.
         taken_by: The latest task that set out to use it.
         call: For a tool: names the call in its conversation.
-        key: For a tool: the idempotency key of the earlier call in doubt that this one repeats.
+        key: For a tool: the idempotency key of an earlier call that this one repeats.
+        is_unreported: For a tool: its subgraph has failed, so its messages may never come out.
     """
 
     id: str
@@ -46,6 +47,7 @@ class Ticket:
     voided_by: Position | None = None
     call: str | None = None
     key: str | None = None
+    is_unreported: bool = False
 
 
 def find(session: Session, thread_id: str, ticket_id: str) -> Ticket | None:
@@ -102,6 +104,13 @@ class Tickets:
         """Put an approval in the ledger, where no input can forge it."""
         with self._lock:
             self._commit([], self._as_new(ticket), **decided)
+
+    def mark_unreported(self, namespace: str) -> None:
+        """A task of the subgraph with this namespace has failed."""
+        with self._lock:
+            within = (t for t in self.all() if t.call is not None and t.gate.is_in_graph(namespace))
+            if marked := [replace(ticket, is_unreported=True) for ticket in within]:
+                self._change(marked)
 
     def void_unused(self) -> None:
         with self._lock:

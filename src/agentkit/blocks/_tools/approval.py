@@ -23,6 +23,7 @@ from agentkit.blocks._gate import (
 )
 from agentkit.blocks._tools.arguments import Arguments
 from agentkit.blocks._tools.calls import Origin
+from agentkit.blocks._tools.repeats import key_in_doubt, key_unreported
 from agentkit.blocks._tools.terms import Terms
 from agentkit.store import Action, RunHandle, Ticket
 
@@ -40,6 +41,7 @@ class ToolGate:
     sent: Action
     args: dict[str, Any]
     _allowed_in: str | None = None
+    _repeats: str | None = None
 
     @cached_property
     def ticket_id(self) -> str:
@@ -67,7 +69,7 @@ class ToolGate:
         # Used from the start, since no other action may take it.
         ticket = ticket_for(self.ticket_id, decision, self.args, self.terms.policy, status="used")
         call = self.origin.name if self.origin else ""
-        ticket = replace(ticket, call=call, key=_key_in_doubt(handle, action, ticket))
+        ticket = replace(ticket, call=call, key=self._repeats or key_in_doubt(handle, action))
         handle.tickets.issue(ticket, by=deciders(decision), allowed_in=self._allowed_in)
         return ticket
 
@@ -92,6 +94,9 @@ class ToolGate:
         handle, terms = self.handle, self.terms
         if handle and handle.tickets.get(self.ticket_id):
             return unasked(proposal)
+        if handle and (key := await self.io.call(key_unreported, handle, proposal)):
+            self._repeats = key
+            return unasked(proposal)  # It is done, so this call only fetches its result.
         if terms.when and not await self.io.call(terms.when, self.args):
             return unasked(proposal)
         if handle and terms.allow_always:
@@ -100,12 +105,3 @@ class ToolGate:
                 self._allowed_in = allowance.id
                 return unasked(proposal, allowance.answered_by)
         return None
-
-
-def _key_in_doubt(handle: RunHandle, action: Action, ticket: Ticket) -> str | None:
-    """A model that never heard how a call ended makes it again. That is no second effect."""
-    for effect in handle.effects.in_doubt(action):
-        earlier = handle.tickets.get(effect.ticket_id)
-        if not earlier or ticket.gate.follows(earlier.gate):
-            return effect.id
-    return None

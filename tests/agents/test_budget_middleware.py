@@ -1,12 +1,19 @@
 import pytest
-from langchain.agents.middleware import ModelRetryMiddleware, before_model
+from langchain.agents.middleware import (
+    ModelRetryMiddleware,
+    after_model,
+    before_model,
+    wrap_model_call,
+)
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Overwrite
 
 from agentkit import (
     ActionMiddleware,
     Budget,
+    BudgetExceededError,
     BudgetMiddleware,
     BudgetState,
     ConfigurationError,
@@ -120,3 +127,32 @@ def test_a_guard_starts_an_action_that_a_person_has_approved(memory, asks, paid)
     builder.add_node("pay", budget.guard(make_action(bank.refund)))
     runner = Runner(builder.compile(checkpointer=memory))
     assert (approve_all(runner, runner.start({"amount": 40})).status, bank.paid) == ("done", paid)
+
+
+def test_middleware_further_out_calls_no_model_in_a_spent_conversation(memory, make_runner):
+    model, selector = ScriptedModel(["Hi."] * 9), ScriptedModel(["All."] * 9)
+    select = wrap_model_call(
+        lambda request, handler: selector.invoke("Which?") and handler(request)
+    )
+    runner = make_runner(
+        agent_of(model, [], select, BudgetMiddleware(Budget(calls=2)), saver=memory)
+    )
+    for _ in range(4):
+        runner.start(say(), thread_id="t")
+    assert (len(model.prompts), len(selector.prompts)) == (1, 1)
+
+
+def test_middleware_that_sends_the_agent_back_for_ever_is_stopped(memory):
+    again = after_model(can_jump_to=["model"])(lambda state, runtime: {"jump_to": "model"})
+    with pytest.raises(BudgetExceededError):
+        Runner(agent_of(["Hi."], [], again, BudgetMiddleware(Budget(calls=1)), saver=memory)).start(
+            say()
+        )
+
+
+def test_input_can_start_the_count_afresh(memory):
+    runner = Runner(agent_of(["One.", "Two."], [], BudgetMiddleware(Budget(calls=1)), saver=memory))
+    for _ in range(2):
+        runner.start(say(), thread_id="t")
+    run = runner.start(say() | {"spending": Overwrite([])}, thread_id="t")
+    assert run.values["messages"][-1].text == "Two."

@@ -136,3 +136,19 @@ def test_a_waiting_thread_goes_on_with_the_compact_state(memory):
     runner = Runner(agent_of([strict], tools, saver=memory, state_schema=CompactAgentState))
     approve_all(runner, run)
     assert (len(runner.get(run.thread_id).values["messages"]), bank.paid) == (6, [100])
+
+
+def test_input_may_send_the_whole_conversation_again(memory):
+    runner = Runner(
+        agent_of([refunds(1), refunds(100), strict], [large_ones_ask(Bank())], saver=memory)
+    )
+    again = [*runner.start(say(), thread_id="t").values["messages"], HumanMessage("No.")]
+    assert runner.start({"messages": again}, thread_id="t", supersede=True).status == "done"
+
+
+def test_of_calls_that_share_an_id_the_one_that_waited_is_withdrawn(memory):
+    runner = Runner(
+        agent_of([refunds(100, 1, call_id="same")], [large_ones_ask(Bank())], saver=memory)
+    )
+    runner.start(say(), thread_id="t")
+    assert [each.status for each in results(runner.cancel("t"))] == ["success", "error"]

@@ -121,3 +121,12 @@ def test_tools_limits_it_to_those_named(memory):
 def test_wrong_settings_are_refused(options):
     with pytest.raises(ConfigurationError):
         ResilienceMiddleware(**options)
+
+
+def test_nothing_is_retried_after_a_cancel(memory):
+    bank = Bank(*[TimeoutError()] * 3)
+    stop = ResilienceMiddleware(sleep=lambda seconds: runner.cancel("t", wait=0))
+    action = ActionMiddleware({"refund": {"idempotent": True}})
+    runner = Runner(agent_of([refunds(40)], [refund_tool(bank)], stop, action, saver=memory))
+    run = approve_all(runner, runner.start(say(), thread_id="t"))
+    assert (run.status, bank.paid) == ("cancelled", [40])

@@ -1,4 +1,5 @@
 import pytest
+from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain_core.tools import tool
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -141,3 +142,52 @@ def test_an_agent_that_fails_after_paying_and_starts_over_pays_once(saver, make_
     run = approve_all(runner, runner.start(say()))
     assert ["not repeated" in each.text for each in results(run)] == [True, False]
     assert (bank.paid, events(runner, run).count("requested")) == ([40, 40], 2 * asks)
+
+
+def test_a_tool_that_is_retried_does_not_repeat_its_subagents_payment(memory, make_runner):
+    bank, errors = Bank(), [TimeoutError()]
+    subagent = agent_of([refunds(40), "Done."] * 2, [refund_tool(bank)])
+
+    @tool
+    def ask():
+        """Ask."""
+        answer = subagent.invoke(say())["messages"][-2].text
+        if errors:
+            raise errors.pop()
+        return answer
+
+    both = (
+        ToolRetryMiddleware(initial_delay=0),
+        ActionMiddleware({"refund": {"when": lambda args: False}}),
+    )
+    run = make_runner(agent_of([tool_call("ask"), strict], [ask], *both, saver=memory)).start(say())
+    assert (bank.paid, "not repeated" in results(run)[0].text) == ([40], True)
+
+
+def test_a_subagent_with_a_memory_goes_on_after_a_cancel(saver):
+    subagent = agent_of([refunds(40), strict], [refund_tool(Bank())], saver=True)
+    ask = tool("ask", description="Ask.")(lambda: subagent.invoke(say())["messages"][-1].text)
+    steps = [tool_call("ask"), tool_call("ask"), strict]
+    runner = Runner(agent_of(steps, [ask], ActionMiddleware({"refund": {}}), saver=saver))
+    runner.start(say(), thread_id="t")
+    runner.cancel("t")
+    assert results(runner.start(say(), thread_id="t"))[-1].text == "Fine."
+
+
+def test_a_deep_agents_file_survives_a_replay(memory):
+    errors = [OSError("disk")]
+
+    @wrap_tool_call
+    def fail_once(request, handler):
+        output = handler(request)
+        if errors:
+            raise errors.pop()
+        return output
+
+    steps = [tool_call("write_file", file_path="/a.txt", content="hi"), strict]
+    runner = Runner(
+        deep_agent(steps, memory, middleware=[fail_once, ActionMiddleware({"write_file": {}})])
+    )
+    with pytest.raises(OSError, match="disk"):
+        approve_all(runner, runner.start(say(), thread_id="t"))
+    assert [*runner.recover("t").values["files"]] == ["/a.txt"]

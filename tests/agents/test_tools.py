@@ -1,21 +1,37 @@
 """Tools as they are, through `make_action_tool` and through the middleware."""
 
 import asyncio
+from contextlib import suppress
 from datetime import date
 from typing import Annotated
+from uuid import uuid4
 
 import httpx
 import pytest
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import InjectedToolCallId, StructuredTool, ToolException, tool
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import (
+    BaseTool,
+    InjectedToolCallId,
+    StructuredTool,
+    Tool,
+    ToolException,
+    tool,
+)
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
 from langgraph.types import Command
-from pydantic import BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from agentkit import ActionMiddleware, InvalidAnswerError, Runner, make_action_tool
+from agentkit import (
+    ActionMiddleware,
+    InvalidAnswerError,
+    ResilienceMiddleware,
+    Runner,
+    make_action_tool,
+)
 from agentkit.testing import tool_call
 from tests.support.agents import (
     agent_of,
@@ -303,3 +319,73 @@ def test_a_payment_is_recorded_when_a_tool_beside_it_fails(memory, guarded):
         ("success", "paid"),
         ("error", "The "),
     ]
+
+
+@pytest.mark.parametrize("by_policy", [False, True])
+def test_a_refused_repeat_leaves_the_first_attempt_in_doubt(memory, guarded, by_policy):
+    bank = Bank(TimeoutError(), http_error(401))
+    others = [ResilienceMiddleware(sleep=lambda seconds: None)] * by_policy
+    options = {"idempotent": True, "key": lambda args: "order", "when": lambda args: False}
+    runner = Runner(
+        guarded([refunds(40), refunds(40), strict], refund_tool(bank), memory, *others, **options)
+    )
+    with suppress(TimeoutError):
+        runner.start(say(), thread_id="t")
+    assert "may have taken effect" in results(runner.recover("t"))[0].text
+    assert (len(bank.keys), len({*bank.keys})) == (3, 1)
+
+
+class Cents(BaseModel):
+    amount: Annotated[int, AfterValidator(lambda dollars: dollars * 100)] = Field(alias="sum")
+
+
+class Order(BaseModel):
+    price: Cents
+    memo: str = None
+    cap: float = float("inf")
+    reference: str = Field(default_factory=lambda: uuid4().hex)
+
+
+@pytest.mark.parametrize("answer", ["approve", {"type": "edit", "args": {"price": {"sum": 4}}}])
+def test_the_tool_parses_what_was_shown_once(memory, guarded, answer):
+    got = {}
+    refund = tool("refund", description="Refund.", args_schema=Order)(
+        lambda **args: got.update(args)
+    )
+    runner = Runner(
+        guarded([tool_call("refund", price={"sum": 5}, why="late"), strict], refund, memory)
+    )
+    (pending,) = runner.start(say()).pending
+    shown, run = pending.value["args"], runner.resume(pending.id, answer)
+    assert (shown["price"], shown["why"]) == ({"sum": 5}, "late")
+    if answer == "approve":
+        assert (got["price"].amount, got["reference"]) == (500, shown["reference"])
+    else:
+        assert got["price"].amount == 400
+    assert ("reviewer" in results(run)[0].text) == (answer != "approve")
+
+
+class Counter(BaseTool):
+    name: str = "count"
+    description: str = "Count."
+    total: int = 0
+
+    def _run(self, by: int, config: RunnableConfig):
+        self.total += by
+        return "counted"
+
+
+def test_a_class_keeps_its_state_and_other_old_shapes_run(memory, guarded):
+    letters = {"type": "object", "properties": {"name": {"type": "string", "pattern": r"^\p{L}+$"}}}
+    shapes = [
+        (counter := Counter(), {"by": 2}),
+        (Tool("count", lambda text: "counted", "Count."), {"__arg1": "sheep"}),
+        (
+            StructuredTool(name="count", args_schema=letters, func=lambda name: "counted"),
+            {"name": "é"},
+        ),
+    ]
+    for action, args in shapes:
+        runner = Runner(guarded([tool_call("count", **args), strict], action, memory))
+        assert results(approve_all(runner, runner.start(say())))[0].text == "counted"
+    assert counter.total == 2

@@ -1,6 +1,7 @@
 """Under a host that brings its own checkpointer, as `langgraph dev` does."""
 
 import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState
@@ -82,3 +83,10 @@ def test_a_bare_answer_does_not_use_up_a_request_that_only_a_runner_can_carry_ou
         graph.invoke(Command(resume="approve"), THREAD)
     (pending,) = Runner(graph).rebuild_inbox()
     assert (Runner(graph).resume(pending.id, "approve").status, bank.paid) == ("done", [40])
+
+
+def test_langchains_middleware_does_not_ask_first():
+    both = HumanInTheLoopMiddleware({"refund": True}), ActionMiddleware({"refund": {}})
+    agent = agent_of([refunds(40)], [refund_tool(Bank())], *both, saver=InMemorySaver())
+    with pytest.raises(ConfigurationError, match="needs the Runner"):
+        agent.invoke(say(), THREAD)

@@ -10,7 +10,7 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
 from langgraph.types import Command, Interrupt
 
-from agentkit._langgraph import handoffs, loop, running
+from agentkit._langgraph import handoffs, loop, running, side_writes
 from agentkit._langgraph.tool_nodes import Injector, rewriting, tools_of
 from tests.support.agents import agent_of
 from tests.support.graphs import asking, calls, chain, side_by_side
@@ -70,3 +70,12 @@ def test_a_handoff_drops_the_pause_beside_it_unless_its_exception_is_changed():
     graph = side_by_side(inner=subgraph).compile()
     assert graph.invoke({}) == {"log": ["left"]}
     assert graph.invoke({}, {"callbacks": [Pause()]})["__interrupt__"][0].value == "Go?"
+
+
+def test_a_write_past_the_return_value_can_be_recorded_and_repeated():
+    def node(state):
+        config, written = side_writes.recording(None)
+        config["configurable"]["__pregel_send"]([("log", ["a"])])
+        side_writes.repeat(written)
+
+    assert chain(node).compile().invoke({}) == {"log": ["a", "a"]}

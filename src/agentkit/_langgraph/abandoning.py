@@ -5,7 +5,7 @@ deferred nodes and the joins that the step had begun.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy
 from langgraph.checkpoint.base.id import uuid6
 from langgraph.checkpoint.serde.types import TASKS
 from langgraph.constants import START
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.pregel import Pregel
 from langgraph.types import Overwrite
 
@@ -35,15 +36,17 @@ class EndedStep:
         written: The keys that they wrote.
     """
 
-    def __init__(self, graph: Graph, head: CheckpointTuple, values: dict[str, Any]) -> None:
-        self._graph, self._head, self._saved = graph, head, Saved(head)
+    def __init__(
+        self, channels: Mapping[str, Any], head: CheckpointTuple, values: dict[str, Any]
+    ) -> None:
+        self._channels, self._head, self._saved = channels, head, Saved(head)
         ordering.sort_after(self._saved.id)
         self.id, self.values = str(uuid6()), {**values}
         self._writes: Writes = self._saved.own_writes
         finished = defaultdict(list)
         for task in self._saved.tasks.values():
             for key, value in task.writes if task.is_finished else ():
-                if key in graph.channels and not _starts_tasks(key):
+                if key in channels and not _starts_tasks(key):
                     finished[key].append(value)
         self.written = {*finished}
         for key, written in finished.items():
@@ -52,15 +55,14 @@ class EndedStep:
     def _write(self, key: str, written: list[Any]) -> None:
         """Add to the state, unless the key's reducer refuses: that would fail every later run."""
         with suppress(Exception):
-            empty: Any = self._graph.channels[key]
-            channel = empty.copy()
+            channel = self._channels[key].copy()
             if key in self.values:
                 channel = channel.from_checkpoint(deepcopy(self.values[key]))
             channel.update(deepcopy(written))
             self.set(key, channel.get())
 
     def set(self, key: str, value: Any) -> None:
-        merges = isinstance(self._graph.channels[key], BinaryOperatorAggregate | DeltaChannel)
+        merges = isinstance(self._channels[key], BinaryOperatorAggregate | DeltaChannel)
         others = (write for write in self._writes if write[0] != key)
         self._writes = [*others, (key, Overwrite(value) if merges else value)]
         self.values[key] = value
@@ -81,14 +83,30 @@ class EndedStep:
         saver.put_writes(place, self._writes, NO_TASK)
 
 
-def ended_steps(top: Graph, saver: BaseCheckpointSaver[Any], thread_id: str) -> Iterator[EndedStep]:
-    """That of the top graph first, then those of its subgraphs that have a memory."""
+def ended_steps(
+    top: Graph, saver: BaseCheckpointSaver[Any], thread_id: str, begun: Iterable[str]
+) -> Iterator[EndedStep]:
+    """That of the top graph first, then those of its subgraphs that have a memory.
+
+    Args:
+        begun: The namespaces of the subgraphs that the unfinished step has called.
+    """
     subgraphs = top.get_subgraphs(recurse=True)
-    memories = {ns: sub for ns, sub in subgraphs if isinstance(sub, Pregel) and has_memory(sub)}
-    for namespace, graph in ({namespaces.TOP: top} | memories).items():
-        if head := saver.get_tuple(namespaces.address(thread_id, namespace)):
+    graphs = {ns: sub for ns, sub in subgraphs if isinstance(sub, Pregel) and has_memory(sub)}
+    graphs = {namespaces.TOP: top} | graphs
+    for namespace in dict.fromkeys([*graphs, *filter(namespaces.is_memory, begun)]):
+        if not (head := saver.get_tuple(namespaces.address(thread_id, namespace))):
+            continue
+        if graph := graphs.get(namespace):
             values = top.get_state(head.config).values
-            yield EndedStep(graph, head, values if isinstance(values, dict) else {})
+            yield EndedStep(graph.channels, head, values if isinstance(values, dict) else {})
+        elif _is_merged_by_id(messages := head.checkpoint["channel_values"].get("messages")):
+            # A tool has called it, so there is no graph to say how its other keys merge.
+            yield EndedStep(StateGraph(MessagesState).channels, head, {"messages": messages})
+
+
+def _is_merged_by_id(messages: Any) -> bool:
+    return isinstance(messages, list) and all(getattr(each, "id", None) for each in messages)
 
 
 def _starts_tasks(channel: str) -> bool:

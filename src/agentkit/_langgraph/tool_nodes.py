@@ -1,6 +1,7 @@
 """How a `ToolNode` calls a tool, and a way into the ones that subagents use."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -46,16 +47,16 @@ class Injector:
 
 def tools_of(nodes: Iterable[Any], *, of_subagents: bool = False) -> dict[str, BaseTool]:
     """The tools of the `ToolNode`s among these, and of the agents that those tools hold."""
-    found = {
-        n: t for node in nodes if isinstance(node, ToolNode) for n, t in node.tools_by_name.items()
-    }
-    if not of_subagents:
-        return found
-    bodies = [
-        getattr(tool, "func", None) or getattr(tool, "coroutine", None) for tool in found.values()
-    ]
-    agents = _graphs_in(bodies, _CLOSURE_DEPTH)
-    return tools_of(node for agent in agents for node in nodes_at_any_depth(agent)) | found
+    found: dict[str, BaseTool] = {}
+    waiting, seen = deque(nodes), set()
+    while waiting:
+        if isinstance(node := waiting.popleft(), ToolNode) and id(node) not in seen:
+            seen.add(id(node))
+            found = node.tools_by_name | found
+            parts = (part for tool in node.tools_by_name.values() for part in vars(tool).values())
+            for agent in _graphs_in(parts, _CLOSURE_DEPTH) if of_subagents else ():
+                waiting += nodes_at_any_depth(agent)
+    return found
 
 
 def _graphs_in(values: Iterable[Any], depth: int) -> Iterator[Pregel[Any, Any, Any, Any]]:

@@ -6,4 +6,5 @@ from agentkit.blocks._node import Node as Node
 from agentkit.blocks._tools.calls import conversations_in as conversations_in
 from agentkit.blocks._tools.open_calls import TurnEffects as TurnEffects
 from agentkit.blocks._tools.open_calls import closed as closed
+from agentkit.blocks._tools.open_calls import with_results as with_results
 from agentkit.blocks._tools.outputs import messages_in as messages_in

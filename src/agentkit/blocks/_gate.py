@@ -77,7 +77,8 @@ def as_terms(policy: ApprovalPolicy | None) -> dict[str, Any]:
 
 def needs_runner(because: str) -> ConfigurationError:
     return ConfigurationError(
-        f"{because}, so it needs the Runner's ledger. Drive the graph with agentkit.Runner."
+        f"{because}, so it needs the Runner's ledger. Drive the graph with agentkit.Runner, "
+        "and give no subgraph a thread_id of its own."
     )
 
 

@@ -24,6 +24,10 @@ from ._slots import Slots
 from ._transient import wait_after
 
 
+class _CalledOffError(GraphBubbleUp):
+    """Ends the attempts, whatever `retry_on` says."""
+
+
 @dataclass(frozen=True)
 class Call:
     """A function with its arguments."""
@@ -42,6 +46,7 @@ class Policy:
 
     Attributes:
         is_exempt: Asked during a call. If it holds, the call is neither timed out nor repeated.
+        may_retry: Asked just before each repeat.
     """
 
     name: str
@@ -55,6 +60,7 @@ class Policy:
     sleep: Callable[[float], Any] | None
     shape_fallback: Callable[[Any], Any] = lambda result: result
     is_exempt: Callable[[], bool] = lambda: False
+    may_retry: Callable[[], bool] = lambda: True
 
     def __post_init__(self) -> None:
         check_count("attempts", self.attempts)
@@ -88,6 +94,8 @@ class Policy:
         failures: list[Exception] = []
 
         async def attempt() -> Any:
+            if failures and not self.may_retry():
+                raise _CalledOffError
             try:
                 return await self._attempt(driver, call)
             except Exception as error:
@@ -114,7 +122,7 @@ class Policy:
         )
         try:
             return await retrying(attempt)
-        except NOT_MADE:
+        except (*NOT_MADE, _CalledOffError):
             if not failures:
                 raise
         # A refusal says that no call was made, and one was.

@@ -11,8 +11,6 @@ from ._transient import error_status, is_transient
 NOT_MADE = (CircuitOpenError, ConcurrencyLimitError)
 """The errors that stand in for a call."""
 
-_CONFLICT = 409
-
 
 def with_causes(error: Exception) -> Iterator[Exception]:
     """The error and, where a tool has wrapped its own for the model, what lies beneath."""
@@ -28,11 +26,10 @@ def has_transient_cause(error: Exception) -> bool:
     return any(map(is_transient, with_causes(error)))
 
 
-def is_refusal(error: Exception, *, may_be_repeat: bool) -> bool:
+def is_refusal(error: Exception) -> bool:
     """Whether the error says that the call had no effect."""
     statuses = [status for status in map(error_status, with_causes(error)) if status]
-    # To a repeated idempotency key, a conflict means that the first call is still under way.
-    if has_transient_cause(error) or (may_be_repeat and _CONFLICT in statuses):
+    if has_transient_cause(error):
         return False
     if statuses:
         return max(statuses) < 500

@@ -3,11 +3,11 @@
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agentkit._langgraph.abandoning import EndedStep, ended_steps
-from agentkit.blocks import TurnEffects, conversations_in, messages_in
+from agentkit.blocks import TurnEffects, closed, conversations_in, messages_in
 from agentkit.runner._held_thread import HeldThread
 from agentkit.store import to_save
 
@@ -21,22 +21,28 @@ _STOPPED = "The call has no result, because its run was stopped. It may not have
 def apply_cancel(thread: HeldThread) -> None:
     row = thread.handle.thread
     if thread.found.head and not row.has_ended:
-        steps = [*ended_steps(thread.graph, thread.settings.checkpointer, thread.id)]
-        _close_calls(thread, steps)
+        steps = _ended_steps(thread)
+        _close_calls(thread, steps, [])
         _abandon(thread, steps, row.cancel_by or None)
     thread.handle.clear_cancel()
 
 
 def close_conversations(thread: HeldThread, input: Any, by: str | None) -> None:
     """Before new input, which drops the unfinished work. Input may bring the results itself."""
-    if not thread.found.head or thread.handle.thread.has_ended or any(messages_in(input)):
+    if not thread.found.head or thread.handle.thread.has_ended:
         return
-    steps = [*ended_steps(thread.graph, thread.settings.checkpointer, thread.id)]
-    if _close_calls(thread, steps):
+    steps = _ended_steps(thread)
+    if _close_calls(thread, steps, [*messages_in(input)]):
         _abandon(thread, steps, by)
 
 
-def _close_calls(thread: HeldThread, steps: list[EndedStep]) -> bool:
+def _ended_steps(thread: HeldThread) -> list[EndedStep]:
+    settings = thread.settings
+    begun = settings.ledger.subgraphs_since(thread.id, str(thread.found.head_id))
+    return [*ended_steps(thread.graph, settings.checkpointer, thread.id, begun)]
+
+
+def _close_calls(thread: HeldThread, steps: list[EndedStep], coming: list[ToolMessage]) -> bool:
     """It says whether any conversation had to change."""
     found = [(step, *pair) for step in steps for pair in conversations_in(step.values).items()]
     if not found:
@@ -46,7 +52,11 @@ def _close_calls(thread: HeldThread, steps: list[EndedStep]) -> bool:
     note = effects.not_shown_in(messages for step, _, messages in found if step is found[0][0])
     has_changed = False
     for step, key, messages in found:
-        whole = effects.closed(messages, otherwise) + ([AIMessage(note)] if note else [])
+        # Input may also send the whole conversation again.
+        had = {(each.tool_call_id, each.text) for each in messages_in(messages)}
+        spared = {m.tool_call_id for m in coming if (m.tool_call_id, m.text) not in had}
+        whole = closed(messages, effects.result_for, otherwise=otherwise, sparing=spared)
+        whole += [AIMessage(note)] if note and not spared else []
         note = ""
         if len(whole) > len(messages) or key in step.written:
             step.set(key, [*map(_with_id, whole)])

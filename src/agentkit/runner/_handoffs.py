@@ -5,14 +5,13 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import ParentCommand
 
 from agentkit._langgraph import handoffs
 from agentkit._langgraph.events import task_start
 from agentkit._langgraph.writes import TaskWrites
-from agentkit.blocks import TurnEffects, closed, conversations_in, messages_in
+from agentkit.blocks import TurnEffects, closed, conversations_in, messages_in, with_results
 from agentkit.store import RunHandle
 
 
@@ -50,13 +49,9 @@ class HandoffWatcher(BaseCallbackHandler):
     def _with_results(self, update: dict[str, Any], tasks: list[TaskWrites]) -> dict[str, Any]:
         written = [*messages_in([task.writes for task in tasks if task.is_finished])]
 
-        def result_for(name: str, call: Any) -> ToolMessage | None:
-            own = (at for at, message in enumerate(written) if message.tool_call_id == call["id"])
-            return None if (at := next(own, None)) is None else written.pop(at)
-
         # Calls that share a node with the handoff have saved nothing, but the ledger knows them.
         effects = TurnEffects(self._handle, self._serde)
         return {
-            key: closed(closed(messages, result_for), effects.result_for)
+            key: closed(with_results(messages, written), effects.result_for)
             for key, messages in conversations_in(update).items()
         }

@@ -10,7 +10,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.types import Interrupt
 
-from agentkit._langgraph.events import TaskStart, task_start
+from agentkit._langgraph import namespaces
+from agentkit._langgraph.events import TaskStart, task_around, task_start
 from agentkit._langgraph.resumed import ResumedSubgraphs
 from agentkit.errors import StoreError
 from agentkit.store import RunHandle
@@ -25,7 +26,7 @@ class NodeWatcher(BaseCallbackHandler):
     """
 
     run_inline = raise_error = True
-    ignore_agent = ignore_llm = ignore_chat_model = ignore_retriever = ignore_custom_event = True
+    ignore_llm = ignore_chat_model = ignore_retriever = ignore_custom_event = True
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class NodeWatcher(BaseCallbackHandler):
         self._handle, self._subgraphs = handle, subgraphs
         self._is_repeated_pause = is_repeated_pause
         self._running: dict[UUID, tuple[TaskStart, float, float]] = {}
+        self._tools: dict[UUID, str] = {}
         self._paused: dict[str, str] = {}
         self._errors: list[object] = []
 
@@ -64,9 +66,8 @@ class NodeWatcher(BaseCallbackHandler):
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         if not isinstance(error, GraphBubbleUp):
             self.keep_alive(error)
-            if (failed := self._running.get(run_id)) and failed[0].graph_namespace:
-                with suppress(StoreError):  # The node's own error is the one to report.
-                    self._handle.tickets.mark_unreported(failed[0].graph_namespace)
+            if failed := self._running.get(run_id):
+                self._mark_unreported(failed[0].task_id, failed[0].graph_namespace)
             self._end(run_id, "failed")
         elif not isinstance(error, GraphInterrupt):
             if isinstance(error, GraphDrained) and run_id in self._running:
@@ -78,6 +79,18 @@ class NodeWatcher(BaseCallbackHandler):
                 self._paused.setdefault(interrupt.id, task.node)  # the innermost reports first
             if not self._is_repeated_pause(task.task_id, interrupts):
                 self._end(run_id, "paused")
+
+    def on_tool_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
+        if task := task_around(event):
+            self._tools[run_id] = namespaces.task_id(task)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
+        if (task_id := self._tools.get(run_id)) and not isinstance(error, GraphBubbleUp):
+            self._mark_unreported(task_id, "")
+
+    def _mark_unreported(self, task_id: str, subgraph: str) -> None:
+        with suppress(StoreError):  # The error at hand is the one to report.
+            self._handle.tickets.mark_unreported(task_id, subgraph)
 
     def _end(self, run_id: UUID, status: str) -> None:
         if running := self._running.pop(run_id, None):

@@ -9,7 +9,7 @@ from langgraph.errors import GraphDrained
 from agentkit.store import _requests, _threads
 from agentkit.store._database import Session, dump, load
 from agentkit.store._lease import LeasedWriter
-from agentkit.store._tickets import Action
+from agentkit.store._tickets import Action, Ticket
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,14 @@ class Effects:
         self._writer = writer
         self.in_flight: list[str] = []
 
-    def of_tickets(self, ticket_ids: list[str]) -> dict[str, Effect]:
-        condition = "ticket_id IN (EACH_OF(:ids))"
-        return {effect.ticket_id: effect for effect in self._find(condition, ids=dump(ticket_ids))}
+    def of_tickets(self, tickets: list[Ticket]) -> list[Effect | None]:
+        """Each one's own, or that of the earlier call which it repeats."""
+        ids, keys = dump([t.id for t in tickets]), dump([t.key for t in tickets if t.key])
+        found = self._find(
+            "(ticket_id IN (EACH_OF(:ids)) OR id IN (EACH_OF(:keys)))", ids=ids, keys=keys
+        )
+        by_ticket, by_key = {e.ticket_id: e for e in found}, {e.id: e for e in found}
+        return [by_ticket.get(ticket.id) or by_key.get(ticket.key or "") for ticket in tickets]
 
     def in_doubt(self, action: Action) -> list[Effect]:
         """The thread's attempts at this very call whose outcome nobody knows."""

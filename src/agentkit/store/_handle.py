@@ -265,8 +265,7 @@ class RunHandle:
     def outcomes(self) -> list[tuple[Ticket, Effect | None]]:
         """Each ticket of this turn, with the attempt that was made on it."""
         tickets = self.tickets.all()
-        effects = self.effects.of_tickets([ticket.id for ticket in tickets]) if tickets else {}
-        return [(ticket, effects.get(ticket.id)) for ticket in tickets]
+        return [*zip(tickets, self.effects.of_tickets(tickets), strict=True)] if tickets else []
 
     def leave(self, *, release: bool) -> None:
         """Stop the heartbeat. A lease that is not released runs out by itself."""

@@ -31,7 +31,7 @@ class Ticket:
         taken_by: The latest task that set out to use it.
         call: For a tool: names the call in its conversation.
         key: For a tool: the idempotency key of an earlier call that this one repeats.
-        is_unreported: For a tool: its subgraph has failed, so its messages may never come out.
+        is_unreported: For a tool: what called it has failed, so its messages may never come out.
     """
 
     id: str
@@ -105,11 +105,19 @@ class Tickets:
         with self._lock:
             self._commit([], self._as_new(ticket), **decided)
 
-    def mark_unreported(self, namespace: str) -> None:
-        """A task of the subgraph with this namespace has failed."""
+    def mark_unreported(self, task_id: str, subgraph: str) -> None:
+        """A task or a tool of it has failed. So will the subgraph around it, if there is one."""
         with self._lock:
-            within = (t for t in self.all() if t.call is not None and t.gate.is_in_graph(namespace))
-            if marked := [replace(ticket, is_unreported=True) for ticket in within]:
+            marked = [
+                replace(ticket, is_unreported=True)
+                for ticket in self.all()
+                if ticket.call is not None
+                and (
+                    ticket.gate.is_within(task_id)
+                    or (subgraph and ticket.gate.is_in_graph(subgraph))
+                )
+            ]
+            if marked:
                 self._change(marked)
 
     def void_unused(self) -> None:

@@ -25,7 +25,7 @@ from agentkit.blocks._tools.arguments import Arguments
 from agentkit.blocks._tools.calls import Origin
 from agentkit.blocks._tools.repeats import key_in_doubt, key_unreported
 from agentkit.blocks._tools.terms import Terms
-from agentkit.store import Action, RunHandle, Ticket
+from agentkit.store import Action, RunHandle, Ticket, terms_of
 
 
 @dataclass
@@ -57,21 +57,36 @@ class ToolGate:
         return str(uuid5(NAMESPACE_OID, ascii((running.thread_id(), turn, place, *call))))
 
     async def decide(self) -> Decision:
-        # Middleware that retries comes here again, and LangGraph hands out each answer once.
-        decided: dict[str, Decision] = vars(self.runtime).setdefault("_agentkit_decided", {})
-        if self.ticket_id not in decided:
-            decided[self.ticket_id] = await self._decide()
-        return decided[self.ticket_id]
+        if self.ticket_id not in self._decided:
+            self._decided[self.ticket_id] = await self._decide()
+        return self._decided[self.ticket_id]
 
-    def issue(self, handle: RunHandle, decision: Decision, action: Action) -> Ticket:
+    def was_edited(self, decision: Decision) -> bool:
+        """Not by comparing with `args`, whose generated defaults differ on each pass."""
+        if not self.handle:
+            return decision["args"] != self.args
+        if not (request := self.handle.request_about(self.ticket_id)):
+            return False
+        return (
+            bool(terms_of(request.value).get("edited")) or decision["args"] != request.value["args"]
+        )
+
+    def issue(self, handle: RunHandle, action: Action) -> Ticket:
         if known := handle.tickets.get(self.ticket_id):
             return known
+        decision = self._decided[self.ticket_id]
         # Used from the start, since no other action may take it.
         ticket = ticket_for(self.ticket_id, decision, self.args, self.terms.policy, status="used")
         call = self.origin.name if self.origin else ""
         ticket = replace(ticket, call=call, key=self._repeats or key_in_doubt(handle, action))
         handle.tickets.issue(ticket, by=deciders(decision), allowed_in=self._allowed_in)
         return ticket
+
+    @property
+    def _decided(self) -> dict[str, Decision]:
+        """Middleware that retries comes here again, and LangGraph hands out each answer once."""
+        decided: dict[str, Decision] = vars(self.runtime).setdefault("_agentkit_decided", {})
+        return decided
 
     async def _decide(self) -> Decision:
         name, call_id, handle = self.sent["name"], self.runtime.tool_call_id, self.handle
@@ -92,8 +107,8 @@ class ToolGate:
 
     async def _without_asking(self, proposal: dict[str, Any]) -> Decision | None:
         handle, terms = self.handle, self.terms
-        if handle and handle.tickets.get(self.ticket_id):
-            return unasked(proposal)
+        if handle and (ticket := handle.tickets.get(self.ticket_id)):
+            return unasked(ticket.action)
         if handle and (key := await self.io.call(key_unreported, handle, proposal)):
             self._repeats = key
             return unasked(proposal)  # It is done, so this call only fetches its result.

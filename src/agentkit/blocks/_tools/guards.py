@@ -1,6 +1,6 @@
 """A tool with what stands around it, always in one order: approval, the ledger, then the policy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -12,8 +12,9 @@ from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._common.secrets import safe_message
 from agentkit._langgraph import running
 from agentkit.blocks._tools import outputs
-from agentkit.blocks._tools.action import ActionCall, invoke
+from agentkit.blocks._tools.action import ActionCall
 from agentkit.blocks._tools.arguments import Arguments
+from agentkit.blocks._tools.attempt import Attempt, invoke
 from agentkit.blocks._tools.terms import Terms
 from agentkit.resilience import NOT_MADE, Policy, behind_policy
 
@@ -53,16 +54,13 @@ class Guards:
         args: dict[str, Any],
         config: RunnableConfig | None,
     ) -> Any:
-        tool, policy = self.tool, self.policy
-        if policy:
-            is_repeatable = not self.action or self.action[0].idempotent
-            tool = behind_policy(tool, policy if is_repeatable else replace(policy, attempts=1))
-        if not self.action:
-            call = {"name": tool.name, "args": args, "id": runtime.tool_call_id}
-            return await invoke(io, tool, call | {"type": "tool_call"}, config)
-        terms, arguments = self.action
-        action = ActionCall(io, tool, arguments, terms, runtime, config)
-        return await action.run(arguments.from_model(args))
+        if self.action:
+            terms, arguments = self.action
+            attempt = Attempt(io, self.tool, terms, self.policy, runtime, config)
+            return await ActionCall(attempt, arguments).run(arguments.from_model(args))
+        tool = behind_policy(self.tool, self.policy) if self.policy else self.tool
+        call = {"name": tool.name, "args": args, "id": runtime.tool_call_id, "type": "tool_call"}
+        return await invoke(io, tool, call, config)
 
     def _words_for(self, error: Exception) -> Any:
         """What the model is told of an error, or None if the error is to fail the run."""

@@ -1,6 +1,6 @@
 """Give each tool call a result. A strict provider refuses a conversation in which one has none."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -10,7 +10,6 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from agentkit._common.text import clip
 from agentkit.blocks._effect import outcome_of
 from agentkit.blocks._tools import outputs
-from agentkit.blocks._tools.action import plain_message
 from agentkit.blocks._tools.calls import replies_in
 from agentkit.store import Effect, RunHandle, Ticket
 
@@ -21,27 +20,52 @@ ResultFor = Callable[[str, Any], ToolMessage | None]
 """From a call's name in its conversation, and the call, to its result if there is one."""
 
 
-def closed(messages: Sequence[Any], result_for: ResultFor) -> list[Any]:
-    """The messages with a result for each call that lacks one, after the results of its reply."""
+def closed(
+    messages: Sequence[Any],
+    known: ResultFor = lambda name, call: None,
+    *,
+    otherwise: str = "",
+    sparing: Container[str] = (),
+) -> list[Any]:
+    """The messages with a result for each call that lacks one, after the results of its reply.
+
+    Args:
+        otherwise: The error for a call whose result is not known. Without it the call stays open.
+        sparing: The ids of calls that somebody else is about to answer.
+    """
     whole = [*messages]
     for place, reply, prefix in [*replies_in(messages)][::-1]:
         after = (messages[at] for at in range(place + 1, len(messages)))
-        until_next_reply = [*takewhile(lambda message: not isinstance(message, AIMessage), after)]
-        answered = [m.tool_call_id for m in until_next_reply if isinstance(m, ToolMessage)]
-        results = []
-        for number, call in enumerate([*reply.tool_calls, *reply.invalid_tool_calls]):
-            if call["id"] in answered:
-                answered.remove(call["id"])
-            elif call["id"] and (result := result_for(f"{prefix}{number}", call)):
-                results.append(result)
-        given = takewhile(lambda message: isinstance(message, ToolMessage), until_next_reply)
-        end = place + 1 + len([*given])
+        later = [*takewhile(lambda message: not isinstance(message, AIMessage), after)]
+        calls = [*reply.tool_calls, *reply.invalid_tool_calls]
+        named = [(call, known(f"{prefix}{number}", call)) for number, call in enumerate(calls)]
+        results = [
+            result or outputs.failure(call["name"] or "unknown", call["id"], otherwise)
+            for call, result in _unanswered(named, [m for m in later if isinstance(m, ToolMessage)])
+            if call["id"] and call["id"] not in sparing and (result or otherwise)
+        ]
+        end = place + 1 + len([*takewhile(lambda m: isinstance(m, ToolMessage), later)])
         whole[end:end] = results
     return whole
 
 
-def saying(text: str) -> ResultFor:
-    return lambda _, call: outputs.failure(call["name"] or "unknown", call["id"], text)
+def with_results(messages: Sequence[Any], results: Iterable[ToolMessage]) -> list[Any]:
+    """The messages, with those of the results that answer their last reply put right after it."""
+    for place, reply, _ in [*replies_in(messages)][-1:]:
+        ids = {call["id"] for call in reply.tool_calls}
+        new = [m for m in results if m.tool_call_id in ids and m not in messages[place:]]
+        return [*messages[: place + 1], *new, *messages[place + 1 :]]
+    return [*messages]
+
+
+def _unanswered(calls: list[tuple[Any, Any]], given: list[ToolMessage]) -> list[tuple[Any, Any]]:
+    """Where calls share an id, a message answers one of its name, and first one that has run."""
+    left = [*calls]
+    for message in given:
+        fitting = [each for each in left if each[0]["id"] == message.tool_call_id]
+        if fitting:
+            left.remove(max(fitting, key=lambda c: (c[0]["name"] == message.name, bool(c[1]))))
+    return left
 
 
 class TurnEffects:
@@ -60,7 +84,7 @@ class TurnEffects:
         return None
 
     def closed(self, messages: Sequence[Any], otherwise: str) -> list[Any]:
-        return closed(closed(messages, self.result_for), saying(otherwise))
+        return closed(messages, self.result_for, otherwise=otherwise)
 
     def not_shown_in(self, conversations: Iterable[Sequence[Any]]) -> str:
         """A note on those that a subagent made, whose own messages are lost. Often empty."""
@@ -74,17 +98,17 @@ class TurnEffects:
     def _message(self, effect: Effect, call: Any) -> ToolMessage:
         if effect.is_in_doubt:
             return outputs.failure(call["name"], call["id"], f"The call has no result. {_UNKNOWN}")
-        output = effect.reply and outputs.unpacked(self._serde, effect.reply)
+        output = effect.reply and outputs.unpacked(self._serde, effect.reply)[0]
         outcome = outcome_of(effect, effect.ticket_id)
         own = outputs.message_for(call["id"], output)
-        return own or plain_message(outcome, call["name"], call["id"])
+        return own or outputs.plain_message(outcome, call["name"], call["id"])
 
 
 def _note(made: list[tuple[Ticket, Effect]]) -> str:
     lines = [
         f"- {effect.action['name']} {clip(outputs.as_text(effect.action['args']), _LONGEST_LINE)}: "
         + (_UNKNOWN if effect.is_in_doubt else clip(outputs.as_text(effect.result), _LONGEST_LINE))
-        for _, effect in made
+        for effect in {effect.id: effect for _, effect in made}.values()
         if effect.status != "refused"
     ]
     return (

@@ -2,9 +2,10 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage, convert_to_messages
@@ -13,6 +14,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
 from agentkit._common.secrets import safe_message
+from agentkit.blocks._effect import Outcome
 
 
 def messages_in(output: Any) -> Iterator[ToolMessage]:
@@ -33,7 +35,7 @@ def message_for(call_id: str | None, output: Any) -> ToolMessage | None:
 
 
 def with_message_replaced(output: Any, old: ToolMessage, new: ToolMessage) -> Any:
-    swapped: Callable[[Any], Any] = lambda part: with_message_replaced(part, old, new)  # noqa: E731
+    swapped = partial(with_message_replaced, old=old, new=new)
     if isinstance(output, Command):
         return replace(output, update=swapped(output.update))
     if type(output) is dict:
@@ -69,6 +71,13 @@ def failure(name: str, call_id: str | None, content: Any) -> ToolMessage:
     return ToolMessage(content, tool_call_id=call_id or "", name=name, status="error")
 
 
+def plain_message(outcome: Outcome, name: str, call_id: str | None) -> ToolMessage:
+    """From the result alone, as a person gave it or another call had it."""
+    if outcome.status == "refused":
+        return failure(name, call_id, as_text(outcome.result))
+    return ToolMessage(as_text(outcome.result), tool_call_id=call_id or "", name=name)
+
+
 def in_own_words(tool: BaseTool, error: Exception) -> Any:
     """What the tool's `handle_tool_error` makes of an error, or None if it has no word for it."""
     if not (isinstance(error, ToolException) and (handling := tool.handle_tool_error)):
@@ -78,14 +87,15 @@ def in_own_words(tool: BaseTool, error: Exception) -> Any:
     return handling(error) if callable(handling) else handling
 
 
-def packed(serde: SerializerProtocol, output: Any) -> str | None:
+def packed(serde: SerializerProtocol, output: Any, written: list[Any]) -> str | None:
     """It never raises, since the work is done. What no checkpoint could hold is left out."""
     with suppress(Exception):
-        kind, data = serde.dumps_typed(output)
+        kind, data = serde.dumps_typed([output, written])
         return f"{kind} {b64encode(data).decode()}"
     return None
 
 
 def unpacked(serde: SerializerProtocol, reply: str) -> Any:
+    """The output, and what the tool wrote to the state beside it."""
     kind, _, data = reply.rpartition(" ")
     return serde.loads_typed((kind, b64decode(data)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentkit._common.settings import check_predicate
+from agentkit.blocks._gate import needs_runner
 from agentkit.blocks._node import check_functions
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError
@@ -33,3 +34,12 @@ class Terms:
                 "allow_always lets one person decide for a whole thread, so it cannot go with a "
                 "policy of several approvers or roles."
             )
+
+    def check_without_runner(self, name: str, takes_key: bool) -> None:
+        subject = f"The action tool {name!r}"
+        if not self.idempotent:
+            raise needs_runner(f"{subject} is not idempotent")
+        if self.policy:
+            raise needs_runner(f"{subject} has an approval policy")
+        if self.key and not takes_key:
+            raise needs_runner(f"{subject} has a business key but takes no idempotency_key")

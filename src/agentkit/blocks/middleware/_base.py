@@ -13,7 +13,7 @@ from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._langgraph import loop
 from agentkit._langgraph.tool_nodes import is_rewriting, rewriting, tools_of
 from agentkit.blocks._tools.guards import Guards, StandIn
-from agentkit.blocks._tools.open_calls import closed, saying
+from agentkit.blocks._tools.open_calls import closed
 from agentkit.errors import ConfigurationError
 
 Handler = Callable[[Any], Awaitable[Any]]
@@ -22,7 +22,7 @@ _NO_RESULT = "This call has no result, since its run did not finish. It may have
 
 
 class Middleware(AgentMiddleware[Any, Any, Any]):
-    """It adds no node to the graph, so the threads that wait can take it or leave it."""
+    """A subclass says what happens around a model call and around a tool call."""
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
         return run_blocking(self._around_model(BLOCKING, request, partial(BLOCKING.call, handler)))
@@ -38,7 +38,7 @@ class Middleware(AgentMiddleware[Any, Any, Any]):
 
     async def _around_model(self, io: Driver, request: ModelRequest[Any], handler: Handler) -> Any:
         # The Runner closes calls in the state itself. Under another host they stay open there.
-        messages = closed(request.messages, saying(_NO_RESULT))
+        messages = closed(request.messages, otherwise=_NO_RESULT)
         return await handler(request.override(messages=messages))
 
     async def _around_tool(self, io: Driver, request: ToolCallRequest, handler: Handler) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from langchain.agents.middleware import ModelRequest
+from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
@@ -17,6 +17,7 @@ from agentkit.blocks._tools.guards import GuardedTool, Guards
 from agentkit.blocks._tools.terms import Terms
 from agentkit.blocks.middleware._base import Handler, ToolMiddleware
 from agentkit.errors import ConfigurationError
+from agentkit.store import RunHandle
 
 _TOOLS_REMEMBERED = 256
 
@@ -53,7 +54,22 @@ class ActionMiddleware(ToolMiddleware):
 
     async def _around_model(self, io: Driver, request: ModelRequest[Any], handler: Handler) -> Any:
         tools = [self._as_shown(t) if isinstance(t, BaseTool) else t for t in request.tools]
-        return await super()._around_model(io, request.override(tools=tools), handler)
+        response = await super()._around_model(io, request.override(tools=tools), handler)
+        if not RunHandle.current():
+            self._check_without_runner(request, response)
+        return response
+
+    def _check_without_runner(
+        self, request: ModelRequest[Any], response: ModelResponse[Any]
+    ) -> None:
+        """Now, since other middleware may ask a person before the tool is reached."""
+        called = {
+            call["name"] for each in response.result for call in getattr(each, "tool_calls", ())
+        }
+        for tool in request.tools:
+            if isinstance(tool, BaseTool) and tool.name in called.intersection(self._terms):
+                takes_key = self._arguments_of(tool).takes_key
+                self._terms[tool.name].check_without_runner(tool.name, takes_key)
 
     async def _around_tool(self, io: Driver, request: ToolCallRequest, handler: Handler) -> Any:
         call = request.tool_call

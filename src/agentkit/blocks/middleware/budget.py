@@ -8,12 +8,13 @@ from langchain.agents.middleware import (
     ExtendedModelResponse,
     ModelRequest,
     ModelResponse,
+    hook_config,
 )
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from agentkit._common.drivers import Driver
+from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._langgraph import running
 from agentkit.blocks._account import AgentAccount
 from agentkit.blocks._node import read
@@ -51,12 +52,33 @@ class BudgetMiddleware(Middleware):
             raise ConfigurationError(f"budget must be like Budget(cost=0.50), not {budget!r}.")
         self._budget = budget
 
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: Any, runtime: Any) -> Any:
+        return run_blocking(self._before_turn(BLOCKING, state))
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: Any, runtime: Any) -> Any:
+        return await self._before_turn(AWAITING, state)
+
+    async def _before_turn(self, io: Driver, state: Any) -> dict[str, Any] | None:
+        """Other middleware may call a model before ours is reached, so a spent turn ends here."""
+        shown = read(state, SPENDING_KEY) or []
+        nothing = partial(BLOCKING.call, lambda: None)
+        stop, record = await spend(io, self._budget, Amount.of(shown), nothing, kind=AgentAccount)
+        if not (stop or record["usage"]["calls"] or Amount.of(shown).stopped):
+            return None
+        update = {SPENDING_KEY: [_running_total(shown, record)]}
+        return update | {"messages": [_last_word(stop)], "jump_to": "end"} if stop else update
+
     async def _around_model(self, io: Driver, request: ModelRequest[Any], handler: Handler) -> Any:
         work = partial(super()._around_model, io, request, handler)
         shown = read(request.state, SPENDING_KEY) or []
         response, record = await spend(io, self._budget, Amount.of(shown), work, kind=AgentAccount)
         if isinstance(response, BudgetExceededError):
-            response = ModelResponse([AIMessage(f"{response} {_ADVICE}")])
+            if any(each["id"] == _own_id() and each.get("is_told") for each in shown):
+                raise response  # Other middleware sends it back to the model, and would for ever.
+            response = ModelResponse([_last_word(response)])
+            record["is_told"] = True
         update = {SPENDING_KEY: [_running_total(shown, record)]}
         return ExtendedModelResponse(response, Command(update=update))
 
@@ -73,9 +95,17 @@ class BudgetMiddleware(Middleware):
         return with_update(output, SPENDING_KEY, [record], None)
 
 
+def _last_word(stop: BudgetExceededError) -> AIMessage:
+    return AIMessage(f"{stop} {_ADVICE}")
+
+
+def _own_id() -> str:
+    return f"agent {running.graph_namespace()}".strip()
+
+
 def _running_total(shown: list[dict[str, Any]], record: dict[str, Any]) -> dict[str, Any]:
     """One record for all of an agent's own calls, so that a checkpoint stays small."""
-    name = f"agent {running.graph_namespace()}".strip()
+    name = _own_id()
     before = Budget.spent({SPENDING_KEY: [each for each in shown if each["id"] == name]})
     return record | {
         "id": name,

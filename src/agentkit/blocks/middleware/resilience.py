@@ -10,6 +10,7 @@ from agentkit.blocks._tools.guards import Guards
 from agentkit.blocks.middleware._base import ToolMiddleware
 from agentkit.errors import ConfigurationError
 from agentkit.resilience import CircuitBreaker, Policy, Slots, is_transient
+from agentkit.store import RunHandle
 
 
 class ResilienceMiddleware(ToolMiddleware):
@@ -63,6 +64,7 @@ class ResilienceMiddleware(ToolMiddleware):
                 max_wait=max_wait,
                 sleep=sleep,
                 is_exempt=running.has_called_a_graph,
+                may_retry=lambda: not ((handle := RunHandle.current()) and handle.is_cancelled),
             )
 
         policy_for("")  # A wrong setting fails now.

@@ -129,14 +129,12 @@ def test_a_guard_starts_an_action_that_a_person_has_approved(memory, asks, paid)
     assert (approve_all(runner, runner.start({"amount": 40})).status, bank.paid) == ("done", paid)
 
 
-def test_middleware_further_out_calls_no_model_in_a_spent_conversation(memory, make_runner):
+def test_middleware_further_out_calls_no_model_in_a_spent_conversation(memory):
     model, selector = ScriptedModel(["Hi."] * 9), ScriptedModel(["All."] * 9)
     select = wrap_model_call(
         lambda request, handler: selector.invoke("Which?") and handler(request)
     )
-    runner = make_runner(
-        agent_of(model, [], select, BudgetMiddleware(Budget(calls=2)), saver=memory)
-    )
+    runner = Runner(agent_of(model, [], select, BudgetMiddleware(Budget(calls=2)), saver=memory))
     for _ in range(4):
         runner.start(say(), thread_id="t")
     assert (len(model.prompts), len(selector.prompts)) == (1, 1)

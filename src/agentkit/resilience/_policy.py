@@ -94,7 +94,7 @@ class Policy:
         failures: list[Exception] = []
 
         async def attempt() -> Any:
-            if failures and not self.may_retry():
+            if failures and not await driver.call(self.may_retry):
                 raise _CalledOffError
             try:
                 return await self._attempt(driver, call)

@@ -84,6 +84,11 @@ class RunHandle:
         """Whether somebody has asked for a stop that is still to be applied."""
         return self._writer.lease.cancelled.is_set()
 
+    def look_for_cancel(self) -> bool:
+        """As `is_cancelled`, but it asks the database."""
+        self._writer.read(partial(_threads.check, lease=self._writer.lease))
+        return self.is_cancelled
+
     def request_about(self, subject: str) -> Request | None:
         return self._by_subject.get(subject)
 

@@ -86,7 +86,7 @@ class Arguments:
                 raise
             return None
         normal: dict[str, Any] = json.loads(self._adapter.dump_json(valid))
-        return {**storable(normal)}
+        return {**storable(args | normal)}  # A tool may take arguments that it does not declare.
 
 
 def _model_without_key(name: str, model: type[BaseModel]) -> type[BaseModel]:

@@ -64,7 +64,7 @@ class ResilienceMiddleware(ToolMiddleware):
                 max_wait=max_wait,
                 sleep=sleep,
                 is_exempt=running.has_called_a_graph,
-                may_retry=lambda: not ((handle := RunHandle.current()) and handle.is_cancelled),
+                may_retry=_is_still_wanted,
             )
 
         policy_for("")  # A wrong setting fails now.
@@ -78,3 +78,8 @@ class ResilienceMiddleware(ToolMiddleware):
             return guards
         policy = self._policies.get(name) or self._policies.setdefault(name, self._policy_for(name))
         return replace(guards, policy=policy)
+
+
+def _is_still_wanted() -> bool:
+    handle = RunHandle.current()
+    return not (handle and handle.look_for_cancel())

@@ -104,3 +104,12 @@ def test_a_filtered_answer_is_final_and_one_that_is_cut_off_is_asked_for_again(s
     expected = {reason: verdict for verdict, reasons in others.items() for reason in reasons}
     expected |= dict.fromkeys(refusals, "refused")
     assert {reason: outcome(reason) for reason in expected} == expected
+
+
+def test_a_prompt_that_azure_filters_is_a_refusal_and_another_400_is_not(server):
+    model = cloud_model(server, "azure_openai:gpt-4o-mini")
+    server.say(*(Reply(status=400, body={"error": {"code": c}}) for c in ("content_filter", "x")))
+    with pytest.raises(ModelOutputError, match="refused"):
+        ask(model, Refund, "How much?")
+    with pytest.raises(Exception, match="400"):
+        ask(model, Refund, "How much?")

@@ -140,7 +140,9 @@ def withheld_reply(error: BaseException) -> AIMessage | None:
     """The reply behind a client's error about it, such as OpenAI's for one that was cut off."""
     if isinstance(reply := getattr(error, "raw_message", None), AIMessage):
         return None if getattr(error, "is_retryable", False) else reply
-    if isinstance(error, ValueError) and str(error).startswith(_AZURE_FILTERED):
+    is_answer_filtered = isinstance(error, ValueError) and str(error).startswith(_AZURE_FILTERED)
+    # Azure answers a prompt that it filters with a 400.
+    if is_answer_filtered or getattr(error, "code", None) == "content_filter":
         return AIMessage("", response_metadata={"finish_reason": "content_filter"})
     if (completion := getattr(error, "completion", None)) is None:
         return None

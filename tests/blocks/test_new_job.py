@@ -1,4 +1,5 @@
 import operator
+from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
@@ -7,7 +8,7 @@ from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from typing_extensions import TypedDict
 
 from agentkit import (
@@ -15,6 +16,7 @@ from agentkit import (
     Budget,
     BudgetState,
     ConfigurationError,
+    InputError,
     NotApprovedError,
     Runner,
     history,
@@ -170,6 +172,40 @@ def test_a_pydantic_state_gets_its_defaults_back():
     graph = builder.compile(InMemorySaver())
     assert [graph.invoke({"euros": 1}, THREAD)["tries"] for _ in range(2)] == [1, 1]
     assert seen == [0, 0]
+
+
+class Required(BaseModel):
+    claim: list[str]
+    euros: int
+
+    @field_validator("claim", mode="before")
+    @classmethod
+    def split(cls, text):
+        return text.split()
+
+
+@dataclass
+class RequiredData:
+    claim: str
+    euros: int
+
+
+@pytest.mark.parametrize("state", [Required, RequiredData])
+def test_an_input_without_a_required_field_is_refused_and_the_thread_goes_on(memory, state):
+    runner = Runner(jobs(lambda s: {}, state).compile(memory))
+    runner.start({"claim": "taxi", "euros": 1}, thread_id="t")
+    with pytest.raises(InputError, match="euros"):
+        runner.start({"claim": "bus"}, thread_id="t")
+    assert runner.get("t").status == "failed"
+    assert runner.start({"claim": "bus", "euros": 2}, thread_id="t").values["euros"] == 2
+
+
+def test_the_values_of_a_fork_count_as_input(memory):
+    runner = Runner(jobs().compile(memory))
+    runner.start({"claim": "taxi", "euros": 1}, thread_id="t")
+    runner.start({"euros": 2, "log": ["given"]}, thread_id="t")
+    values = runner.fork("t", before="begin", values={"claim": "bus", "log": ["fork"]}).values
+    assert (values["claim"], values["log"]) == ("bus", ["given", "fork", "priced"])
 
 
 def test_a_transcript_starts_over():

@@ -54,6 +54,25 @@ def nodes() -> dict[str, Any]:
         return {name: node.bound for name, node in current_loop().nodes.items()}
 
 
+def nodes_at_all_levels() -> list[Any]:
+    """What each node runs, in the task's own graph and in those around it."""
+    with assuming("a loop keeps the nodes of its graph, its namespace and its config"):
+        loops = [current_loop()]
+        while loops[-1].checkpoint_ns:
+            loops.append(_loop_of(loops[-1].config))
+        return [node.bound for loop in loops for node in loop.nodes.values()]
+
+
+def calling_node() -> str:
+    """The node of the graph above that runs the task's graph. Empty in the top graph."""
+    return namespaces.node_path(running.graph_namespace()).rpartition("/")[2]
+
+
+def failed_task_id() -> str:
+    """In an error handler, which runs within the task that failed."""
+    return namespaces.task_id(running.graph_namespace())
+
+
 def nodes_beside() -> set[str]:
     """The other nodes that have a task in this step, finished or not."""
     with assuming("a loop keeps the tasks of its step"):

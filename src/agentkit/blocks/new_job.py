@@ -5,15 +5,18 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 from langgraph.types import Overwrite
+from pydantic import ValidationError
 
 from agentkit._common.drivers import Driver
-from agentkit._langgraph import running
+from agentkit._common.files import first_problem
+from agentkit._common.secrets import safe_message
+from agentkit._langgraph import loop, running
 from agentkit._langgraph.resetting import Reset, input_writes
 from agentkit._langgraph.unsetting import allow_unsetting
-from agentkit.errors import ConfigurationError
+from agentkit.errors import ConfigurationError, InputError
 from agentkit.store import SPENDING_KEY, RunHandle, is_ticket
 
-from ._node import Node, check_functions, read
+from ._node import Logic, Node, check_functions, read
 from ._progress import checked_update, values_of
 
 
@@ -31,6 +34,7 @@ def make_new_job(
 
     Raises:
         ConfigurationError: From the node, when it is not the first, or `keep` names no key.
+        InputError: From the node, when the input lacks a field that the state's class requires.
     """
     is_list = isinstance(keep, Collection) and not isinstance(keep, str)
     if not (is_list and all(isinstance(key, str) for key in keep)):
@@ -46,11 +50,8 @@ def make_new_job(
                 f"keep names {unknown[0]!r}, which is no key of the state. "
                 f"The keys are: {', '.join(sorted(reset.keys))}."
             )
-        start = {}
-        if update:
-            values = reset.applied_to(values_of(state))
-            fresh = values if isinstance(state, Mapping) else type(state)(**values)
-            start = checked_update(await io.call(update, fresh))
+        fresh = _as_state(type(state), reset.applied_to(values_of(state)))
+        start = checked_update(await io.call(update, fresh)) if update else {}
         writes = reset.writes(start)
         if "approvals" in kept and (void := _voided(read(state, "approvals") or [])):
             writes["approvals"] = [*void, *writes.get("approvals", ())]
@@ -62,7 +63,31 @@ def make_new_job(
             writes.setdefault(SPENDING_KEY, Overwrite([]))
         return writes
 
-    return Node("new_job", begin)
+    return _NewJob(begin, kept)
+
+
+class _NewJob(Node):
+    def __init__(self, logic: Logic, keep: frozenset[str]) -> None:
+        super().__init__("new_job", logic)
+        self.keep = keep
+
+
+def kept_keys() -> set[str]:
+    """Those that the running graph, or one around it, carries over from job to job."""
+    nodes = loop.nodes_at_all_levels()
+    return {key for node in nodes if isinstance(node, _NewJob) for key in node.keep}
+
+
+def _as_state(schema: type, values: dict[str, Any]) -> Any:
+    """Once saved, a state that its class refuses would fail every later read of the thread."""
+    try:
+        return values if issubclass(schema, Mapping) else schema(**values)
+    except (TypeError, ValueError) as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else str(error)
+        raise InputError(
+            f"The input does not fit a new job: {safe_message(ValueError(problem)).rstrip('.')}. "
+            "Send it again in full, or name in keep what should carry over from the last job."
+        ) from None
 
 
 def _voided(approvals: list[Any]) -> list[dict[str, Any]]:

@@ -1,13 +1,16 @@
 """Fit other people's text into a prompt, where it must stay short and stay data."""
 
 import json
+import re
 from collections.abc import Sequence
 
-from agentkit._common.secrets import secret_values
+from agentkit._common.secrets import redact, secret_values
 from agentkit._common.text import clip, printable
 
 _CUT = " […] "
 _SHORTEST_WITH_AN_END = 40
+# A backslash ends a word, since it may begin a quoted line break.
+_LONG_WORD = re.compile(r"(?:\b[Bb]earer (?=\S*\d))?[^\s\\]{8,}")
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -30,11 +33,16 @@ def sharing(texts: Sequence[str], room: int) -> list[str]:
     return fitted
 
 
-def without_our_secrets(text: str) -> str:
+def without_our_secrets(text: str, secrets: list[str] | None = None) -> str:
     """Unlike `redact`, it leaves alone what only looks like one, such as "cost per token: $2"."""
-    for secret in secret_values():
+    for secret in secret_values() if secrets is None else secrets:
         text = text.replace(secret, "***")
     return text
+
+
+def without_tokens(text: str) -> str:
+    """Masks each word that looks like a credential, but no prose like "authorization: no"."""
+    return _LONG_WORD.sub(lambda word: redact(word[0], []), text)
 
 
 def quoted(text: str) -> str:

@@ -1,17 +1,20 @@
-"""What a spent budget must not take away: an accepted approval, and the news of a payment."""
+"""What a spent budget or a failure must not take away: an approval, and the news of a payment."""
 
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langgraph.pregel import Pregel
 
+from agentkit._common.text import printable
 from agentkit._langgraph import loop, running
+from agentkit.blocks._excerpts import excerpt, without_our_secrets
 from agentkit.blocks._node import read
 from agentkit.blocks._tools.calls import conversations_in
 from agentkit.blocks._tools.open_calls import TurnEffects
 from agentkit.store import RunHandle
 
 _STOPPED = "The call has no result, because the budget was used up."
+_MAX_NOTE = 2_000
 
 
 def holds_an_approval() -> bool:
@@ -26,10 +29,16 @@ def holds_an_approval() -> bool:
     )
 
 
-def effects_note() -> str:
-    """Names the tool calls that the running task has carried out. Often empty."""
+def effects_note(task_id: str | None = None) -> str:
+    """Names the tool calls that a task has carried out, by default the running one."""
     effects = _effects()
-    return effects.within(running.task_id()) if effects else ""
+    return effects.within(task_id or running.task_id()) if effects else ""
+
+
+def note_to_record(task_id: str | None = None) -> str:
+    """The same note, fit to be saved in the state."""
+    note = effects_note(task_id)
+    return note and printable(excerpt(without_our_secrets(note), _MAX_NOTE))
 
 
 def effects_to_show(node: Any, state: Any) -> dict[str, Any]:

@@ -130,6 +130,18 @@ def failures_in(state: Any) -> list[dict[str, Any]]:
     return [each for each in records if isinstance(each, dict) and "position" in each]
 
 
+def carried_out_by(failures: list[dict[str, Any]], now: Place) -> list[str]:
+    """What failed nodes had done for the input of `now`, which no other part of the state shows."""
+    notes = (
+        f"{each['node']}: {each['carried_out']}"
+        for each in failures
+        # The failures of the very step of `now` count too.
+        if each.get("carried_out")
+        and same_input(each["position"], {**now, "step": now["step"] + 1})
+    )
+    return [*dict.fromkeys(notes)]
+
+
 def check_names(**routes: object) -> None:
     for name, route in routes.items():
         if not isinstance(route, str) or not route:

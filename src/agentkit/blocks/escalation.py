@@ -13,8 +13,9 @@ from agentkit._common.text import clip
 from agentkit._langgraph.running import step_id
 from agentkit.errors import ConfigurationError
 
+from ._excerpts import sharing
 from ._node import Node, records_in
-from ._progress import check_names, failures_in
+from ._progress import carried_out_by, check_names, failures_in
 from .recovery import RecoveryState
 
 _Text = str | Callable[[Any], Any]
@@ -48,7 +49,8 @@ def make_escalation(
             run ends unless you give the node an edge.
         reason: Why a person is needed: text, or a function of the state. The default names the
             failure.
-        summary: What they need to know, likewise. The default lists the failures.
+        summary: What they need to know, likewise. The default lists the failures, and the calls
+            of action tools that the failed nodes had made.
 
     Raises:
         ConfigurationError: A setting is wrong. A misspelt node fails at `compile()`.
@@ -67,9 +69,13 @@ def make_escalation(
     async def escalate(driver: Driver, state: Any) -> Command[str]:
         records_in(state, "escalations", RecoveryState)
         failures = _unresolved(state)
+        # An attempt before the last may be the one that paid.
+        notes = carried_out_by(failures_in(state), failures[-1]["position"]) if failures else []
+        done = "\n".join(sharing(notes, _MAX_TEXT // 2))
         case = {
             "reason": await _text(driver, reason, state, _reason(failures)),
-            "summary": await _text(driver, summary, state, _summary(failures)),
+            "summary": await _text(driver, summary, state, _summary(failures, done)),
+            **({"carried_out": done} if done else {}),
         }
         outcome, note = "handed_off", None
         if pause:
@@ -131,6 +137,7 @@ def _reason(failures: list[dict[str, Any]]) -> str:
     )
 
 
-def _summary(failures: list[dict[str, Any]]) -> str:
+def _summary(failures: list[dict[str, Any]], done: str) -> str:
     lines = [f"{each['node']}: {each['type']}: {each['message']}" for each in failures]
-    return "\n".join(line.removesuffix(": ") for line in lines) or "Nothing failed."
+    failed = "\n".join(line.removesuffix(": ") for line in lines) or "Nothing failed."
+    return f"{clip(failed, _MAX_TEXT - len(done) - 1)}\n{done}" if done else failed

@@ -16,12 +16,13 @@ from typing_extensions import TypedDict
 
 from agentkit._common.secrets import safe_message
 from agentkit._common.settings import check_amount, check_count, check_predicate
-from agentkit._langgraph import running
+from agentkit._langgraph import loop, running
 from agentkit._langgraph.channels import HandlerRoute, RouteCheck
 from agentkit.errors import ConfigurationError, LeaseLostError
 from agentkit.resilience import is_transient, wait_after
 
 from ._node import check_functions, read
+from ._owed import note_to_record
 from ._progress import Place, check_names, checked_update, failures_in, fingerprint, here, same_work
 from .budget import Budget, spent_by
 from .state import RECORDS
@@ -38,7 +39,8 @@ class RecoveryState(TypedDict, total=False):
     """The state that `make_error_handler` and `make_escalation` need.
 
     Attributes:
-        errors: One record a failure, oldest first, with its `node`, `type` and `message`.
+        errors: One record a failure, oldest first, with its `node`, `type` and `message`, and
+            in `carried_out` a note on the calls of action tools that the node had made.
         escalations: One record an escalation, with its `outcome`, `reason` and `summary`.
         error_route: Makes a misspelt route of a handler fail the run. It is never saved.
         remaining_steps: LangGraph's own count, by which a new input is told from a loop.
@@ -70,7 +72,8 @@ def make_error_handler(
     them at `compile()`. Without that, a misspelt route raises when it is taken.
 
     A failure is recorded once. If the process dies inside the handler, the failure is escalated
-    on recovery, since LangGraph keeps only its text. Do not put a handler on a node that pauses.
+    on recovery, since LangGraph keeps only its text. A node that pauses can have a handler only
+    under the Runner: without it, an answer that the node refuses loses the pause.
 
     Args:
         on_retry: Where to go after a transient failure: the node itself, or one that leads to it.
@@ -161,6 +164,7 @@ class ErrorHandler:
             "node": error.node,
             "type": type(cause).__name__ if isinstance(cause, BaseException) else "Exception",
             "message": safe_message(cause),
+            "carried_out": note_to_record(loop.failed_task_id()),
             "at": datetime.fromtimestamp(self.clock(), UTC).isoformat(),
             "transient": bool(transient),
             "in_a_row": in_a_row,

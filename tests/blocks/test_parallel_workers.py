@@ -45,6 +45,15 @@ def test_agents_run_side_by_side_and_the_supervisor_decides_once():
     assert state["decisions"][-1]["result"] == "Ebb.\n\nFlood."
 
 
+def test_the_result_has_a_worker_that_came_back_before_another():
+    builder = team(
+        ScriptedModel([BOTH, FINISH]), {"a": worker(["Ebb."]), "b": idle}, max_parallel=2
+    )
+    builder.add_node("late", worker(["Flood."])).add_edge("b", "late")
+    state = builder.add_edge("late", "supervisor").compile().invoke(ASK)
+    assert state["decisions"][-1]["result"] == "Ebb.\n\nFlood."
+
+
 def test_plain_workers_go_one_at_a_time_unless_that_is_asked_for():
     def sent(workers, **options):
         graph = team(ScriptedModel([BOTH, FINISH]), workers, **options).compile()

@@ -111,7 +111,10 @@ def test_findings_outlast_a_pause_and_work_that_is_sent_back():
     graph = builder.compile(InMemorySaver())
     graph.invoke(ASK, THREAD)
     graph.invoke(Command(resume="Shorter."), THREAD)
-    assert "Goal:\nShorter." in prompts(model)[1]
+    for prompt in (prompts(boss)[2], prompts(model)[1]):
+        assert (
+            "Goal:\nWhy are there tides?\n\nFeedback on the work so far:\nuser: Shorter." in prompt
+        )
     assert '- a, asked "Do it.": "Draft."' in prompts(model)[1]
 
 

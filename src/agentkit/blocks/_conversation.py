@@ -32,11 +32,14 @@ def mark_of(conversation: list[BaseMessage], index: int) -> str | int:
     return conversation[index].id or index
 
 
+def index_of(conversation: list[BaseMessage], mark: str | int | None) -> int | None:
+    indexes = reversed(range(len(conversation)))
+    return next((index for index in indexes if mark_of(conversation, index) == mark), None)
+
+
 def after(conversation: list[BaseMessage], mark: str | int | None) -> list[BaseMessage]:
-    for index in reversed(range(len(conversation))):
-        if mark_of(conversation, index) == mark:
-            return conversation[index + 1 :]
-    return conversation
+    index = index_of(conversation, mark)
+    return conversation if index is None else conversation[index + 1 :]
 
 
 def speaker(message: BaseMessage) -> str:

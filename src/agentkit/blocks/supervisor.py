@@ -19,8 +19,8 @@ from agentkit.store import RunHandle
 
 from . import _team
 from ._choice import FINISH, Choice, Rule, by_model, by_rule
-from ._findings import findings_of_job, result_of
-from ._goal import Goal, goal_of, outline
+from ._findings import decisions_of_job, findings_of_job, result_of
+from ._goal import Goal, end_of_conversation, goal_of, outline
 from ._node import Node, check_functions, read, records_in
 from ._progress import FINDINGS, check_names, fingerprint, here, with_value
 from ._round import Round, escalation_is_due
@@ -88,7 +88,7 @@ def make_supervisor(
         max_parallel: The most workers that the model may send together, of any kind. By default
             it is four, and only `make_worker` nodes, whose writes cannot collide.
         goal: From the state to what is asked, as a round begins. The default is the user's latest
-            message, and the text that the latest input has put in the state.
+            message, and the text that the latest input has put in the state. Feedback is added.
         progress: The part of the state that shows progress. The default is all of it.
         describe: The state as the model reads it, cut at 4,000 characters.
         brief: From the state and the default brief to the brief that the worker gets.
@@ -183,17 +183,21 @@ class _Supervisor:
         if len(findings) < len(read(state, FINDINGS) or ()):
             state, update[FINDINGS] = with_value(state, FINDINGS, findings), Overwrite(findings)
         settled = next((each["goal"] for each in current.delegations if "goal" in each), None)
-        goal = settled or (goal_of(state, self.goal) if self._has_use_for_a_goal() else None)
+        goal = settled
+        if not settled and self._has_use_for_a_goal():
+            own = [each for each in decisions_of_job(state, place) if each["node"] == name]
+            goal = goal_of(state, place, own, self.goal)
         cap = self.max_steps(state) if callable(self.max_steps) else self.max_steps
         check_count("max_steps", cap)
         mark = fingerprint(state, self.progress) if self.max_repeats else ""
         wanted = await self._choose(driver, state, current, cap, goal)
         choice = self._limit(wanted, current, cap, mark)
-        decisions = self._records(choice, current, cap, mark)
-        if choice.workers and goal and not settled:
+        seen = {"findings": len(findings), "message": end_of_conversation(state) if goal else None}
+        decisions = self._records(choice, current, cap, current.position(mark) | seen)
+        if goal and not settled:
             decisions[0]["goal"] = goal
         if not choice.workers:
-            decisions[0]["result"] = result_of(findings)
+            decisions[0]["result"] = result_of(findings, decisions_of_job(state, place))
         if handle := RunHandle.current():
             handle.record_cap_used(decisions[-1]["steps"] / cap)
         handoffs = [self._brief(state, choice, worker).record() for worker in choice.workers]
@@ -245,7 +249,9 @@ class _Supervisor:
         reason = f"{', '.join(choice.workers)} made no progress (tries: {self.max_repeats})."
         return Choice("no_progress", "limit", reason, usage=choice.usage)
 
-    def _records(self, choice: Choice, current: Round, cap: int, mark: str) -> list[dict[str, Any]]:
+    def _records(
+        self, choice: Choice, current: Round, cap: int, position: dict[str, Any]
+    ) -> list[dict[str, Any]]:
         """One for each worker that is sent, or one that says where the work goes instead."""
         way_out = {"done": self.on_done, "round_cap": END}.get(choice.outcome, self.on_stop)
         return [
@@ -260,7 +266,7 @@ class _Supervisor:
                 "max_steps": cap,
                 "skipped": sorted(current.skipped),
                 "usage": choice.usage.model_dump() if choice.usage and not number else None,
-                "position": current.position(mark),
+                "position": position,
             }
             for number, target in enumerate(choice.workers or [way_out])
         ]

@@ -1,0 +1,1 @@
+"""Recorded conversations, replayed under faults: `python -m benchmarks.replay PATH`."""

@@ -53,8 +53,10 @@ def play_round(kind, postgres, schemas, fault, plans):
                 for check, evidence in outcomes[-1].problems.items():
                     _log(f"{title}, {conversation.id}, kill {kill}: {check}: {evidence}")
         wrong = sum(bool(outcome.problems) for outcome in outcomes)
-        _log(f"{title}: {wrong} of {len(plans)} wrong, {time.monotonic() - began:.0f} s")
-        return Round(outcomes, bytes_by_table(url))
+        asked, tables = sum(len(outcome.doubts) for outcome in outcomes), bytes_by_table(url)
+        figures = f"{wrong} of {len(plans)} wrong, {asked} asked, {sum(tables.values()):,} bytes"
+        _log(f"{title}: {figures}, {time.monotonic() - began:.0f} s")
+        return Round(outcomes, tables)
 
 
 def _log(line):

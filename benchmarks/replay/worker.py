@@ -1,6 +1,7 @@
 """The process that serves the agent, and the handle that replaces it when it is killed."""
 
 import signal
+import threading
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from benchmarks.replay.recordings import from_openai
 from tests.support.worker import PROCESSES, exit_code, process
 
 HANG_SECONDS = 120
+# Starting a process polls all the others, and of two threads that poll one, one reads code 255.
+_REAPING = threading.Lock()
 
 
 class Report(NamedTuple):
@@ -78,9 +81,9 @@ class Worker(ExitStack):
 
     def __enter__(self):
         self._pipe, theirs = PROCESSES.Pipe()
-        with theirs:
+        with theirs, _REAPING:
             self._process = self.enter_context(process(serve, *self._settings, theirs))
-        self.callback(self._process.join, 5)
+        self.callback(self._exit_code)
         self.callback(self._pipe.close)
         return self
 
@@ -91,12 +94,13 @@ class Worker(ExitStack):
     def call(self, method, *arguments):
         self._pipe.send((method, arguments))
         if not self._pipe.poll(HANG_SECONDS):
+            self._process.kill()
             self._replace()
             raise AgentError(f"No answer to {method} in {HANG_SECONDS} s")
         try:
             result = self._pipe.recv()
         except (EOFError, ConnectionError):
-            if (code := exit_code(self._process)) != -signal.SIGKILL or self.kills:
+            if (code := self._exit_code()) != -signal.SIGKILL or self.kills:
                 raise RuntimeError(f"A worker ended unplanned, with exit code {code}.") from None
             self.kills += 1
             self._replace()
@@ -104,6 +108,10 @@ class Worker(ExitStack):
         if isinstance(result, AgentError):
             raise result
         return result
+
+    def _exit_code(self):
+        with _REAPING:
+            return exit_code(self._process)
 
     def _replace(self):
         self.close()

@@ -12,7 +12,7 @@ from benchmarks.replay.client import replay
 from benchmarks.replay.kills import AIRLINE, DATABASE, choose_kill
 from benchmarks.replay.model_server import serve_model
 from benchmarks.replay.schemas import tool_schemas
-from benchmarks.replay.sizes import bytes_by_table
+from benchmarks.replay.sizes import bytes_by_table, saved_bytes
 from benchmarks.replay.worker import Worker
 
 NO_KILL = "No kill"
@@ -22,6 +22,7 @@ KILLS = {"Kill at any write": (DATABASE, AIRLINE), "Kill at an airline write": (
 class Round(NamedTuple):
     outcomes: list
     tables: dict
+    saved: int
 
 
 def play_rounds(kind, postgres, conversations, seed):
@@ -41,7 +42,7 @@ def play_rounds(kind, postgres, conversations, seed):
 
 def play_round(kind, postgres, schemas, fault, plans):
     if not plans:
-        return Round([], {})
+        return Round([], {}, 0)
     title = f"{kind.label}, {'Postgres' if postgres else 'SQLite'}, {fault.lower()}"
     outcomes, began = [], time.monotonic()
     with ExitStack() as stack:
@@ -56,7 +57,7 @@ def play_round(kind, postgres, schemas, fault, plans):
         asked, tables = sum(len(outcome.doubts) for outcome in outcomes), bytes_by_table(url)
         figures = f"{wrong} of {len(plans)} wrong, {asked} asked, {sum(tables.values()):,} bytes"
         _log(f"{title}: {figures}, {time.monotonic() - began:.0f} s")
-        return Round(outcomes, tables)
+        return Round(outcomes, tables, saved_bytes(url))
 
 
 def _log(line):

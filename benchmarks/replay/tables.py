@@ -42,8 +42,10 @@ def print_sizes(results, conversations):
         size = sum(rounds[NO_KILL].tables.values())
         moments = sum(sum(each.moments.values()) for each in rounds[NO_KILL].outcomes)
         ratios = (f"{size / max(text, 1):.1f}x" for text in (as_json, content))
-        rows.append([kind.label, store, f"{size / 1e6:.1f}", *ratios, f"{moments:,}"])
-    print_table(["Agent", "Store", "MB", "To JSON", "To contents", "Moments"], rows, labels=2)
+        saved = f"{rounds[NO_KILL].saved / max(as_json, 1):.1f}x"
+        rows.append([kind.label, store, f"{size / 1e6:.1f}", *ratios, saved, f"{moments:,}"])
+    header = ["Agent", "Store", "MB", "To JSON", "To contents", "Saved, to JSON", "Moments"]
+    print_table(header, rows, labels=2)
 
 
 def print_sizes_by_table(results):

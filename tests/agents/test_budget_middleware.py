@@ -16,6 +16,7 @@ from agentkit import (
     BudgetExceededError,
     BudgetMiddleware,
     BudgetState,
+    CompactAgentState,
     ConfigurationError,
     Runner,
     make_action,
@@ -148,9 +149,19 @@ def test_middleware_that_sends_the_agent_back_for_ever_is_stopped(memory):
         )
 
 
-def test_input_can_start_the_count_afresh(memory):
-    runner = Runner(agent_of(["One.", "Two."], [], BudgetMiddleware(Budget(calls=1)), saver=memory))
+@pytest.mark.parametrize("state", [None, CompactAgentState])
+def test_input_can_start_the_count_afresh(memory, state):
+    runner = Runner(
+        agent_of(
+            ["One.", "Two."],
+            [],
+            BudgetMiddleware(Budget(calls=1)),
+            saver=memory,
+            state_schema=state,
+        )
+    )
     for _ in range(2):
         runner.start(say(), thread_id="t")
     run = runner.start(say() | {"spending": Overwrite([])}, thread_id="t")
+    assert Budget.spent(runner.get("t").values).usage.calls == 1
     assert run.values["messages"][-1].text == "Two."

@@ -9,6 +9,7 @@ from agentkit._langgraph.assumptions import assuming
 
 _SHORT = 64
 _NEVER = 10**9
+_SNAPSHOT_EVERY = 250
 
 
 class _SpacedSnapshots(DeltaChannel[Any]):
@@ -83,13 +84,18 @@ def records_merged_by(reducer: Callable[[Any, Any], Any]) -> Records:
     return Records(_Folded(reducer))
 
 
+def changes_merged_by(reducer: Callable[[Any, Any], Any]) -> History:
+    """As `records_merged_by`, but not even a short list is in each checkpoint."""
+    return History(_Folded(reducer), snapshot_frequency=_SNAPSHOT_EVERY)
+
+
 def stored_once() -> DeltaChannel[Any]:
     """A list of messages that merges as `add_messages` does, and is saved as its changes."""
     with assuming("there is a reducer of messages for a DeltaChannel"):
         from langgraph.graph.message import _messages_delta_reducer
 
     reducer: Any = _messages_delta_reducer
-    return History(reducer, snapshot_frequency=250)
+    return History(reducer, snapshot_frequency=_SNAPSHOT_EVERY)
 
 
 class HandlerRoute(dict[str, str]):

@@ -138,12 +138,12 @@ class Account(Meter):
                 self._seconds += seconds
                 self._spending.record(self._charged, Amount(seconds=seconds))
 
-    def close(self) -> dict[str, Any]:
-        """Save the task's record, together with its result, its pause or its error."""
+    def close(self, *, is_finished: bool) -> dict[str, Any]:
+        """A task that has paused or failed will come again, so its record must outlast the run."""
         record = self.record()
         if self._total in self._charged:  # What stops an inner guard need not stop the outer.
             self._spending.record([self._total], Amount(stopped=self._lasting(record["stopped"])))
-        self._spending.save_task(self._step, record)
+        self._spending.save_task(self._step, record, lasting=not is_finished)
         return record
 
     def _let_through(self, amount: Amount) -> None:

@@ -1,18 +1,21 @@
 """An agent's state whose checkpoints do not repeat the conversation."""
 
-from typing import Annotated, Any, Required
+from typing import Annotated, Any, NotRequired, Required
 
 from langchain.agents.middleware import AgentState
 from langchain_core.messages import AnyMessage
 
-from agentkit._langgraph.channels import stored_once
+from agentkit._langgraph.channels import changes_merged_by, stored_once
+from agentkit.blocks.state import merge_by_id
 
 
 class CompactAgentState(AgentState[Any]):
     """For `create_agent(state_schema=...)`: each message is stored once, and not at every step.
 
     It rests on LangGraph's `DeltaChannel`, which LangGraph marks as beta. A thread that began
-    without it can go on with it, but not the other way round.
+    without it can go on with it, but not the other way round. The same holds for the `spending`
+    that a `BudgetMiddleware` keeps.
     """
 
     messages: Required[Annotated[list[AnyMessage], stored_once()]]
+    spending: NotRequired[Annotated[list[dict[str, Any]], changes_merged_by(merge_by_id)]]

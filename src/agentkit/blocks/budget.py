@@ -28,6 +28,7 @@ from .state import RECORDS
 __all__ = ["Budget", "BudgetState", "Spent"]
 
 _ON_ERROR = "agentkit_spending"
+_UNFINISHED = object()
 
 
 class BudgetState(TypedDict, total=False):
@@ -197,6 +198,7 @@ async def spend(
     step = running.checkpoint_id()
     totals = await io.call(spending.open, running.namespace(), step, shown, shown_ids)
     account = kind(budget, spending, totals, shown.stopped)
+    result: Any = _UNFINISHED
     try:
         with account.working():
             if not (is_owed or (account.has_begun_before and not running.is_retry())):
@@ -210,7 +212,7 @@ async def spend(
         vars(error)[_ON_ERROR] = account.record()
         raise
     finally:
-        record = account.close()
+        record = account.close(is_finished=result is not _UNFINISHED)
     return result, record
 
 

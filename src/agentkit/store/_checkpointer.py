@@ -1,6 +1,6 @@
 """One saver for sync and async graphs. LangGraph's own savers do the reading and writing."""
 
-import random
+import secrets
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -141,8 +141,9 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     def get_next_version(self, current: str | None, channel: None) -> str:
         # The format of both stock savers: a counter, then a suffix that keeps branches apart.
+        # Theirs is twice as long, and a checkpoint holds a dozen versions.
         counter = int(str(current or 0).partition(".")[0])
-        return f"{counter + 1:032}.{random.random():016}"
+        return f"{counter + 1:032}.{secrets.token_urlsafe(6)}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self._store.offload(self.get_tuple, config)

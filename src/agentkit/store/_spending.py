@@ -113,7 +113,7 @@ class Spending:
         """What a task spent before it paused or failed."""
         return self._tasks.get(task)
 
-    def save_task(self, checkpoint_id: str, record: Record) -> None:
+    def save_task(self, checkpoint_id: str, record: Record, *, lasting: bool) -> None:
         self._tasks[record["id"]] = record
 
 
@@ -154,11 +154,11 @@ class LedgerSpending(Spending):
 
         return partial(self._writer.write, add, in_order=True)
 
-    def save_task(self, checkpoint_id: str, record: Record) -> None:
-        super().save_task(checkpoint_id, record)
-        self._writer.defer(
-            partial(_save_task, self._writer.thread_id, checkpoint_id, record), in_order=True
-        )
+    def save_task(self, checkpoint_id: str, record: Record, *, lasting: bool) -> None:
+        super().save_task(checkpoint_id, record, lasting=lasting)
+        if lasting:
+            save = partial(_save_task, self._writer.thread_id, checkpoint_id, record)
+            self._writer.defer(save, in_order=True)
 
     def restart(self, account: str) -> None:
         with self._lock:

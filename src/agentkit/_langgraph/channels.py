@@ -71,7 +71,7 @@ class _Folded:
     """A reducer of one write, applied to several."""
 
     def __init__(self, reducer: Callable[[Any, Any], Any]) -> None:
-        self.reducer = reducer
+        self.reducer, self.__name__ = reducer, reducer.__name__
 
     def __call__(self, current: Any, writes: Sequence[Any]) -> Any:
         return self.reducer(current, [record for write in writes for record in write])

@@ -9,6 +9,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Overwrite
+from pydantic import BaseModel
 
 from agentkit import (
     ActionMiddleware,
@@ -165,3 +166,15 @@ def test_input_can_start_the_count_afresh(memory, state):
     run = runner.start(say() | {"spending": Overwrite([])}, thread_id="t")
     assert Budget.spent(runner.get("t").values).usage.calls == 1
     assert run.values["messages"][-1].text == "Two."
+
+
+def test_a_spent_turn_does_not_repeat_the_last_structured_response(memory):
+    class Verdict(BaseModel):
+        pay: bool
+
+    budget = BudgetMiddleware(Budget(calls=1))
+    runner = Runner(
+        agent_of([Verdict(pay=True)], [], budget, saver=memory, response_format=Verdict)
+    )
+    verdicts = [runner.start(say(), thread_id="t").values["structured_response"] for _ in range(2)]
+    assert verdicts == [Verdict(pay=True), None]

@@ -1,5 +1,5 @@
 import pytest
-from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -19,6 +19,7 @@ from tests.support.agents import (
     agent_of,
     approve_all,
     events,
+    failing_once_after_the_tool,
     refund_tool,
     refunds,
     results,
@@ -175,15 +176,7 @@ def test_a_subagent_with_a_memory_goes_on_after_a_cancel(saver):
 
 
 def test_a_deep_agents_file_survives_a_replay(memory):
-    errors = [OSError("disk")]
-
-    @wrap_tool_call
-    def fail_once(request, handler):
-        output = handler(request)
-        if errors:
-            raise errors.pop()
-        return output
-
+    fail_once = failing_once_after_the_tool()
     steps = [tool_call("write_file", file_path="/a.txt", content="hi"), strict]
     runner = Runner(
         deep_agent(steps, memory, middleware=[fail_once, ActionMiddleware({"write_file": {}})])

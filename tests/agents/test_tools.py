@@ -9,7 +9,6 @@ from uuid import uuid4
 import httpx
 import pytest
 from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import (
@@ -37,6 +36,7 @@ from tests.support.agents import (
     agent_of,
     approve_all,
     events,
+    failing_once_after_the_tool,
     refund_tool,
     refunds,
     results,
@@ -61,19 +61,6 @@ def guarded(request):
         return agent_of(steps, [action, *beside], *others, saver=saver, state_schema=State)
 
     return build
-
-
-def failing_once_after_the_tool():
-    errors = [OSError("disk")]
-
-    @wrap_tool_call
-    def fail(request, handler):
-        output = handler(request)
-        if errors:
-            raise errors.pop()
-        return output
-
-    return fail
 
 
 def http_error(status):

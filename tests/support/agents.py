@@ -8,6 +8,7 @@ from itertools import count
 from threading import Thread
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
@@ -50,6 +51,19 @@ def refund_tool(bank):
 def agent_of(steps, tools, *middleware, saver=None, **options):
     model = steps if isinstance(steps, ScriptedModel) else ScriptedModel(steps)
     return create_agent(model, tools, middleware=middleware, checkpointer=saver, **options)
+
+
+def failing_once_after_the_tool():
+    errors = [OSError("disk")]
+
+    @wrap_tool_call
+    def fail(request, handler):
+        output = handler(request)
+        if errors:
+            raise errors.pop()
+        return output
+
+    return fail
 
 
 def approve_all(runner, run):

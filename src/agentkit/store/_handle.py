@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from threading import Event
 from typing import Any
 
 from langgraph.config import get_config
@@ -266,6 +267,8 @@ class RunHandle:
 
     def clear_cancel(self) -> None:
         self._change(lambda s: s.update("agentkit_threads", self._thread.id, cancel_by=None))
+        # A new one, since the heartbeat may be about to set the old one from what it read before.
+        self._writer.lease.cancelled = Event()
 
     def outcomes(self) -> list[tuple[Ticket, Effect | None]]:
         """Each ticket of this turn, with the attempt that was made on it."""
@@ -318,7 +321,8 @@ class RunHandle:
         self._learn(self._writer.write(change) or self.standing)
 
     def _learn(self, standing: Standing) -> None:
-        self._thread, cancelled = standing.thread, self._writer.lease.cancelled
-        cancelled.clear() if standing.thread.cancel_by is None else cancelled.set()
+        self._thread = standing.thread
+        if standing.thread.cancel_by is not None:
+            self._writer.lease.cancelled.set()
         self._requests = {request.id: request for request in standing.requests}
         self._by_subject = {r.subject: r for r in standing.requests if r.status != "superseded"}

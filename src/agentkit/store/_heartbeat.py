@@ -58,13 +58,11 @@ class Heartbeat:
 
     def _listen_for_cancels(self) -> None:
         """A write would tell its worker too, but none is made while a model is writing."""
-        if not (held := [*self._due]):
+        if not (held := {lease.token: lease.cancelled for lease in [*self._due]}):
             return
         with suppress(StoreError):
-            cancelled = self._database.beat(_threads.cancelled_leases)
-            for lease in held:
-                if lease.token in cancelled:
-                    lease.cancelled.set()
+            for token in held.keys() & self._database.beat(_threads.cancelled_leases):
+                held[token].set()
 
     def _wait_for_due(self) -> list[Lease] | None:
         with self._changed:

@@ -18,14 +18,14 @@ _COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Lease:
     """`cancelled` is set as soon as the holder's process learns that it is to stop."""
 
     thread_id: str
     token: str
     seconds: float
-    cancelled: Event = field(default_factory=Event, compare=False)
+    cancelled: Event = field(default_factory=Event)
 
 
 @dataclass(frozen=True)

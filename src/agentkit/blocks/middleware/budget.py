@@ -67,8 +67,12 @@ class BudgetMiddleware(Middleware):
         stop, record = await spend(io, self._budget, Amount.of(shown), nothing, kind=AgentAccount)
         if not (stop or record["usage"]["calls"] or Amount.of(shown).stopped):
             return None
-        update = {SPENDING_KEY: [_running_total(shown, record)]}
-        return update | {"messages": [_last_word(stop)], "jump_to": "end"} if stop else update
+        update: dict[str, Any] = {SPENDING_KEY: [_running_total(shown, record)]}
+        if stop:
+            update |= {"messages": [_last_word(stop)], "jump_to": "end"}
+            if read(state, "structured_response") is not None:
+                update["structured_response"] = None  # It answers the turn before.
+        return update
 
     async def _around_model(self, io: Driver, request: ModelRequest[Any], handler: Handler) -> Any:
         work = partial(super()._around_model, io, request, handler)

@@ -87,9 +87,11 @@ from .runner import Stranded as Stranded
 from .search import Corpus as Corpus
 from .search import Faq as Faq
 from .search import FaqEntry as FaqEntry
+from .search import Reranker as Reranker
 from .search import Search as Search
 from .search import Source as Source
 from .search import WebSearch as WebSearch
+from .search import load_reranker as load_reranker
 from .store import Checkpointer as Checkpointer
 from .store import Pruned as Pruned
 from .store import open_checkpointer as open_checkpointer

@@ -2,8 +2,19 @@
 
 from agentkit.search._corpus import Corpus
 from agentkit.search._faq import Faq, FaqEntry
+from agentkit.search._rerank import Reranker, load_reranker
 from agentkit.search._retriever import as_search
 from agentkit.search._source import Search, Source
 from agentkit.search._web import WebSearch
 
-__all__ = ["Corpus", "Faq", "FaqEntry", "Search", "Source", "WebSearch", "as_search"]
+__all__ = [
+    "Corpus",
+    "Faq",
+    "FaqEntry",
+    "Reranker",
+    "Search",
+    "Source",
+    "WebSearch",
+    "as_search",
+    "load_reranker",
+]

@@ -1,5 +1,6 @@
 """A file or folder as a `Search`."""
 
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from agentkit.search._source import Source, check_request
 T = TypeVar("T")
 
 MAX_FILES = 100_000
+_UNSEEN_PASSAGES = 20  # A handful of passages cannot show that a word is common.
 _NOT_DOCUMENTS = ("node_modules", "__pycache__", "__MACOSX")
 _TRY_AGAIN = ""  # the stamp of a file that may be readable next time without having changed
 
@@ -67,6 +69,11 @@ class Corpus:
         """The best passages for a question or for keywords. No character has a special meaning."""
         check_request(query, limit)
         return self._read(lambda index: rank(index, query, limit))
+
+    def rarity(self, word: str) -> float:
+        """How few passages hold a word, on a log scale: 1 for none, and near 0 for all."""
+        holding, passages = self._read(lambda index: (index.count_with(word), index.count()))
+        return 1 - math.log(1 + holding) / math.log(passages + _UNSEEN_PASSAGES)
 
     def refresh(self) -> list[str]:
         """Catch up with files that were added, changed or removed, and return their names."""

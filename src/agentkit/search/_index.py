@@ -66,6 +66,11 @@ class Index:
     def count(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
+    def count_with(self, word: str) -> int:
+        query = " ".join(f'"{base_form(token)}"' for token in tokens(word.casefold())) or '""'
+        found = self._db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [query])
+        return int(found.fetchone()[0])
+
     def remove(self, name: str) -> None:
         self._db.execute(
             "DELETE FROM words WHERE rowid IN (SELECT number FROM passages WHERE file = ?)", [name]

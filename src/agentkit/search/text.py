@@ -7,8 +7,9 @@ from functools import lru_cache
 import sentencex  # type: ignore[import-untyped]
 import snowballstemmer  # type: ignore[import-untyped]
 
-from agentkit._common.text import clip as clip
-from agentkit._common.text import printable
+from agentkit._common.text import clip, printable
+
+__all__ = ["cleaned", "clip", "keywords", "names", "one_line", "sentences", "subject_of", "tokens"]
 
 _STOP_WORDS = frozenset(
     re.findall(

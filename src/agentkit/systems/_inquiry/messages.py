@@ -1,5 +1,8 @@
 """The lines by which agents say what they are doing."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from typing_extensions import TypedDict
 
 from agentkit import merge_by_id
@@ -18,6 +21,11 @@ class Message(TypedDict):
 
 def message(number: int, sender: str, content: str) -> Message:
     return Message(id=number, sender=sender, content=clip(one_line(content), _MESSAGE_CHARS))
+
+
+def said(state: Mapping[str, Any], sender: str, content: str) -> dict[str, Any]:
+    """The update that adds one line."""
+    return {"messages": [message(len(state["messages"]), sender, content)]}
 
 
 def merge_messages(current: list[Message], new: list[Message]) -> list[Message]:

@@ -17,13 +17,12 @@ class InquiryInput(TypedDict):
     query: str
 
 
-class InquiryState(BudgetState, total=False):
-    """Everything about the current question. A new question on the thread starts afresh.
+class WorkState(BudgetState, total=False):
+    """What every system keeps about the current question. A new one on the thread starts afresh.
 
     Attributes:
         queries: What was searched for.
-        draft: The statements that passed the citation check.
-        report: The draft as Markdown. Empty when there is no evidence.
+        report: Markdown. Empty when there is no evidence.
         feedback: What reviewers asked to have revised, oldest first.
         gaps: The searches and subtasks that failed or were not reached.
         caveats: Failures that the work went on without.
@@ -31,14 +30,23 @@ class InquiryState(BudgetState, total=False):
     """
 
     query: str
-    phase: Phase
     queries: list[str]
     documents: list[Document]
-    draft: Draft
-    assessment: Assessment | None
     report: str
     feedback: list[str]
     gaps: list[str]
     caveats: list[str]
     messages: Annotated[list[Message], merge_messages]
     outcome: str
+
+
+class InquiryState(WorkState, total=False):
+    """The state of a system that writes a short answer.
+
+    Attributes:
+        draft: The statements that passed the citation check.
+    """
+
+    phase: Phase
+    draft: Draft
+    assessment: Assessment | None

@@ -1,36 +1,39 @@
 """Check a draft's citations in code, and score it."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import cast
+from itertools import combinations
+from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from agentkit.search.text import keywords, names, sentences
+from agentkit.search.text import keywords
 from agentkit.systems.authoring._documents import stems_in
+from agentkit.systems.authoring._estimate import Estimator
+from agentkit.systems.authoring._quotes import Passage, text_of
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
+from agentkit.systems.authoring._support import FACT_SHARE, Support, specifics_in
 
 # These sections reason from the sources, so more of their words may be the model's own.
 _REASONING = ("analysis", "conclusions", "recommendations")
-_FACT_SHARE = 1 / 2
 _REASONING_SHARE = 1 / 3
 _REPEAT_SHARE = 0.8
-_CLOSED_QUESTION = re.compile(
-    r"\bor\b|^\W*(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b", re.I
-)
+_MOST_LOST_BY_INVENTING = 0.2
 
 
 class Assessment(TypedDict):
     """How good a draft is.
 
     Attributes:
-        score: `coverage` times `support`, from 0 to 100.
+        score: An estimate, from 0 to 100, of whether the summary answers the question from its
+            sources. For a question of several parts it is the mean of theirs.
         coverage: The share of the question's keywords that supported claims cover.
         support: The share of claims that their sources bear out.
         missing: The keywords that are not covered.
         unsupported: The claims that were taken out.
         unmet: What reviewers asked for that no claim mentions.
+        unanswered: The parts of the question that score under the threshold.
+        own_answer: The summary as a model wrote it, before this check and with no added quotation.
     """
 
     score: int
@@ -39,6 +42,8 @@ class Assessment(TypedDict):
     missing: list[str]
     unsupported: list[str]
     unmet: list[str]
+    unanswered: NotRequired[list[str]]
+    own_answer: NotRequired[str]
 
 
 def check_draft(
@@ -47,29 +52,36 @@ def check_draft(
     """The draft without its unsupported and repeated claims, and the score of what was written.
 
     A citation counts only if it names one of `documents`. A quotation must stand in its source. A
-    model's statement must take its names and numbers, and half its words, from what it cites.
-    That catches invention, but not a source's words rearranged to say something else.
+    model's statement must take its names and numbers, and half its words, from what it cites, and
+    any address from `documents`. That catches invention, but not a source's words rearranged to
+    say something else.
     """
     by_id = {document["id"]: document for document in documents}
-    wishes = read_wishes(assignment.feedback)
+    wishes, support = read_wishes(assignment.feedback), Support(assignment, documents)
     checked: dict[str, list[Claim]] = {}
     kept: list[Claim] = []
     unsupported: list[str] = []
     for section, claims in cast("dict[str, list[Claim]]", draft).items():
         for claim in claims:
-            needed = _REASONING_SHARE if section in _REASONING else _FACT_SHARE
-            if not (cited := _supporters(claim, by_id, assignment.question, needed)):
+            needed = _REASONING_SHARE if section in _REASONING else FACT_SHARE
+            if not (cited := support.sources(claim, needed)):
                 unsupported += [] if claim["text"] in unsupported else [claim["text"]]
             elif not (_repeats(claim, kept) or wishes.rules_out(claim["text"])):
                 kept.append(Claim(text=claim["text"], documents=cited, quoted=claim["quoted"]))
                 checked.setdefault(section, []).append(kept[-1])
     share, missing = coverage(assignment.question, kept, documents)
-    support = len(kept) / max(len(kept) + len(unsupported), 1)
+    supported_share = len(kept) / max(len(kept) + len(unsupported), 1)
+    summary = checked.get("summary", [])
+    scores = _scores(assignment, [support.evidence(claim) for claim in summary])
+    score = sum(scores.values()) / len(scores)
+    if not all(claim["quoted"] for claim in summary):
+        score *= 1 - _MOST_LOST_BY_INVENTING * (1 - supported_share)
     said = {stem for claim in kept for stem in _said(claim, by_id)}
+    written = [c for c in draft.get("summary", ()) if not c["quoted"] or c.get("copied")]
     return cast("Draft", checked), Assessment(
-        score=round(100 * share * support),
+        score=round(score),
         coverage=round(share, 2),
-        support=round(support, 2),
+        support=round(supported_share, 2),
         missing=missing,
         unsupported=unsupported,
         unmet=[
@@ -77,61 +89,29 @@ def check_draft(
             for subject in wishes.wanted
             if len(said.intersection(subject)) <= len(subject) / 2
         ],
+        unanswered=[part for part in assignment.parts if scores[part] < assignment.threshold],
+        own_answer=" ".join(claim["text"] for claim in written),
     )
 
 
-def supported(claims: Sequence[Claim], documents: Sequence[Document], question: str) -> list[Claim]:
-    """The claims that their documents bear out, citing only the documents that do."""
-    by_id = {document["id"]: document for document in documents}
-    return [
-        Claim(text=claim["text"], documents=cited, quoted=claim["quoted"])
-        for claim in claims
-        if (cited := _supporters(claim, by_id, question, _FACT_SHARE))
-    ]
+def _scores(assignment: Assignment, evidence: Sequence[Sequence[Passage]]) -> dict[str, float]:
+    """For each part, the best that one passage gives, or two that are about each other."""
+    passages = [passage for each in evidence for passage in each]
+    scores = {}
+    for part in assignment.parts or [assignment.question]:
+        readings: list[Sequence[Passage]] = [[passage] for passage in passages]
+        readings += [pair for pair in combinations(passages, 2) if _are_linked(*pair, part)]
+        scores[part] = 100 * max(map(Estimator(assignment, part).of, readings), default=0)
+    return scores
 
 
-def _supporters(
-    claim: Claim, by_id: Mapping[str, Document], question: str, share: float
-) -> list[str]:
-    """The cited documents that bear a claim out: none, unless together they bear out all of it."""
-    cited = [by_id[key] for key in dict.fromkeys(claim["documents"]) if key in by_id]
-    if claim["quoted"]:
-        quote = "".join(claim["text"].removesuffix("…").split())
-        return [d["id"] for d in cited if quote and quote in "".join(d["text"].split())]
-    # Each sentence on its own too, so that a true one cannot carry a false one.
-    parts = [part for part in sentences(claim["text"]) if len(keywords(part)) > 2]
-    texts = dict.fromkeys([claim["text"], *parts])
-    stems = {document["id"]: stems_in(document) for document in cited}
-    found = [_sources_of(text, stems, question, share) for text in texts]
-    return list(dict.fromkeys(key for keys in found for key in keys)) if all(found) else []
-
-
-def _sources_of(
-    text: str, stems: Mapping[str, frozenset[str]], question: str, share: float
-) -> list[str]:
-    said = keywords(text).keys()
-    held = {key: said & words for key, words in stems.items()}
-    if subjects := said & names(question).keys():
-        # A source that names nobody in the sentence is about someone else.
-        named = subjects | names(text).keys()
-        held = {key: words for key, words in held.items() if words & named}
-    known = set().union(*held.values())
-    own = said - keywords(question).keys() - {"yes"}
-    specifics = _specifics(text)
-    # Only a choice or a yes-or-no question can be answered in its own words.
-    is_echo = not own and not _CLOSED_QUESTION.search(question)
-    if is_echo or (own & specifics) - known or len(own & known) < share * len(own):
-        return []
-    # A source that adds one common word to the better ones is only there for show.
-    needed: list[str] = []
-    found: set[str] = set()
-    for key in sorted(held, key=lambda key: -len(held[key])):
-        adds = held[key] - found
-        is_short = not found or len(own & found) < share * len(own)
-        if adds and (is_short or len(adds) > 1 or adds & specifics):
-            needed.append(key)
-            found |= adds
-    return needed
+def _are_linked(one: Passage, other: Passage, question: str) -> bool:
+    return (
+        one[0].document["title"] == other[0].document["title"] != ""
+        or one[0].is_named_in(text_of(other))
+        or other[0].is_named_in(text_of(one))
+        or (one[0].is_named_in(question) and other[0].is_named_in(question))
+    )
 
 
 def coverage(
@@ -162,13 +142,8 @@ def _repeats(claim: Claim, earlier: Sequence[Claim]) -> bool:
     if claim["quoted"]:
         return any(claim["text"] in before["text"] for before in earlier)
     said = keywords(claim["text"]).keys()
-    specifics = _specifics(claim["text"])
+    specifics = specifics_in(claim["text"])
     return any(
         len(said & other) > _REPEAT_SHARE * len(said) and specifics <= other
         for other in (set(keywords(before["text"])) for before in earlier)
     )
-
-
-def _specifics(text: str) -> set[str]:
-    """The names and numbers."""
-    return {*names(text), *(stem for stem in keywords(text) if any(map(str.isdigit, stem)))}

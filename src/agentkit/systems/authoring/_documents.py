@@ -5,7 +5,8 @@ from datetime import datetime
 from hashlib import sha256
 
 from agentkit.search import Source
-from agentkit.search.text import keywords, sentences
+from agentkit.search.text import keywords
+from agentkit.systems.authoring._blocks import pieces_of
 from agentkit.systems.authoring._shapes import Document
 
 _DOCUMENT_CHARS = 3000
@@ -63,14 +64,18 @@ def stems_in(document: Document) -> frozenset[str]:
 
 
 def excerpt(text: str, stems: set[str], chars: int) -> str:
-    """At most `chars` of a text: its opening, and the sentences that hold most of the stems."""
+    """At most `chars` of a text: its opening, and the pieces that hold most of the stems."""
     if len(text) <= chars:
         return text
-    parts = [part[: chars // 2] for part in sentences(text[:_SCANNED_CHARS])]
-    held = [len(stems.intersection(keywords(part))) for part in parts]
-    kept = []
-    for at in sorted(range(len(parts)), key=lambda at: (at > 0, -held[at])):
-        if len(parts[at]) + 2 <= chars:
-            kept.append(at)
-            chars -= len(parts[at]) + 2
-    return "".join((" " if at - 1 in kept else "\n\n") + parts[at] for at in sorted(kept)).strip()
+    pieces = pieces_of(text[:_SCANNED_CHARS])
+    held = [len(stems.intersection(keywords(piece.text))) for piece in pieces]
+    kept, room = set(), chars
+    for at in sorted(range(len(pieces)), key=lambda at: (at > 0, -held[at])):
+        if len(pieces[at].text) + 2 <= room:
+            kept.add(at)
+            room -= len(pieces[at].text) + 2
+    parts = []
+    for at in sorted(kept):
+        follows = at - 1 in kept and pieces[at - 1].paragraph == pieces[at].paragraph
+        parts += [pieces[at].joiner if follows else "\n\n", pieces[at].text]
+    return "".join(parts).strip() or text[:chars]

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentkit.search.text import keywords, one_line
-from agentkit.systems.authoring._checks import supported
-from agentkit.systems.authoring._quotes import quotes_in
+from agentkit.systems.authoring._quotes import as_claim, quotes_in
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._selection import select
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
+from agentkit.systems.authoring._support import Support
 
 _OWN_CITATION = re.compile(r"(?:\s|(?<=[.\]]))(?:\[[\d, ]+\]|\((?:see )?sources? [\d, ]+\))", re.I)
 _SOURCE_BY_NUMBER = re.compile(r"\bsource (\d{1,3})\b(?: \([^()]*\))?", re.I)
 
 
-def as_claims(statements: Sequence[Any], shown: Sequence[Document], question: str) -> list[Claim]:
-    """A model's statements as claims. A fact under the wrong number is cited to its source."""
-    claims = []
+def as_claims(
+    statements: Sequence[Any], shown: Sequence[Document], assignment: Assignment
+) -> list[Claim]:
+    """A model's statements as claims, each cited to the sources that bear it out best."""
+    support, claims = Support(assignment, shown), []
     for statement in statements:
         text = _without_numbers(one_line(statement.text), shown)
         if text and not text.endswith(":"):  # A heading states nothing.
@@ -26,9 +28,8 @@ def as_claims(statements: Sequence[Any], shown: Sequence[Document], question: st
             versions = [
                 Claim(text=_as_sentence(text), documents=ids, quoted=False) for ids in options
             ]
-            claims.append(
-                _copied(text, shown) or (supported(versions, shown, question) or versions)[0]
-            )
+            best = max(support.kept(versions), key=support.closeness, default=versions[0])
+            claims.append(_copied(text, shown) or best)
     return claims
 
 
@@ -50,24 +51,27 @@ def _copied(text: str, shown: Sequence[Document]) -> Claim | None:
     if len(keywords(text)) < 3:
         return None
     for quote in (quote for document in shown for quote in quotes_in(document)):
-        if piece in f" {quote.text.casefold()}":
-            return Claim(text=quote.text, documents=[quote.document["id"]], quoted=True)
+        if piece in f" {quote.piece.prose.casefold()}":
+            return {**as_claim([quote]), "copied": True}
     return None
 
 
 def backed_by_quotes(draft: Draft, assignment: Assignment, documents: Sequence[Document]) -> Draft:
     """Drop findings that are beside the point, and quote what the model got wrong or missed."""
-    question = assignment.question
+    support = Support(assignment, documents)
     answer, further = select(assignment, documents)
-    summary = draft["summary"]
-    if not _cited(supported(summary, documents, question)) & _cited(answer):
-        summary = [*summary, *answer]
-    relevant = _cited([*supported(summary, documents, question), *answer, *further])
+    drawn_on = _cited(support.kept(draft["summary"]))
+    left_out = [quote for quote in answer if drawn_on.isdisjoint(quote["documents"])]
+    # Each part needs its own passage. The passages of one answer only lead to each other.
+    summary = [*draft["summary"], *(left_out if assignment.parts or left_out == answer else ())]
+    relevant = drawn_on | _cited([*answer, *further])
     findings = [claim for claim in draft["findings"] if relevant.intersection(claim["documents"])]
 
-    written = supported([*summary, *findings], documents, question)
+    written = support.kept([*summary, *findings])
     wished = {stem for subject in read_wishes(assignment.feedback).wanted for stem in subject}
-    needed = wished.union(topic(question)).difference(*(keywords(c["text"]) for c in written))
+    needed = wished.union(topic(assignment.question)).difference(
+        *(keywords(c["text"]) for c in written)
+    )
     quotes = []
     for quote in (*answer, *further):
         brings = needed.intersection(keywords(quote["text"]))

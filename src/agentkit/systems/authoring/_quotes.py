@@ -1,15 +1,14 @@
-"""The pieces of a document that can be quoted on their own."""
+"""The pieces of a document that can be quoted, and the words that each holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from agentkit.search.text import keywords, sentences, subject_of, tokens
-from agentkit.systems.authoring._shapes import Document
+from agentkit.search.text import keywords, subject_of, tokens
+from agentkit.systems.authoring._blocks import Piece, pieces_of
+from agentkit.systems.authoring._shapes import Claim, Document
 
-QUOTE_CHARS = 450
-_FENCED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.M | re.S)
 _LEANS_ON_PREVIOUS = re.compile(
     r"(?:It|Its|This|That|These|Those|They|Their|So|Then|But|Otherwise|However|Instead|There|"
     r"If not|If so|Without (?:it|one))\b"
@@ -18,25 +17,34 @@ _LEANS_ON_PREVIOUS = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Quote:
-    """A sentence or a table row.
+    """A piece of a document.
 
     Attributes:
-        stems: Those of its own keywords.
+        position: Its place among the document's pieces.
+        stems: Those of its own keywords, code aside.
         title: Those of its document's title.
-        context: Those of itself, the title, and the sentences on either side.
+        context: Those of itself, the title, and the pieces on either side in its paragraph.
     """
 
     document: Document
-    paragraph: int
     position: int
-    text: str
+    piece: Piece
     stems: frozenset[str]
     title: frozenset[str]
     context: frozenset[str]
 
+    @property
+    def text(self) -> str:
+        return self.piece.text
+
     @cached_property
     def subject(self) -> str:
         return f" {subject_of(self.document['title'])} "
+
+    @cached_property
+    def heading(self) -> frozenset[str]:
+        """The stems of the innermost heading in its document's title."""
+        return frozenset(keywords(self.document["title"].rpartition(": ")[2]))
 
     def is_named_in(self, text: str) -> bool:
         """Whether its document's title stands in the text as a name."""
@@ -54,34 +62,25 @@ class Quote:
         return _LEANS_ON_PREVIOUS.match(self.text) is not None
 
 
+Passage = Sequence[Quote]
+"""Pieces that follow each other in one document."""
+
+
 def quotes_in(document: Document) -> list[Quote]:
-    """Code, and the sentences that only lead into code or a list, are not quoted."""
     title = frozenset(keywords(document["title"]))
-    found: list[Quote] = []
-    for number, paragraph in enumerate(re.split(r"\n\s*\n", _FENCED.sub("", document["text"]))):
-        texts = list(_pieces(paragraph))
-        stems = [frozenset(keywords(text)) for text in texts]
-        for at, text in enumerate(texts):
-            if not text.endswith((":", "?")) and not _is_heading(text):
-                context = title.union(*stems[max(at - 1, 0) : at + 2])
-                found.append(Quote(document, number, at, text, stems[at], title, context))
-    return found
+    pieces = pieces_of(document["text"])
+    stems = [frozenset(keywords(piece.prose)) for piece in pieces]
+    quotes = []
+    for at, piece in enumerate(pieces):
+        near = range(max(at - 1, 0), min(at + 2, len(pieces)))
+        context = title.union(*(stems[n] for n in near if pieces[n].paragraph == piece.paragraph))
+        quotes.append(Quote(document, at, piece, stems[at], title, context))
+    return quotes
 
 
-def _pieces(paragraph: str) -> Iterator[str]:
-    if " | " in paragraph and len(paragraph) <= QUOTE_CHARS:
-        yield " ".join(paragraph.split())
-        return
-    pieces: list[str] = []
-    for sentence in sentences(" ".join(paragraph.split())):
-        # A name such as "Yahoo!" does not end its sentence.
-        if pieces and pieces[-1].endswith(("!", "?")) and sentence[0].islower():
-            pieces[-1] += f" {sentence}"
-        else:
-            pieces.append(sentence)
-    for piece in pieces:
-        yield piece if len(piece) <= 2 * QUOTE_CHARS else f"{piece[: 2 * QUOTE_CHARS]}…"
+def text_of(passage: Passage) -> str:
+    return passage[0].text + "".join(quote.piece.joiner + quote.text for quote in passage[1:])
 
 
-def _is_heading(text: str) -> bool:
-    return len(tokens(text)) < 4 and text[-1].isalnum()
+def as_claim(passage: Passage) -> Claim:
+    return Claim(text=text_of(passage), documents=[passage[0].document["id"]], quoted=True)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from agentkit import Source
 from agentkit.search.text import keywords, names, subject_of
 from agentkit.systems.authoring._checks import coverage
+from agentkit.systems.authoring._queries import new_queries, subtasks_of
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._selection import select
 from agentkit.systems.authoring._shapes import (
@@ -17,7 +19,6 @@ from agentkit.systems.authoring._shapes import (
     Draft,
     claims_in,
 )
-from agentkit.systems.authoring._subtasks import from_other_angles, subtasks_of
 
 _CONCISE_WORDS = 200
 
@@ -25,11 +26,11 @@ _CONCISE_WORDS = 200
 class QuotingAuthor:
     """Quotes the sources word for word, and writes no analysis, conclusion or advice.
 
-    It goes by shared words, so it cannot tell that "salary" answers a question about pay.
+    Without a reranker it goes by shared words, and cannot tell that "salary" is about pay.
     """
 
     def plan(self, assignment: Assignment, documents: Sequence[Document], limit: int) -> list[str]:
-        """The question, what reviewers want, and the words that are still uncovered."""
+        """The question and its parts, what reviewers want, and the words still uncovered."""
         asked = topic(assignment.question)
         answering = {claim["documents"][0] for claim in select(assignment, documents)[0]}
         titles = " ".join(subject_of(d["title"]) for d in documents if d["id"] in answering)
@@ -38,7 +39,8 @@ class QuotingAuthor:
         wanted = [list(s.values()) for s in reversed(read_wishes(assignment.feedback).wanted)]
         subjects = filter(None, [*wanted, list(assignment.missing)])
         searches = [words for subject in subjects for words in ([*subject, *anchor], subject)]
-        queries = [assignment.question, *(" ".join(dict.fromkeys(words)) for words in searches)]
+        queries = [assignment.question, *assignment.parts]
+        queries += [" ".join(dict.fromkeys(words)) for words in searches]
         return new_queries(queries, assignment.tried)[:limit]
 
     def analyze(self, assignment: Assignment, documents: Sequence[Document]) -> Analysis:
@@ -62,13 +64,17 @@ class QuotingAuthor:
 
     def split(self, assignment: Assignment, least: int, most: int) -> list[str]:
         """The question's parts, or else the question and a subtask for each thing that it names."""
-        return new_queries([*subtasks_of(assignment.question, least)], ())[:most]
+        return new_queries([*subtasks_of(assignment, least)], ())[:most]
 
     def follow_up(self, assignment: Assignment, documents: Sequence[Document]) -> str:
-        """A new query for the words that the quotations leave uncovered, or nothing."""
+        """A new query for a part of the question, or for words that are uncovered, or nothing."""
         missing = self.analyze(assignment, documents)["gaps"]
-        queries = self.plan(replace(assignment, missing=missing), documents, 1) if missing else []
-        return next(iter(queries), "")
+        queries = self.plan(replace(assignment, missing=missing), documents, 1)
+        return queries[0] if queries and (missing or assignment.parts) else ""
+
+    def recall(self, assignment: Assignment) -> list[Source]:
+        """Nothing: it knows only what it is shown."""
+        return []
 
     def answer(
         self, assignment: Assignment, documents: Sequence[Document], evidence: int = 2
@@ -101,20 +107,3 @@ class QuotingAuthor:
 def titles_cited(claims: Sequence[Claim], documents: Sequence[Document]) -> list[str]:
     cited = {key for claim in claims for key in claim["documents"]}
     return list(dict.fromkeys(d["title"] for d in documents if d["id"] in cited and d["title"]))
-
-
-def with_more_queries(queries: Sequence[str], assignment: Assignment, count: int) -> list[str]:
-    """The queries, made up to `count` with new ones from the question and the latest feedback."""
-    wanted = read_wishes(assignment.feedback).wanted
-    subject = " ".join([assignment.question, *(wanted[-1].values() if wanted else ())])
-    spare = [*subtasks_of(subject, count), *from_other_angles(subject)]
-    return new_queries([*queries, *spare], assignment.tried)[:count]
-
-
-def new_queries(queries: Sequence[str], tried: Sequence[str]) -> list[str]:
-    """The queries that differ in their keywords from each other and from those already used."""
-    known = {frozenset(keywords(query)) for query in tried}
-    fresh: dict[frozenset[str], str] = {}
-    for query in filter(str.strip, queries):
-        fresh.setdefault(frozenset(keywords(query)), query)
-    return [query for stems, query in fresh.items() if stems not in known]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from agentkit.search.text import keywords
+from agentkit.search.text import keywords, names
 
 # Words that shape a question or an instruction, but that its answer need not hold.
 _ASKING = keywords(
-    "describe difference exactly explain get give happen kind know known called like long make "
-    "many mean much need overview please really same summarise summarize take tell work"
+    "called compare describe difference exactly explain get give happen introduction kind know "
+    "known like long make many mean much need overview please really same summarise summarize "
+    "take tell versus vs work"
 )
 _INSTRUCTING = keywords(
     "add again answer anything better bit cite cover detail discuss draft elaborate everything "
@@ -34,6 +35,20 @@ _SHORTER = re.compile(
     r"\b(?:short(?:er|en)?(?=\W*(?:$|it\b|the\b|please))|brief(?:er)?|concise|too long)\b", re.I
 )
 _LONGER = re.compile(r"\b(?:too (?:short|brief|thin)|longer|more|expand|elaborate)\b", re.I)
+_CLOSED = re.compile(
+    r"\bor\b|^\W*(?:is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b", re.I
+)
+_OWNER = re.compile(r"[A-Z]\w+(?=['\u2019]s\b)")
+
+
+def is_closed(question: str) -> bool:
+    """Whether it offers a choice, or asks for yes or no."""
+    return _CLOSED.search(question) is not None
+
+
+def named_in(question: str) -> set[str]:
+    """The stems of the names that it asks about."""
+    return {*names(question), *keywords(" ".join(_OWNER.findall(question)))}
 
 
 def topic(question: str) -> dict[str, str]:

@@ -1,12 +1,14 @@
 """The authoring interface, and the JSON values that pass through it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol, cast
+from dataclasses import dataclass, field, replace
+from typing import Literal, NotRequired, Protocol, cast
 
 from typing_extensions import TypedDict
 
-from agentkit.models import Usage
+from agentkit import Reranker, Source, Usage
+from agentkit.systems.authoring._parts import is_broad, on_subject, parts_of
+from agentkit.systems.authoring._wording import Wording
 
 
 class Document(TypedDict):
@@ -35,11 +37,18 @@ class Document(TypedDict):
 
 
 class Claim(TypedDict):
-    """A statement, the ids of the documents that it rests on, and whether it is their wording."""
+    """A statement, and what it rests on.
+
+    Attributes:
+        documents: The ids of the documents that it cites.
+        quoted: Whether it is their wording.
+        copied: Whether a model chose this quotation as its own statement.
+    """
 
     text: str
     documents: list[str]
     quoted: bool
+    copied: NotRequired[bool]
 
 
 class Analysis(TypedDict):
@@ -96,6 +105,11 @@ class Assignment:
         unsupported: The last draft's statements that their sources did not bear out.
         notes: Lines from other agents for a model to consider, such as a plan or a critique.
         on_usage: Gets the usage of each model call as it ends.
+        subtasks: The parts of the question, if an author has split it.
+        threshold: The score from which the question, or a part of it, counts as answered.
+        rerank: Judges passages by their meaning.
+        rarity: How rare a word is in the sources, from 0 to 1, as `Corpus.rarity` tells.
+        wording: The report's own headings and sentences.
     """
 
     question: str
@@ -106,10 +120,33 @@ class Assignment:
     unsupported: Sequence[str] = ()
     notes: Sequence[str] = ()
     on_usage: Callable[[Usage], object] = lambda usage: None
+    subtasks: Sequence[str] = ()
+    threshold: float = 60
+    rerank: Reranker | None = None
+    rarity: Callable[[str], float] = lambda word: 0.5
+    wording: Wording = field(default_factory=Wording, compare=False)
+
+    @property
+    def parts(self) -> Sequence[str]:
+        """What an answer must each cover, such as a comparison's sides. Empty for one thing."""
+        return self.subtasks or parts_of(self.question)
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether the question asks for an overview, and its words do not tell of what parts."""
+        return is_broad(self.question) and not self.parts
+
+    def narrowed_to(self, subtask: str) -> "Assignment":
+        """The assignment for one step towards this question, which keeps its subject."""
+        notes = [f"It is a step towards: {self.question}"]
+        return replace(self, question=on_subject(subtask, self.question), subtasks=(), notes=notes)
 
 
 class Author(Protocol):
-    """The steps of research that need judgement. `check_draft` checks what any author writes."""
+    """The steps of research that need judgement. `check_draft` checks what any author writes.
+
+    A system does by quoting any step that its author lacks, or that raises `ModelOutputError`.
+    """
 
     def plan(self, assignment: Assignment, documents: Sequence[Document], limit: int) -> list[str]:
         """At most `limit` new queries, given the documents found so far."""
@@ -121,3 +158,20 @@ class Author(Protocol):
         self, assignment: Assignment, documents: Sequence[Document], analysis: Analysis
     ) -> Draft:
         """Turn an analysis that has evidence into a draft."""
+
+    def split(self, assignment: Assignment, least: int, most: int) -> list[str]:
+        """From `least` to `most` subtasks that can be researched apart."""
+
+    def follow_up(self, assignment: Assignment, documents: Sequence[Document]) -> str:
+        """A new query for what the documents leave open, or nothing if they are enough."""
+
+    def answer(
+        self, assignment: Assignment, documents: Sequence[Document], evidence: int = 2
+    ) -> Draft:
+        """A short answer, with up to `evidence` facts behind it."""
+
+    def critique(self, assignment: Assignment, plan: Sequence[str], draft: Draft) -> Critique:
+        """Score a draft against `RUBRIC`."""
+
+    def recall(self, assignment: Assignment) -> list[Source]:
+        """What the author knows of itself, for a system that has no search."""

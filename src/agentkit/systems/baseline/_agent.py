@@ -26,14 +26,14 @@ class Agent:
     tools: Toolkit
 
     def search(self, state: BaselineState) -> Command[Literal["think", "answer"]]:
-        step, query = Step(state, "agent"), state["next_query"]
+        step, query = Step(self.tools, state, "agent"), state["next_query"]
         try:
             found = self.tools.find(query, RESULTS, step.survive)
         except (GraphBubbleUp, BudgetExceededError):
             raise
         except Exception as error:
             found = []
-            step.gaps.append(f"The search for “{query}” failed: {safe_message(error)}")
+            step.gaps.append(self.tools.say("query_failed", query=query, error=safe_message(error)))
         step.say(f"Found {counted(len(found), 'passage')} for: {query}")
         queries = [*state["queries"], query]
         documents = merge_documents(state["documents"], found)
@@ -41,25 +41,26 @@ class Agent:
         return step.go(then, queries=queries, documents=documents)
 
     def think(self, state: BaselineState) -> Command[Literal["search", "answer"]]:
-        step = Step(state, "agent")
-        query = self.tools.do(
-            lambda author: author.follow_up(step.assignment, state["documents"]), step.survive
-        )
+        step = Step(self.tools, state, "agent")
+        query = step.do(lambda author: author.follow_up(step.assignment, state["documents"]))
         return step.go("search" if query else "answer", next_query=query)
 
     def answer(self, state: BaselineState) -> Command[Literal["answer", "finish"]]:
         """Like the lab's writer, it gets one second try: when the check removed a statement."""
-        step, first = Step(state, "agent"), state["assessment"]
+        step, first = Step(self.tools, state, "agent"), state["assessment"]
         assignment = replace(step.assignment, unsupported=first["unsupported"] if first else ())
-        draft = self.tools.do(
-            lambda author: author.answer(assignment, state["documents"]), step.survive
-        )
+        draft = step.do(lambda author: author.answer(assignment, state["documents"]))
         written = step.checked(draft, state["documents"])
         found = written["assessment"]
         assert found is not None
         if first and found["score"] < first["score"]:
             return step.go("finish")
         return step.go("answer" if found["unsupported"] and not first else "finish", **written)
+
+    def partial(self, state: BaselineState) -> dict[str, Any]:
+        return ends.cut_short(
+            self.tools, state, ["retry_undone" if state["draft"] else "answer_undone"]
+        )
 
 
 def begin(state: BaselineState) -> dict[str, Any]:
@@ -71,7 +72,3 @@ def finish(state: BaselineState) -> dict[str, Any]:
     if not state["draft"]:
         return ends.without_a_draft(state)
     return ends.ended(state, "complete", "The answer was written.")
-
-
-def partial(state: BaselineState) -> dict[str, Any]:
-    return ends.cut_short(state, ["a second try at the answer" if state["draft"] else "the answer"])

@@ -1,18 +1,19 @@
 """The baseline's wiring."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from agentkit import Budget
+from agentkit import Budget, Reranker
 from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.state import InquiryInput
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
+from agentkit.systems.authoring import Author
 from agentkit.systems.baseline import _agent
 from agentkit.systems.baseline._agent import BaselineState
 
@@ -21,6 +22,9 @@ def build_baseline_system(
     *,
     model: BaseChatModel | str | None = None,
     search: Searches = None,
+    author: Author | None = None,
+    rerank: Reranker | None = None,
+    wording: Mapping[str, str] | None = None,
     checkpointer: Checkpointer = None,
     budget: Budget | None = None,
     context_chars: int = 4000,
@@ -32,14 +36,23 @@ def build_baseline_system(
     answer, and its citation check. Nobody reviews it.
     """
     budget = checked_budget(budget)
-    agent = _agent.Agent(Toolkit(model, search, context_chars, clock))
+    tools = Toolkit(
+        model=model,
+        author=author,
+        search=search,
+        rerank=rerank,
+        wording=wording,
+        context_chars=context_chars,
+        clock=clock,
+    )
+    agent = _agent.Agent(tools)
 
     graph = StateGraph(BaselineState, input_schema=InquiryInput)
     graph.add_node("begin", new_question(_agent.begin))
     for work in (agent.search, agent.think, agent.answer):
         guarded = budget.guard(work, on_exhausted="partial")
         graph.add_node(work.__name__, guarded, retry_policy=RETRY)
-    graph.add_node("partial", _agent.partial)
+    graph.add_node("partial", agent.partial)
     graph.add_node("finish", _agent.finish)
 
     graph.add_edge(START, "begin")

@@ -8,19 +8,18 @@ from langgraph.types import Command
 
 from agentkit import Branch, BudgetExceededError
 from agentkit.search.text import clip
+from agentkit.systems._inquiry import ends
 from agentkit.systems._inquiry.step import Caveats, Step
 from agentkit.systems._inquiry.toolkit import RESULTS, Toolkit
 from agentkit.systems.authoring import (
-    Assignment,
     Claim,
     Document,
     Draft,
     check_draft,
+    claims_in,
     counted,
     merge_documents,
 )
-from agentkit.systems.authoring._shapes import claims_in
-from agentkit.systems.authoring._subtasks import on_subject
 from agentkit.systems.lab.state import LabBrief, LabState
 
 _FEWEST_SUBTASKS, _MOST_SUBTASKS = 2, 3
@@ -35,10 +34,9 @@ class Agents:
     tools: Toolkit
 
     def plan(self, state: LabState) -> dict[str, Any]:
-        step = Step(state, "planner")
-        plan = self.tools.do(
-            lambda author: author.split(step.assignment, _FEWEST_SUBTASKS, _MOST_SUBTASKS),
-            step.survive,
+        step = Step(self.tools, state, "planner")
+        plan = step.do(
+            lambda author: author.split(step.assignment, _FEWEST_SUBTASKS, _MOST_SUBTASKS)
         )
         for subtask in plan:
             step.say(f"Subtask: {subtask}")
@@ -46,10 +44,9 @@ class Agents:
 
     def search(self, brief: LabBrief) -> dict[str, Any]:
         """One subtask's findings. A searcher knows its brief and nothing else."""
-        caveats, question = Caveats(), str(brief.context)
-        subtask = on_subject(brief.objective, question)
-        assignment = Assignment(question=subtask, notes=[f"It is a step towards: {question}"])
-        documents = self.tools.find(subtask, RESULTS, caveats.survive)
+        caveats = Caveats()
+        assignment = self.tools.assignment(str(brief.context)).narrowed_to(brief.objective)
+        documents = self.tools.find(assignment.question, RESULTS, caveats.survive)
         try:
             draft = self.tools.do(lambda a: a.answer(assignment, documents, 1), caveats.survive)
         except BudgetExceededError:
@@ -57,12 +54,41 @@ class Agents:
         findings = claims_in(check_draft(assignment, draft, documents)[0])
         return {"findings": findings, "documents": documents, "caveats": caveats}
 
+    def gather(self, state: LabState) -> dict[str, Any]:
+        """The join: hand each searcher's findings, or its gap, to the writer."""
+        step, handoffs = Step(self.tools, state, "searchers"), []
+        for number, branch in enumerate(state["branches"], 1):
+            sender, result = f"searcher {number}", branch["result"] or {}
+            findings = result.get("findings", [])
+            step.caveats += result.get("caveats", ())
+            if branch["status"] == "gap":
+                step.gaps.append(
+                    self.tools.say(
+                        "subtask_failed", subtask=branch["objective"], error=branch["error"]
+                    )
+                )
+            step.say(branch["error"] or f"{counted(len(findings), 'finding')}.", sender=sender)
+            brief = LabBrief(
+                sender=sender,
+                receiver="writer",
+                objective=branch["objective"],
+                context={"findings": _briefly(findings), "gap": branch["error"]},
+            )
+            handoffs.append(brief.record())
+        done = [branch for branch in state["branches"] if branch["status"] == "done"]
+        queries = [branch["objective"] for branch in done]
+        return step.done(documents=_documents_of(done), queries=queries, handoffs=handoffs)
+
     def write(self, state: LabState) -> Command[Literal["critic", "review", "finish"]]:
-        step = Step(state, "writer")
+        step = Step(self.tools, state, "writer")
         done = [each for each in _planned(state) if each["status"] == "done"]
         documents = _documents_of(done)
         researched = {branch["objective"] for branch in state["branches"]}
-        missing = [f"Not researched: {each}" for each in state["plan"] if each not in researched]
+        missing = [
+            self.tools.say("not_researched", subtask=each)
+            for each in state["plan"]
+            if each not in researched
+        ]
         written = step.checked(self._draft(step, state, done), documents, missing=missing)
         if not written["draft"]:
             step.say("Keeping the earlier draft." if state["draft"] else "Found no evidence.")
@@ -81,13 +107,11 @@ class Agents:
 
     def criticise(self, state: LabState) -> Command[Literal["writer", "review"]]:
         """Runs once, on the first draft, so it can ask for one revision at most."""
-        step, brief = Step(state, "critic"), LabBrief.received(state)
+        step, brief = Step(self.tools, state, "critic"), LabBrief.received(state)
         assert brief is not None
         given: Any = brief.context
-        assignment, draft = Assignment(question=given["question"]), Draft(findings=given["draft"])
-        critique = self.tools.do(
-            lambda author: author.critique(assignment, given["plan"], draft), step.survive
-        )
+        assignment, draft = self.tools.assignment(given["question"]), Draft(findings=given["draft"])
+        critique = step.do(lambda author: author.critique(assignment, given["plan"], draft))
         is_weak = min(critique["scores"].values()) < _PASS_MARK and bool(critique["feedback"])
         scores = ", ".join(f"{point} {score}/5" for point, score in critique["scores"].items())
         step.say(f"{scores}. {critique['feedback'] if is_weak else 'Passed.'}")
@@ -101,6 +125,15 @@ class Agents:
         return step.go(
             verdict.receiver, critique=critique, phase=phase, handoffs=[verdict.record()]
         )
+
+    def partial(self, state: LabState) -> dict[str, Any]:
+        steps = {
+            "searches_undone": state["plan"],
+            "answer_undone": state["draft"],
+            "check_undone": state["critique"],
+            "revision_undone": not state["critique"],
+        }
+        return ends.cut_short(self.tools, state, [task for task, done in steps.items() if not done])
 
     def _draft(self, step: Step, state: LabState, done: Sequence[Branch]) -> Draft:
         findings = {each["objective"]: each["result"]["findings"] for each in done}
@@ -118,7 +151,7 @@ class Agents:
             # Only a revision may need the sources that the searchers passed over.
             cited = _cited([claim for claims in findings.values() for claim in claims])
             documents = [each for each in documents if each["id"] in cited] or documents
-        draft = self.tools.do(lambda author: author.answer(assignment, documents), step.survive)
+        draft = step.do(lambda author: author.answer(assignment, documents))
         if all(claim["quoted"] for claim in claims_in(draft)):
             for lead, *_ in filter(None, findings.values()):
                 if not _cited([lead]) & _cited(claims_in(draft)):
@@ -140,28 +173,6 @@ def assign(state: LabState) -> list[LabBrief]:
         )
         for subtask in state["plan"]
     ]
-
-
-def gather(state: LabState) -> dict[str, Any]:
-    """The join: hand each searcher's findings, or its gap, to the writer."""
-    step, handoffs = Step(state, "searchers"), []
-    for number, branch in enumerate(state["branches"], 1):
-        sender, result = f"searcher {number}", branch["result"] or {}
-        findings = result.get("findings", [])
-        step.caveats += result.get("caveats", ())
-        if branch["status"] == "gap":
-            step.gaps.append(f"No findings on “{branch['objective']}”: {branch['error']}")
-        step.say(branch["error"] or f"{counted(len(findings), 'finding')}.", sender=sender)
-        brief = LabBrief(
-            sender=sender,
-            receiver="writer",
-            objective=branch["objective"],
-            context={"findings": _briefly(findings), "gap": branch["error"]},
-        )
-        handoffs.append(brief.record())
-    done = [branch for branch in state["branches"] if branch["status"] == "done"]
-    queries = [branch["objective"] for branch in done]
-    return step.done(documents=_documents_of(done), queries=queries, handoffs=handoffs)
 
 
 def _planned(state: LabState) -> list[Branch]:

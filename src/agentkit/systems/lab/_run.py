@@ -38,13 +38,3 @@ def finish(state: LabState) -> dict[str, Any]:
         return ends.ended(state, "rejected", f"The brief was {ends.verdict_of(decision)}.")
     how = "finished without review" if decision["by"] == ["policy"] else ends.verdict_of(decision)
     return ends.ended(state, "complete", f"The brief was {how}.")
-
-
-def partial(state: LabState) -> dict[str, Any]:
-    steps = {
-        "the plan and the searches": state["plan"],
-        "the writer's brief": state["draft"],
-        "the critic's check": state["critique"],
-        "the revision that was asked for": not state["critique"],
-    }
-    return ends.cut_short(state, [task for task, is_done in steps.items() if not is_done])

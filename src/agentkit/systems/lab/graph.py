@@ -1,18 +1,19 @@
 """The lab's wiring."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from agentkit import Budget, make_approval, make_fan_out
+from agentkit import Budget, Reranker, make_approval, make_fan_out
 from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.state import InquiryInput
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
+from agentkit.systems.authoring import Author
 from agentkit.systems.lab import _agents, _run
 from agentkit.systems.lab.state import LabBrief, LabState
 
@@ -21,6 +22,9 @@ def build_lab_system(
     *,
     model: BaseChatModel | str | None = None,
     search: Searches = None,
+    author: Author | None = None,
+    rerank: Reranker | None = None,
+    wording: Mapping[str, str] | None = None,
     checkpointer: Checkpointer = None,
     budget: Budget | None = None,
     require_human_approval: bool = True,
@@ -38,6 +42,9 @@ def build_lab_system(
             none, rules split the question and the brief quotes its sources.
         search: A `Corpus`, a `WebSearch`, a LangChain retriever, or a list of them. With none,
             the model's own knowledge is used and the brief is marked unverified.
+        author: Your own `Author`, in place of `model`.
+        rerank: Picks and scores passages by their meaning, such as `load_reranker()`.
+        wording: The report's own headings and sentences, by their names in `WORDING`.
         checkpointer: Needed to answer the review.
         budget: Limits for each question. At one, the run ends with a partial brief.
         require_human_approval: Whether to pause for review.
@@ -50,7 +57,16 @@ def build_lab_system(
         ConfigurationError: There is neither a model nor a search, or a setting is wrong.
     """
     budget = checked_budget(budget)
-    agents = _agents.Agents(Toolkit(model, search, context_chars, clock))
+    tools = Toolkit(
+        model=model,
+        author=author,
+        search=search,
+        rerank=rerank,
+        wording=wording,
+        context_chars=context_chars,
+        clock=clock,
+    )
+    agents = _agents.Agents(tools)
     planner = budget.guard(agents.plan, then="searchers", on_exhausted="partial")
     searchers = make_fan_out(
         _agents.assign,
@@ -76,12 +92,12 @@ def build_lab_system(
     graph.add_node("begin", new_question(_run.begin))
     graph.add_node("planner", planner, retry_policy=RETRY)
     graph.add_node("searchers", searchers)
-    graph.add_node("gather", _agents.gather)
+    graph.add_node("gather", agents.gather)
     graph.add_node("writer", writer, retry_policy=RETRY)
     graph.add_node("critic", critic, retry_policy=RETRY)
     graph.add_node("review", review)
     graph.add_node("revise", _run.revise)
-    graph.add_node("partial", _run.partial)
+    graph.add_node("partial", agents.partial)
     graph.add_node("finish", _run.finish)
 
     graph.add_edge(START, "begin")

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from langgraph.types import Command
 from pydantic import BaseModel, ConfigDict, Field
 
-from agentkit.search.text import one_line
-from agentkit.systems._inquiry.messages import message
-from agentkit.systems.research._work import is_revising
+from agentkit import Budget
+from agentkit.systems._inquiry.ends import with_feedback
+from agentkit.systems.research._rules import is_revising
 from agentkit.systems.research.state import ResearchState
 
 
@@ -22,8 +22,13 @@ class Publication(BaseModel):
 def submit(state: ResearchState) -> Command[Literal["review", "finalize"]]:
     """Any report goes to review, however weak and whatever stopped the work."""
     if state["report"]:
-        return Command(goto="review", update={"phase": "review"})
+        return Command(goto="review", update={"phase": "review", "usage": usage_of(state)})
     return Command(goto="finalize")
+
+
+def usage_of(state: ResearchState) -> dict[str, Any]:
+    # Threads of 0.1.0 have no spending.
+    return Budget.spent(state).usage.model_dump() if state.get("spending") else state["usage"]
 
 
 def is_required(state: ResearchState) -> bool:
@@ -48,13 +53,8 @@ def shortfall(state: ResearchState) -> str:
     return f", under the threshold of {threshold:g}" if state["quality_score"] < threshold else ""
 
 
-def take_feedback(state: ResearchState) -> ResearchState:
-    comment = one_line(state["approvals"][-1]["comment"])
-    return ResearchState(
-        phase="research",
-        feedback=[*state["feedback"], comment],
-        messages=[message(len(state["messages"]), "reviewer", f"Revise: {comment}")],
-    )
+def take_feedback(state: ResearchState) -> dict[str, Any]:
+    return with_feedback(state, "research")
 
 
 def take_decision(state: ResearchState) -> ResearchState:

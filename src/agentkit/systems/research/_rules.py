@@ -13,6 +13,12 @@ JOBS = {
 }
 
 
+def is_revising(state: ResearchState) -> bool:
+    """Whether there is feedback that the current report does not answer yet."""
+    attempt = state["attempt"]
+    return attempt is not None and attempt["feedback"] < len(state["feedback"])
+
+
 def rework_reason(state: ResearchState) -> str:
     """What is wrong with a draft that another iteration may improve, or else nothing."""
     attempt, options = state["attempt"], state["options"]

@@ -1,8 +1,6 @@
 """How a run begins and ends."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Any, Self
 
 from langgraph.channels import EphemeralValue
@@ -10,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agentkit import AgentKitError, Budget, ConfigurationError, InputError, Usage
 from agentkit.search.text import one_line
-from agentkit.systems._inquiry.ends import checked_query
-from agentkit.systems._inquiry.messages import message
-from agentkit.systems.authoring import as_text, counted
-from agentkit.systems.research._review import shortfall, take_decision
+from agentkit.systems._inquiry import ends
+from agentkit.systems._inquiry.messages import said
+from agentkit.systems._inquiry.toolkit import Toolkit
+from agentkit.systems.authoring import Wording, as_text
+from agentkit.systems.research._review import shortfall, take_decision, usage_of
 from agentkit.systems.research.state import Phase, ResearchState
 
 
@@ -45,81 +44,84 @@ class Options(BaseModel):
 @dataclass(frozen=True)
 class Run:
     defaults: Options
-    now: Callable[[], datetime]
+    tools: Toolkit
 
-    def begin(self, state: Opening) -> ResearchState:
-        query = checked_query(state.get("query"))
+    def begin(self, state: Opening) -> dict[str, Any]:
+        opening = ends.opening(state, "supervisor")
         options = {
             name: default if state.get(name) is None else state.get(name)
             for name, default in self.defaults
         }
-        return ResearchState(
-            query=query,
+        own = ResearchState(
             options=Options.checked(InputError, **options).model_dump(),
             phase="research",
             iteration=0,
-            queries=[],
-            documents=[],
+            parts=[],
             analysis=None,
             attempt=None,
-            report="",
             quality_score=0,
-            messages=[message(0, "supervisor", f"Researching: {query}")],
             approval="",
             notes="",
-            feedback=[],
             usage=Usage().model_dump(),
-            started_at=self.now().isoformat(timespec="seconds"),
+            started_at=self.tools.now().isoformat(timespec="seconds"),
             ended_at=None,
-            outcome="",
         )
+        return {**opening, **own}
 
     def finalize(self, state: ResearchState) -> dict[str, Any]:
-        now = self.now()
+        now, say = self.tools.now(), self.tools.say
         settled = take_decision(state)
         state = state | settled
         phase, outcome = _ending(state)
         record = {
-            "Date": f"{now:%Y-%m-%d %H:%M} UTC",
-            "Query": state["query"],
-            "Documents": str(len(state["documents"])),
-            "Iterations": str(state["iteration"]),
-            "Approval": _verdict(state),
-            "Notes": state["notes"],
+            "date": f"{now:%Y-%m-%d %H:%M} UTC",
+            "query": state["query"],
+            "documents": str(len(state["documents"])),
+            "iterations": str(state["iteration"]),
+            "approval": _verdict(state, say),
+            "notes": state["notes"],
         }
-        footer = "".join(f"- {name}: {as_text(text)}\n" for name, text in record.items() if text)
+        lines = (f"{as_text(say(name))}: {as_text(text)}" for name, text in record.items() if text)
+        footer = "".join(f"- {line}\n" for line in lines)
         return {
             **settled,
             "phase": phase,
             "outcome": outcome,
             "report": state["report"] and f"{state['report'].rstrip()}\n\n---\n\n{footer}",
+            "usage": usage_of(state),
             "ended_at": now.isoformat(timespec="seconds"),
-            "messages": [message(len(state["messages"]), "supervisor", outcome)],
+            **said(state, "supervisor", outcome),
         }
 
 
-def _verdict(state: ResearchState) -> str:
+def after_failure(state: ResearchState, failure: dict[str, Any]) -> dict[str, Any]:
+    """Announce the failure. Its spending is saved with this update, so the state lacks it yet."""
+    then = "Asking for help" if failure["escalated"] else "Trying again"
+    usage = Budget.spent(state).usage + Usage(**failure["usage"] or {})
+    line = f"{then} after {failure['type']}: {failure['message']}"
+    return {"usage": usage.model_dump(), **said(state, failure["node"], line)}
+
+
+def _verdict(state: ResearchState, say: Wording) -> str:
+    verdict = say(state["approval"] or "not_given")
     if state["approval"] in ("", "not_required"):
-        return "not required" if state["approval"] else "not given"
-    verdict = "edited and approved" if state["approval"] == "edited" else state["approval"]
+        return verdict
     who = one_line(", ".join(state["approvals"][-1]["by"]))
-    return f"{verdict} by {who}" if who else verdict
+    return say("by", verdict=verdict, reviewer=who) if who else verdict
 
 
 def _ending(state: ResearchState) -> tuple[Phase, str]:
-    if reason := Budget.spent(state).stopped:
-        return "partial", f"{reason} The report is partial, and not approved."
+    if Budget.spent(state).stopped:
+        return "partial", ends.why_it_is_partial(state)
+    verdict = _verdict(state, Wording())
     if state["approval"] == "rejected":
-        return "rejected", f"The report was {_verdict(state)}."
+        return "rejected", f"The report was {verdict}."
     if state["approval"]:
-        how = "finished without review" if state["approval"] == "not_required" else _verdict(state)
+        how = "finished without review" if state["approval"] == "not_required" else verdict
         score = f"{state['quality_score']} of 100{shortfall(state)}"
         return "complete", f"The report was {how}, with a score of {score}."
     if state["escalations"] and (last := state["escalations"][-1])["outcome"] != "retry":
         return "failed", f"The run was given up because {last['reason']}"
     if (decision := state["decisions"][-1])["outcome"] != "done":
         return "failed", f"No report was written: {decision['reason']}"
-    if not state["documents"]:
-        return "no_evidence", "No report was written, because no source was found for the question."
-    found = counted(len(state["documents"]), "passage")
-    return "no_evidence", f"No report was written, because the {found} found gave no evidence."
+    return "no_evidence", f"No report was written, because {ends.why_there_is_no_evidence(state)}."

@@ -1,20 +1,27 @@
 """The research system's wiring."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from agentkit import Budget, make_approval, make_error_handler, make_escalation, make_supervisor
+from agentkit import (
+    Budget,
+    Reranker,
+    make_approval,
+    make_error_handler,
+    make_escalation,
+    make_supervisor,
+)
 from agentkit.systems._inquiry.ends import checked_budget, new_question
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
+from agentkit.systems.authoring import Author
 from agentkit.systems.research import _review, _rules
-from agentkit.systems.research._run import Opening, Options, Run
+from agentkit.systems.research._run import Opening, Options, Run, after_failure
 from agentkit.systems.research._team import Team
-from agentkit.systems.research._work import after_failure
 from agentkit.systems.research.state import ResearchInput, ResearchState
 
 
@@ -22,6 +29,9 @@ def build_research_system(
     *,
     model: BaseChatModel | str | None = None,
     search: Searches = None,
+    author: Author | None = None,
+    rerank: Reranker | None = None,
+    wording: Mapping[str, str] | None = None,
     checkpointer: Checkpointer = None,
     budget: Budget | None = None,
     max_iterations: int = 3,
@@ -41,11 +51,15 @@ def build_research_system(
             none, the report quotes its sources.
         search: A `Corpus`, any other `Search`, a LangChain retriever, or a list of them. With
             none, the model's own knowledge is used and the report is marked unverified.
+        author: Your own `Author`, in place of `model`.
+        rerank: Picks and scores passages by their meaning, such as `load_reranker()`.
+        wording: The report's own headings and sentences, by their names in `WORDING`.
         checkpointer: Needed to answer the review or an escalation.
         budget: Limits for each question. At one, the run ends with a partial report.
         max_iterations: The iteration after which weak work is no longer sent back, up to 20. A
             reviewer's revision is made all the same.
-        quality_threshold: The score, from 0 to 100, under which work is sent back.
+        quality_threshold: The score, from 0 to 100, under which work is sent back, and a report
+            says that it has no clear answer.
         require_human_approval: Whether to pause for review.
         max_revisions: How often a reviewer can send the report back.
         context_chars: The most source text in one prompt.
@@ -61,8 +75,16 @@ def build_research_system(
         require_human_approval=require_human_approval,
     )
     budget = checked_budget(budget)
-    tools = Toolkit(model, search, context_chars, clock)
-    run, team = Run(options, tools.now), Team(tools)
+    tools = Toolkit(
+        model=model,
+        author=author,
+        search=search,
+        rerank=rerank,
+        wording=wording,
+        context_chars=context_chars,
+        clock=clock,
+    )
+    run, team = Run(options, tools), Team(tools)
     supervisor = make_supervisor(
         rules=_rules.RULES,
         workers=_rules.JOBS,

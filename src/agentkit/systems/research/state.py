@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, NotRequired
 from langgraph.channels import EphemeralValue
 from typing_extensions import TypedDict
 
-from agentkit import ApprovalState, BudgetState, RecoveryState, SupervisorState
+from agentkit import ApprovalState, RecoveryState, SupervisorState
 from agentkit.systems._inquiry.messages import Message as Message
-from agentkit.systems._inquiry.messages import merge_messages
-from agentkit.systems.authoring import Analysis, Assessment, Document, Draft
+from agentkit.systems._inquiry.state import WorkState
+from agentkit.systems.authoring import Analysis, Assessment, Draft
 
 Phase = Literal[
     "research",
@@ -43,36 +43,28 @@ class Attempt(TypedDict):
     assessment: Assessment
 
 
-class ResearchState(SupervisorState, RecoveryState, ApprovalState, BudgetState, total=False):
-    """Everything about the current question. A new question on the thread starts afresh.
+class ResearchState(WorkState, SupervisorState, RecoveryState, ApprovalState, total=False):
+    """Everything about the current question, beside `query`, `report`, `outcome` and `spending`.
 
     Attributes:
         options: The options in force.
-        queries: What was searched for.
-        report: Markdown. Empty when there is no evidence.
         iteration: The rounds of research, analysis and writing that were begun.
+        parts: What the report must each cover. Empty if the question asks for one thing.
+        quality_score: An estimate, from 0 to 100, of whether the summary answers the question.
         approval: Empty until the review is over.
         notes: What the reviewer said on approving or rejecting.
-        feedback: What reviewers asked to have revised, oldest first.
-        usage: The fields of a `Usage`, over all model calls.
-        outcome: One sentence on how the run ended, and why.
+        usage: The fields of a `Usage`, over all model calls up to the latest pause or the end.
     """
 
-    query: str
     options: dict[str, Any]
     phase: Phase
     iteration: int
-    queries: list[str]
-    documents: list[Document]
+    parts: list[str]
     analysis: Analysis | None
     attempt: Attempt | None
-    report: str
     quality_score: int
-    messages: Annotated[list[Message], merge_messages]
     approval: Literal["", "approved", "edited", "rejected", "not_required"]
     notes: str
-    feedback: list[str]
     usage: dict[str, Any]
     started_at: str
     ended_at: str | None
-    outcome: str

@@ -9,8 +9,7 @@ from langgraph.channels import EphemeralValue
 from agentkit import ConfigurationError, InputError
 from agentkit.search.text import one_line
 from agentkit.systems._inquiry import ends
-from agentkit.systems.authoring import counted
-from agentkit.systems.authoring._shapes import claims_in
+from agentkit.systems.authoring import claims_in, counted
 from agentkit.systems.web_research.state import Delivery, WebResearchState
 
 ACTION = "deliver_answer"
@@ -85,8 +84,3 @@ def give_up(state: WebResearchState) -> dict[str, Any]:
     asked = one_line(state["approvals"][-1]["comment"])
     reason = f"Nothing was delivered. After {MOST_ROUNDS} rounds the reviewer still asked: {asked}"
     return ends.ended(state, "rejected", reason)
-
-
-def partial(state: WebResearchState) -> dict[str, Any]:
-    answer = "the revision that was asked for" if state["draft"] else "the written answer"
-    return ends.cut_short(state, [*([] if state["queries"] else ["the searches"]), answer])

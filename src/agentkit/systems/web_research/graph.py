@@ -1,7 +1,7 @@
 """The web research agent's wiring."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -9,10 +9,11 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from agentkit import Budget, make_action, make_approval, make_fan_out
+from agentkit import Budget, Reranker, make_action, make_approval, make_fan_out
 from agentkit.systems._inquiry.ends import checked_budget, new_question, with_feedback
 from agentkit.systems._inquiry.step import RETRY
 from agentkit.systems._inquiry.toolkit import Searches, Toolkit
+from agentkit.systems.authoring import Author
 from agentkit.systems.web_research import _run, _work
 from agentkit.systems.web_research.state import WebResearchInput, WebResearchState
 
@@ -21,6 +22,9 @@ def build_web_research_system(
     *,
     model: BaseChatModel | str | None = None,
     search: Searches = None,
+    author: Author | None = None,
+    rerank: Reranker | None = None,
+    wording: Mapping[str, str] | None = None,
     checkpointer: Checkpointer = None,
     budget: Budget | None = None,
     deliver: Callable[..., Any] | None = None,
@@ -35,6 +39,9 @@ def build_web_research_system(
             none, rules make the queries and the answer quotes its sources.
         search: A `WebSearch`, a `Corpus`, a LangChain retriever, or a list of them. With none,
             nothing goes online: the model's own knowledge is used, and marked unverified.
+        author: Your own `Author`, in place of `model`.
+        rerank: Picks and scores passages by their meaning, such as `load_reranker()`.
+        wording: The report's own headings and sentences, by their names in `WORDING`.
         checkpointer: Needed to answer the review.
         budget: Limits for each question, over all its rounds. At one, the run ends with a partial
             answer, which is not delivered.
@@ -49,7 +56,16 @@ def build_web_research_system(
         ConfigurationError: There is neither a model nor a search, or a setting is wrong.
     """
     budget = checked_budget(budget)
-    work = _work.Work(Toolkit(model, search, context_chars, clock))
+    tools = Toolkit(
+        model=model,
+        author=author,
+        search=search,
+        rerank=rerank,
+        wording=wording,
+        context_chars=context_chars,
+        clock=clock,
+    )
+    work = _work.Work(tools)
     plan = budget.guard(work.plan, then="search", on_exhausted="partial")
     searches = make_fan_out(_work.briefs, work.search, on_done="collect", budget=budget)
     synthesise = budget.guard(work.synthesise, on_exhausted="partial")
@@ -70,12 +86,12 @@ def build_web_research_system(
     graph.add_node("begin", new_question(_run.begin), input_schema=_run.Opening)
     graph.add_node("plan", plan, retry_policy=RETRY)
     graph.add_node("search", searches)
-    graph.add_node("collect", _work.collect)
+    graph.add_node("collect", work.collect)
     graph.add_node("synthesise", synthesise, retry_policy=RETRY)
     graph.add_node("review", review)
     graph.add_node("revise", with_feedback)
     graph.add_node("deliver", delivery, retry_policy=RETRY)
-    for end in (_run.finish, _run.give_up, _run.partial):
+    for end in (_run.finish, _run.give_up, work.partial):
         graph.add_node(end).add_edge(end.__name__, END)
 
     graph.add_edge(START, "begin")

@@ -1,0 +1,139 @@
+"""Estimate how likely it is that some passages answer a question."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from agentkit.search.text import keywords, names, tokens
+from agentkit.systems.authoring._quotes import Passage, Quote, text_of
+from agentkit.systems.authoring._request import is_closed, named_in, topic
+from agentkit.systems.authoring._shapes import Assignment
+
+COMMON = 0.35
+"""A word that is less rare than this stands all over the sources, as their product's name does."""
+
+_MOST_BY_WORDS = 0.9
+_RERANKER_SHARE = 0.75
+_BESIDE = 0.75
+_ELSEWHERE = 0.4
+_DOUBT = 0.6
+
+_NUMBER = (
+    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w{3,5}ty|"
+    r"hundred|thousand|million|billion|dozen|half|once|twice|zero|none|no|free|unlimited)\b"
+)
+_TIME = (
+    r"\d|\b(?:when|whenever|after|before|once|until|during|while|if|soon|immediately|\w*day|"
+    r"(?:second|minute|hour|day|night|week|month|year)(?:s|ly)?|daily|morning|evening|centur\w+|"
+    r"spring|summer|autumn|winter|january|february|march|april|may|june|july|august|september|"
+    r"october|november|december)\b"
+)
+_YEAR = r"\b\d{3,4}s?\b|\bcentur"
+_DONE_BY = r"\w+(?:ed|en) by\b"
+# What a question asks for, and what its answer must then hold.
+_KINDS = [
+    (r"\bhow (?:many|much|long|old|far|big|large|tall|high|often|fast)\b", _NUMBER),
+    (r"\b(?:what|which) year\b|^when (?:was|were|did)\b", _YEAR),
+    (r"^when\b|\bwhat (?:time|date|day)\b", _TIME),
+]
+_ASKS_FOR_A_NAME = re.compile(r"^who(?:m|se)?\b(?! (?:can|may|must|should)\b)", re.I)
+_POINTS_ELSEWHERE = re.compile(
+    r"^\W*(?:see|refer to|for (?:more|details|further))\b|^this (?:\w+ )?(?:page|section|chapter|"
+    r"document|guide|article) (?:\w+ )?(?:explain|describe|cover|discuss|show|list)s?\b|"
+    r"\b(?:is|are) (?:described|explained|discussed|covered) (?:in|below|later|elsewhere)\b|"
+    r"\b(?:ask|wonder)(?:s|ed)? (?:us )?(?:how|what|when|where|whether|which|who|why)\b",
+    re.I,
+)
+
+
+class Estimator:
+    """Judges passages against one question, by their words and by the reranker if there is one."""
+
+    def __init__(self, assignment: Assignment, question: str) -> None:
+        self._question = question
+        self._rerank = assignment.rerank
+        self._weights = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
+        self._names = {s for s in named_in(question) if self._weights.get(s, 0) >= COMMON}
+
+    def of(self, passages: Sequence[Passage]) -> float:
+        """From 0 to 1. The passages are read together, so they must be linked to each other."""
+        quotes = [quote for passage in passages for quote in passage]
+        estimate = self.by_words(passages)
+        if self._rerank and quotes:
+            [meant] = self._rerank.score(self._question, [" ".join(map(_titled, passages))])
+            # A reranker takes a passage on something similar for an answer.
+            meant *= _DOUBT if self._names - _in_documents(quotes) else 1
+            estimate += (meant - estimate) * _RERANKER_SHARE
+        return estimate
+
+    def by_words(self, passages: Sequence[Passage]) -> float:
+        """The share of the question that they hold in one place, less for each reason to doubt."""
+        passages = [[q for q in passage if self._tells(q)] for passage in passages]
+        quotes = [quote for passage in passages for quote in passage]
+        if not quotes or not self._weights:
+            return 0.0
+        cores = [max(passage, key=self._own_weight) for passage in passages if passage]
+        titles = _union(quote.title for quote in quotes)
+        held = {
+            **dict.fromkeys(_in_documents(quotes), _ELSEWHERE),
+            **dict.fromkeys(_union(frozenset(keywords(quote.text)) for quote in quotes), _BESIDE),
+            **dict.fromkeys(titles.union(*(quote.stems for quote in cores)), 1.0),
+        }
+        # A title shows that the subject is right. The other words are what is asked about it.
+        shares = [
+            sum(self._weights[s] * held.get(s, 0) for s in stems) / self._weight(stems)
+            for stems in (set(self._weights), self._weights.keys() - titles)
+            if self._weight(stems)
+        ]
+        doubts = [
+            bool(self._names - held.keys()),
+            not self._holds_the_kind_asked_for(cores, quotes),
+            len(self._weights) < 3 and not any(map(self._is_about_it, quotes)),
+        ]
+        return _MOST_BY_WORDS * math.fsum(shares) / max(len(shares), 1) * _DOUBT ** sum(doubts)
+
+    def _weight(self, stems: Iterable[str]) -> float:
+        return math.fsum(self._weights.get(stem, 0) for stem in stems)
+
+    def _own_weight(self, quote: Quote) -> tuple[float, float]:
+        return self._weight(quote.stems - quote.title), self._weight(quote.stems)
+
+    def _tells(self, quote: Quote) -> bool:
+        """Whether it does more than repeat the question, or point to where the answer is."""
+        adds = keywords(quote.text).keys() - keywords(self._question).keys()
+        return (bool(adds) or is_closed(self._question)) and not _POINTS_ELSEWHERE.search(
+            quote.text
+        )
+
+    def _holds_the_kind_asked_for(self, cores: Sequence[Quote], quotes: Sequence[Quote]) -> bool:
+        near = [
+            quote.text
+            for quote in quotes
+            if any(c.document is quote.document and c.position == quote.position for c in cores)
+            or quote.leans_on_previous
+        ]
+        text = " ".join(near)
+        if _ASKS_FOR_A_NAME.search(self._question):
+            new = names(text).keys() - keywords(self._question).keys()
+            return bool(new or re.search(_DONE_BY, text))
+        needed = (held for asked, held in _KINDS if re.search(asked, self._question, re.I))
+        return re.search(next(needed, ""), text, re.I) is not None
+
+    def _is_about_it(self, quote: Quote) -> bool:
+        """Any passage may mention a word or two. One about them has them in its title or first."""
+        opening = keywords(" ".join(tokens(quote.text)[:6])).keys()
+        return bool(self._weights.keys() & (quote.title | opening))
+
+
+def _titled(passage: Passage) -> str:
+    title = passage[0].document["title"]
+    return f"{title}: {text_of(passage)}" if title else text_of(passage)
+
+
+def _in_documents(quotes: Sequence[Quote]) -> frozenset[str]:
+    texts = {f"{quote.document['title']}\n{quote.document['text']}" for quote in quotes}
+    return frozenset(keywords("\n".join(texts)))
+
+
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    return frozenset().union(*sets)

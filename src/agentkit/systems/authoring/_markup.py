@@ -1,0 +1,55 @@
+"""Other people's words as Markdown that shows them and does nothing else."""
+
+import re
+
+from agentkit.search.text import cleaned, one_line
+from agentkit.systems.authoring._blocks import FENCED, ITEM
+
+_CODE_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
+_NUMBERS = r"\[(\^?\s*\d[\d\s,;\u2013-]{0,20})\]"
+_MARKUP = re.compile(r"[\\`*\[\]~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|#(?=[# ]*$)|\{(?=[:#. ])")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=!:-]))")
+
+
+def as_text(text: str) -> str:
+    """Someone else's words as one line of Markdown that shows them and does nothing else.
+
+    Inline code stays code. A bracketed number becomes ⟦3⟧, which cannot pass as a citation.
+    """
+    parts = _CODE_SPAN.split(one_line(text))
+    for at, part in enumerate(parts):
+        if at % 2:
+            parts[at] = re.sub(rf"(?<![\w)\]]){_NUMBERS}", r"⟦\1⟧", part)
+        else:
+            escaped = _MARKUP.sub(r"\\\g<0>", re.sub(_NUMBERS, r"⟦\1⟧", part))
+            # Not every Markdown renderer honours a backslash before this one.
+            parts[at] = escaped.replace("<", "&lt;")
+    return _BLOCK_START.sub(r"\1\\", "".join(parts))
+
+
+def as_block_quote(text: str) -> str:
+    """A quotation of several lines, in which code and lists keep their shape."""
+    parts = enumerate(FENCED.split(cleaned(text)))
+    blocks = [(_as_code if at % 2 else _as_lines)(part) for at, part in parts if part.strip()]
+    return "\n".join(f"> {line}".rstrip() for line in "\n\n".join(blocks).split("\n"))
+
+
+def _as_code(fenced: str) -> str:
+    code = re.sub(r"\A[^\n]*\n?|\n? {0,3}(?:```|~~~)[^\n]*\Z", "", fenced)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}\n{code}\n{fence}"
+
+
+def _as_lines(text: str) -> str:
+    lines: list[str] = []
+    widths: dict[int, int] = {}
+    for line in text.strip("\n").split("\n"):
+        if not (item := ITEM.match(line)):
+            lines.append(as_text(line))
+            continue
+        # Markdown nests an item only if it starts where the text of the item above it does.
+        depth, mark = len(line) - len(line.lstrip()), re.sub("[*•]", "-", item[1].strip())
+        widths = {outer: width for outer, width in widths.items() if outer < depth}
+        lines.append(f"{' ' * sum(widths.values())}{mark} {as_text(line[item.end() :])}")
+        widths[depth] = len(mark) + 1
+    return "\n".join(lines)

@@ -1,0 +1,104 @@
+"""The sides of a comparison and the parts of a compound question, by its English words."""
+
+import re
+
+from agentkit.search.text import keywords, names, sentences
+from agentkit.systems.authoring._request import topic
+
+_MOST_PARTS = 6
+_AND = r",? and |,? or |, "
+_COMPARISONS = [
+    (r"\b(?:differences?|distinction|similarit\w+|trade-?offs?) between (.+)", _AND),
+    (
+        r"\b(?:compare and contrast|compare|contrast|comparison (?:of|between)) (?!to |with )(.+)",
+        rf"{_AND}| with | to | against ",
+    ),
+    (
+        r"^how (?:do|does|is|are) (.+ (?:differ|different|compare)\b (?:from|to|with|than) .+)",
+        r" (?:differ|different|compare) \w+ ",
+    ),
+    (r"^how (?:do|are) (.+) (?:differ|different|compare)$", _AND),
+    (r"\b(?:should (?:I|we|you) (?:use|choose|pick)|which is better[,:]?) (.+ or .+)", _AND),
+    (r"^(?:.*: |(?:explain|describe|when to use) )?(.+ (?:versus|vs\.?) .+)", r" versus | vs\.? "),
+]
+_OVERVIEW = re.compile(
+    r"^(?:please )?(?:(?:give|write)(?: me)? )?(?:an? )?(?:overview of|introduction to|summary of|"
+    r"tell me about|summari[sz]e|describe|explain(?! (?:how|why|what|when|whether)\b)|"
+    r"what (?:should I|do I need to|is there to) know about) (.+)",
+    re.I,
+)
+_NEXT_QUESTION = re.compile(
+    r"(?:,? and |; |, )(?=(?:(?:in|on|at|by|for|to|from) )?"
+    r"(?:who|whom|whose|what|when|where|which|why|how)\b)",
+    re.I,
+)
+_SHORT_ITEM = r"[^\s,]+(?: [^\s,]+){0,2}?"
+_LIST = re.compile(rf"(.*?)([^\s,]+(?:, {_SHORT_ITEM})+,? and [^\s,]+)(.*)")
+_ASPECT = re.compile(r".+ (?:of|for|in) ")
+_SETTING = re.compile(r" (?:in|for|when|on|as|under|regarding) .+")
+_BACK_REFERENCE = re.compile(r"\b(?:he|she|it|they|him|them|his|her|its|their|this|that|there)\b")
+
+
+def parts_of(question: str) -> list[str]:
+    """Two or more things that an answer must each cover, or none if it asks for one thing."""
+    parts = [part for each in questions_in(question) for part in _sides(each) or [each]]
+    distinct = {frozenset(topic(part)): part for part in parts if keywords(part)}
+    return [*distinct.values()][:_MOST_PARTS] if len(distinct) > 1 else []
+
+
+def is_broad(question: str) -> bool:
+    """Whether it asks for an overview, which no one passage gives."""
+    return _OVERVIEW.match(question) is not None
+
+
+def questions_in(text: str) -> list[str]:
+    """Each question of a text, with the subject that it refers back to."""
+    said = sentences(text)
+    # Beside a question, a statement only gives the background.
+    asked = [each for each in said if each.endswith("?")] or said
+    parts = [part for each in asked for part in _split_at_questions(each) if keywords(part)]
+    return [on_subject(p, parts[0]) if at and _refers_back(p) else p for at, p in enumerate(parts)]
+
+
+def on_subject(subtask: str, context: str) -> str:
+    """The subtask, with its context's subject if it lacks it: "when was she born" finds anyone."""
+    subject = names(context) or topic(context)
+    if subject and subject.keys().isdisjoint(keywords(subtask)):
+        spelt = map(str.capitalize if names(context) else str, subject.values())
+        return f"{subtask} ({' '.join(spelt)})"
+    return subtask
+
+
+def _split_at_questions(sentence: str) -> list[str]:
+    """After a mere comma, "who" or "which" goes on with the same question, unless a list does."""
+    marks = _NEXT_QUESTION.findall(sentence)
+    return _NEXT_QUESTION.split(sentence) if marks and marks[-1] != ", " else [sentence]
+
+
+def _refers_back(part: str) -> bool:
+    return not names(part) and (len(topic(part)) < 2 or bool(_BACK_REFERENCE.search(part)))
+
+
+def _sides(question: str) -> list[str]:
+    question = question.strip(" ?.!")
+    for pattern, separator in _COMPARISONS:
+        if found := re.search(pattern, question, re.I):
+            sides = re.split(separator, found[1], flags=re.I)
+            return _with_what_they_share(sides) if len(sides) > 1 else []
+    if overview := _OVERVIEW.match(question):
+        return _with_what_they_share(re.split(_AND, overview[1])) if "," in overview[1] else []
+    if listed := _LIST.fullmatch(question):
+        before, items, after = listed.groups()
+        if not any(item[0].isupper() for item in re.split(_AND, items)):  # Such as a title.
+            return [f"{before}{item}{after}" for item in re.split(_AND, items)]
+    return []
+
+
+def _with_what_they_share(sides: list[str]) -> list[str]:
+    """Of "the price of tea and coffee in Peru", each side is a price, and in Peru."""
+    aspect, setting = _ASPECT.match(sides[0]), _SETTING.search(sides[-1])
+    if aspect and not any(map(_ASPECT.match, sides[1:])):
+        return [sides[0], *(aspect[0] + side for side in sides[1:])]
+    if setting and not any(map(_SETTING.search, sides[:-1])):
+        return [*(side + setting[0] for side in sides[:-1]), sides[-1]]
+    return sides

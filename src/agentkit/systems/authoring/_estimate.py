@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from agentkit.search.text import keywords, names, tokens
 from agentkit.systems.authoring._quotes import Passage, Quote, text_of
@@ -12,11 +13,13 @@ from agentkit.systems.authoring._shapes import Assignment
 COMMON = 0.35
 """A word that is less rare than this stands all over the sources, as their product's name does."""
 
-_MOST_BY_WORDS = 0.9
+# Shared words prove little, and the fewer the question has, the less.
+_MOST_BY_WORDS = (0.7, 0.8, 0.9)
 _RERANKER_SHARE = 0.75
 _BESIDE = 0.75
 _ELSEWHERE = 0.4
 _DOUBT = 0.6
+_WITHOUT_THE_RAREST = 0.85
 
 _NUMBER = (
     r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w{3,5}ty|"
@@ -90,7 +93,11 @@ class Estimator:
             not self._holds_the_kind_asked_for(cores, quotes),
             len(self._weights) < 3 and not any(map(self._is_about_it, quotes)),
         ]
-        return _MOST_BY_WORDS * math.fsum(shares) / max(len(shares), 1) * _DOUBT ** sum(doubts)
+        most = _MOST_BY_WORDS[: len(self._weights)][-1]
+        if max(self._weights, key=self._weights.__getitem__) not in held:
+            most *= _WITHOUT_THE_RAREST
+        # A right answer seldom has all of its question's words, so half of them count for more.
+        return float(most * fmean(shares or [0]) ** (2 / 3) * _DOUBT ** sum(doubts))
 
     def _weight(self, stems: Iterable[str]) -> float:
         return math.fsum(self._weights.get(stem, 0) for stem in stems)
@@ -121,8 +128,7 @@ class Estimator:
 
     def _is_about_it(self, quote: Quote) -> bool:
         """Any passage may mention a word or two. One about them has them in its title or first."""
-        opening = keywords(" ".join(tokens(quote.text)[:6])).keys()
-        return bool(self._weights.keys() & (quote.title | opening))
+        return bool(self._weights.keys() & (quote.title | quote.opening))
 
 
 def _titled(passage: Passage) -> str:

@@ -84,6 +84,9 @@ def _sides(question: str) -> list[str]:
     for pattern, separator in _COMPARISONS:
         if found := re.search(pattern, question, re.I):
             sides = re.split(separator, found[1], flags=re.I)
+            if len(sides) > 2 and "," not in found[1] and " and " in found[1]:
+                # Of "the pros and cons of tea and coffee", only the last "and" parts the sides.
+                sides = found[1].rsplit(" and ", 1)
             return _with_what_they_share(sides) if len(sides) > 1 else []
     if overview := _OVERVIEW.match(question):
         return _with_what_they_share(re.split(_AND, overview[1])) if "," in overview[1] else []

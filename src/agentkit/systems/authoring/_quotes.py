@@ -46,6 +46,11 @@ class Quote:
         """The stems of the innermost heading in its document's title."""
         return frozenset(keywords(self.document["title"].rpartition(": ")[2]))
 
+    @cached_property
+    def opening(self) -> frozenset[str]:
+        """The stems of its first words, where a sentence mostly has its subject."""
+        return frozenset(keywords(" ".join(tokens(self.text)[:5])))
+
     def is_named_in(self, text: str) -> bool:
         """Whether its document's title stands in the text as a name."""
         words = f" {' '.join(tokens(text))} "

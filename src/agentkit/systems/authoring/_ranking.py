@@ -14,6 +14,7 @@ QUOTE_CHARS = 450
 _LEADS_TRIED = 5
 _RERANKED_AT_ONCE, _MOST_RERANKED = 3, 9
 _CLEAR = 0.75
+_OPENING_GAIN = 1.25
 
 
 def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
@@ -32,6 +33,7 @@ class Ranking:
         self.asked = frozenset(topic(question))
         self.estimator = Estimator(assignment, question)
         self._is_reranked = assignment.rerank is not None
+        self._rarities = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
         self._named = self.asked & named_in(question)
         self._pieces = {document["id"]: quotes_in(document) for document in documents}
         self._held = {document["id"]: stems_in(document) for document in documents}
@@ -57,6 +59,9 @@ class Ranking:
         match = self._weight(stems & quote.stems) + self._weight(in_title - quote.stems) * 3 / 4
         match += self._weight((stems & quote.context) - quote.stems - in_title) / 2
         match += self._weight(in_heading) * len(in_heading) / max(len(quote.heading), 1) / 2
+        if stems <= quote.title:  # Then the question is what its subject is, and that comes first.
+            match += self._weight(stems & quote.opening) / 2
+            match *= _OPENING_GAIN if quote.position == 0 else 1
         return match / (1 + quote.document["rank"] / 20)
 
     def is_on_topic(self, quote: Quote) -> bool:
@@ -86,7 +91,11 @@ class Ranking:
         return chosen
 
     def _weight(self, stems: Iterable[str]) -> float:
-        return math.fsum(math.log(1 + len(self.quotes) / (1 + self._counts[s])) for s in stems)
+        """A word's rarity in the sources, and among what was found."""
+        return math.fsum(
+            self._rarities.get(s, 0.5) * math.log(1 + len(self.quotes) / (1 + self._counts[s]))
+            for s in stems
+        )
 
     def _joint_score(self, answer: list[Quote]) -> float:
         rest = self.asked - answer[0].stems - answer[0].title

@@ -8,9 +8,10 @@ from agentkit.search.text import keywords, names
 
 # Words that shape a question or an instruction, but that its answer need not hold.
 _ASKING = keywords(
-    "called compare describe difference exactly explain get give happen introduction kind know "
-    "known like long make many mean much need overview please really same summarise summarize "
-    "take tell versus vs work"
+    "actually become called come compare describe difference exactly explain get give go happen "
+    "introduction kind know known like located long make many mean much need overview please "
+    "possible purpose really reason role same show summarise summarize take tell thing use used "
+    "want way work"
 )
 _INSTRUCTING = keywords(
     "add again answer anything better bit cite cover detail discuss draft elaborate everything "

@@ -168,10 +168,11 @@ def test_input_can_start_the_count_afresh(memory, state):
     assert run.values["messages"][-1].text == "Two."
 
 
-def test_a_spent_turn_does_not_repeat_the_last_structured_response(memory):
-    class Verdict(BaseModel):
-        pay: bool
+class Verdict(BaseModel):
+    pay: bool
 
+
+def test_a_spent_turn_does_not_repeat_the_last_structured_response(memory):
     budget = BudgetMiddleware(Budget(calls=1))
     runner = Runner(
         agent_of([Verdict(pay=True)], [], budget, saver=memory, response_format=Verdict)

@@ -187,7 +187,7 @@ def test_a_reviewer_cancels_a_thread_and_a_guest_cannot(site, reviewers, memory)
     client = site(chain(asking("Go?")).compile(checkpointer=memory), reviewers=reviewers)
     client.runner.start({}, thread_id="a/b")
     assert client().post("/threads/a/b/cancel", json={}).status_code == 401
-    lead = client(reviewers[0].token)
+    lead = client(reviewers[0].token.get_secret_value())
     assert lead.post("/threads/a/b/cancel", json={}).json()["status"] == "cancelled"
     assert (lead.get("/inbox").json(), client.runner.audit("a/b")[-1].by) == ([], "lead")
     assert lead.post("/threads/none/cancel", json={}).status_code == 404

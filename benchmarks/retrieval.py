@@ -3,7 +3,8 @@
     python benchmarks/retrieval.py CORPUS.jsonl QUESTIONS.jsonl
 
 The corpus has rows of {id, title, text}, and the questions rows of {question, supporting}, where
-`supporting` lists the ids of the gold passages.
+`supporting` lists the ids of the gold passages. `--embeddings PROVIDER:MODEL` adds a row for hybrid
+search, with a model that LangChain's `init_embeddings` knows.
 """
 
 import argparse
@@ -14,8 +15,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from langchain.embeddings import Embeddings, init_embeddings
 
 from agentkit import Corpus
 
@@ -40,8 +44,8 @@ def plain_fts5(db: sqlite3.Connection, corpus: Path) -> Finder:
     return find
 
 
-def agentkit_corpus(folder: str, corpus: Path) -> Finder:
-    search = Corpus(corpus, index_dir=folder).search
+def agentkit_corpus(folder: str, corpus: Path, embeddings: Embeddings | None = None) -> Finder:
+    search = Corpus(corpus, index_dir=folder, embeddings=embeddings).search
     return lambda question, limit: [source.id for source in search(question, limit)]
 
 
@@ -65,6 +69,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("questions", type=Path)
     parser.add_argument("--limit", type=int, default=5)
+    parser.add_argument("--embeddings", type=init_embeddings)
     args = parser.parse_args()
     questions = rows(args.questions)
 
@@ -75,6 +80,9 @@ def main() -> None:
         ours = measure(
             "Corpus", lambda: agentkit_corpus(folder, args.corpus), questions, args.limit
         )
+        if args.embeddings:
+            hybrid = partial(agentkit_corpus, f"{folder}/hybrid", args.corpus, args.embeddings)
+            measure("hybrid", hybrid, questions, args.limit)
     print(f"A Corpus query takes {ours / peer:.1f}x the time of a plain one.")
 
 

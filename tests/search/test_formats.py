@@ -101,8 +101,7 @@ def test_text_joins_wrapped_lines_and_drops_colour_codes(corpus_of):
     assert source.text.split("\n\n") == [
         "The café in Zürich opens at nine and closes when the last guest has left.",
         "Open daily.",
-        "Tea",
-        "Cake",
+        "- Tea\n- Cake",
     ]
 
 
@@ -150,7 +149,7 @@ def test_pdf_cites_its_page_and_names_a_page_without_text(corpus_of):
 
 def test_pdf_is_read_once_its_extra_is_installed(corpus_of, folder, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "pypdf", None)
+        patch.setitem(sys.modules, "pypdfium2", None)
         [reason] = corpus_of({"a.txt": NOTE, "manual.pdf": pdf("Warranty.")}).skipped
     assert reason.startswith("manual.pdf: Reading PDF needs the 'pdf' extra")
     assert Corpus(folder).search("warranty")
@@ -191,5 +190,5 @@ def test_a_path_with_nothing_to_search_says_why(corpus_of, folder):
         Corpus(folder / "missing.md")
     with pytest.raises(InputError, match="it has no files"):
         Corpus(folder)
-    with pytest.raises(InputError, match=r"a\.docx: not a supported format"):
-        corpus_of({"a.docx": "x"})
+    with pytest.raises(InputError, match=r"a\.pptx: not a supported format"):
+        corpus_of({"a.pptx": "x"})

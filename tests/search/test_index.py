@@ -40,7 +40,7 @@ def test_refresh_sees_additions_removals_and_an_edit_that_keeps_size_and_date(co
 def test_the_index_is_versioned_private_and_outside_the_folder(corpus_of, folder, cache):
     corpus_of(FILES)
     assert sorted(path.name for path in folder.iterdir()) == sorted(FILES)
-    assert [path.name[:10] for path in cache.iterdir()] == ["corpus-v1-"]
+    assert [path.name[:10] for path in cache.iterdir()] == ["corpus-v2-"]
     assert cache.stat().st_mode & 0o777 == 0o700
 
 
@@ -66,7 +66,7 @@ def test_an_unusable_index_folder_names_the_fix(corpus_of, folder):
 
 
 def test_too_many_files_are_refused(corpus_of, monkeypatch):
-    monkeypatch.setattr("agentkit.search._corpus.MAX_FILES", 2)
+    monkeypatch.setattr("agentkit.search._files.MAX_FILES", 2)
     with pytest.raises(InputError, match="over 2 files"):
         corpus_of(FILES)
 

@@ -5,10 +5,11 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 import chardet
 from pydantic import BaseModel, ValidationError
@@ -20,15 +21,17 @@ _Model = TypeVar("_Model", bound=BaseModel)
 MAX_TABLE_BYTES = 50_000_000
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
-# With every code page to choose from, short Western text is taken for a rare one.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_ENCODINGS += ["cp1251", "cp932", "cp949", "gb18030", "big5"]
 
 
-def decode(data: bytes) -> str:
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+@contextmanager
+def decoded(data: bytes) -> Iterator[TextIO]:
+    """Bytes as a stream of text with one kind of line end."""
+    # Among the DOS, Mac and mainframe code pages, short Western text is taken for a rare one.
+    found = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1
+    )
     try:
-        return data.decode(found["encoding"] or "utf-8")
+        yield io.TextIOWrapper(io.BytesIO(data), found["encoding"] or "utf-8")
     except UnicodeError:
         raise InputError("not text in a known encoding; save it as UTF-8") from None
 
@@ -39,19 +42,21 @@ def read_text(path: str | os.PathLike[str]) -> str:
     try:
         if file.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"larger than {MAX_TABLE_BYTES // 10**6} MB")
-        text = re.sub("\r\n?", "\n", decode(file.read_bytes()))
-        return text.replace("\ufeff", "").replace("\xa0", " ")
+        with decoded(file.read_bytes()) as text:
+            return text.read().replace("\ufeff", "").replace("\xa0", " ")
     except (OSError, InputError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
 
-def json_rows(text: str) -> Iterator[tuple[str, int, object]]:
+def json_rows(lines: Iterable[str]) -> Iterator[tuple[str, int, object]]:
     """Each line of JSON Lines, or item of a JSON array. What does not parse is `None`."""
-    if re.match(r"\s*\[", text) and isinstance(array := _parsed(text), list):
-        return (("item", number, row) for number, row in enumerate(array, 1))
-    # Not splitlines(): JSON strings may hold the other line separators.
-    lines = enumerate((line.strip().rstrip(",") for line in text.split("\n")), 1)
-    return (("line", number, _parsed(line)) for number, line in lines if line)
+    filled = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+    read = list(islice(filled, 1))
+    if read and read[0][1].startswith("["):
+        read += filled
+        if isinstance(array := _parsed("\n".join(line for _, line in read)), list):
+            return (("item", number, row) for number, row in enumerate(array, 1))
+    return (("line", number, _parsed(line.rstrip(","))) for number, line in chain(read, filled))
 
 
 def _parsed(text: str) -> object:
@@ -111,7 +116,8 @@ def _row(place: str, names: Sequence[str], values: Sequence[Any]) -> Row:
 
 
 def _json(path: object, text: str, renames: Mapping[str, str]) -> Iterator[Row]:
-    for unit, number, row in json_rows(text):
+    # Not splitlines(): JSON strings may hold the other line separators.
+    for unit, number, row in json_rows(text.split("\n")):
         place = f"{path}, {unit} {number}"
         if not isinstance(row, dict):
             raise InputError(f"{place}: not a valid JSON object. Put one object on each line.")

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from agentkit._common.files import Row, read_rows, read_text
 from agentkit.errors import InputError
 from agentkit.search._markdown import sections
+from agentkit.search._passages import ITEM
 from agentkit.search.text import cleaned, keywords, sentences
 
 _ALIASES = {
@@ -139,13 +141,13 @@ def _rows(source: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> Itera
 
 
 def _markdown_entries(text: str) -> Iterator[tuple[str, list[str]]]:
-    found = list(sections(cleaned(text), links=True))
-    parents = {tuple(path[:depth]) for path, _ in found for depth in range(len(path))}
+    found = [(part.headings, part.blocks) for part in sections([cleaned(text)], as_written=True)]
+    parents = {path[:depth] for path, _ in found for depth in range(len(path))}
     for path, blocks in found:
         # A heading with headings under it is a title or a topic, unless it asks something.
-        is_question = path and (tuple(path) not in parents or path[-1].endswith("?"))
+        is_question = path and (path not in parents or path[-1].endswith("?"))
         entries: list[tuple[str, list[str]]] = [(path[-1] if is_question else "", [])]
-        for block in blocks:
+        for block in chain.from_iterable(map(_unlisted, blocks)):
             if marked := _MARKED_QUESTION.match(block):
                 entries.append((marked[1], [marked[2]] if marked[2] else []))
             else:
@@ -154,3 +156,10 @@ def _markdown_entries(text: str) -> Iterator[tuple[str, list[str]]]:
             del entries[0]
         for question, answer in entries:
             yield _MARKED_QUESTION.sub(r"\1", question), answer
+
+
+def _unlisted(block: str) -> list[str]:
+    """The items of a list that holds questions or answers. Any other block stays whole."""
+    items = [ITEM.sub("", line) for line in block.split("\n")]
+    is_marked = any(_MARKED_QUESTION.match(item) or _ANSWER_MARK.match(item) for item in items)
+    return items if ITEM.match(block) and is_marked else [block]

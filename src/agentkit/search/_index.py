@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 from agentkit._common import forks
@@ -11,16 +12,16 @@ from agentkit.search._source import Source
 from agentkit.search.text import base_form, is_unspaced, subject_of, tokens
 
 # Part of the file's name. Raise it when the tables, the tokens or any reader's output change.
-VERSION = 1
+VERSION = 2
 _WAIT_SECONDS = 600
 _TITLE_WEIGHT = 3
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, stamp TEXT, skipped TEXT)",
     """CREATE TABLE IF NOT EXISTS passages (
-        number INTEGER PRIMARY KEY, file TEXT, subject TEXT,
-        id TEXT, title TEXT, text TEXT, location TEXT)""",
+        number INTEGER PRIMARY KEY, file TEXT, subject TEXT, heading TEXT,
+        id TEXT, title TEXT, text TEXT, location TEXT, digest BLOB)""",
     "CREATE INDEX IF NOT EXISTS passages_by_file ON passages (file)",
-    "CREATE INDEX IF NOT EXISTS passages_by_subject ON passages (subject)",
+    "CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest)",
     # Text is cut into tokens before it gets here, so the tokenizer only has to stem.
     "CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(title, text, tokenize='porter ascii')",
 )
@@ -37,70 +38,111 @@ def connect(path: Path) -> Iterator["Index"]:
         yield Index(db)
 
 
+def is_damage(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 def _folded(text: str) -> str:
     return " ".join(map(base_form, tokens(text.casefold())))
 
 
+def _heading(title: str) -> str | None:
+    """What a query would call the innermost of several headings: no number and no arguments."""
+    _, is_nested, last = title.rpartition(": ")
+    return subject_of(last.partition("(")[0].lstrip("0123456789. ")) if is_nested else None
+
+
 class Index:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self.db = db
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             for statement in _TABLES if write else ():
-                self._db.execute(statement)
+                self.db.execute(statement)
             yield
 
     def exists(self) -> bool:
-        return self._db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
+        return self.db.execute("SELECT 1 FROM sqlite_master").fetchone() is not None
 
-    def stamps(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT name, stamp FROM files"))
+    def outdated(self, stamps: dict[str, str]) -> list[str]:
+        """The names that were added, changed or removed, given each one's present stamp."""
+        known = dict(self.db.execute("SELECT name, stamp FROM files"))
+        return sorted(name for name in known | stamps if known.get(name) != stamps.get(name))
 
     def skipped(self) -> list[str]:
-        rows = self._db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY name")
+        rows = self.db.execute("SELECT skipped FROM files WHERE skipped != '[]' ORDER BY name")
         return [line for (lines,) in rows for line in json.loads(lines)]
 
     def count(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM passages").fetchone()[0])
+        return int(self.db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
     def remove(self, name: str) -> None:
-        self._db.execute(
+        self.db.execute(
             "DELETE FROM words WHERE rowid IN (SELECT number FROM passages WHERE file = ?)", [name]
         )
-        self._db.execute("DELETE FROM passages WHERE file = ?", [name])
-        self._db.execute("DELETE FROM files WHERE name = ?", [name])
+        self.db.execute("DELETE FROM passages WHERE file = ?", [name])
+        self.db.execute("DELETE FROM files WHERE name = ?", [name])
 
     def add(self, name: str, source: Source) -> None:
-        number = self._db.execute(
-            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            [name, subject_of(source.title), source.id, source.title, source.text, source.location],
+        fields = [source.id, source.title, source.text, source.location]
+        digest = sha256(f"{source.title}\n{source.text}".encode()).digest()[:16]
+        number = self.db.execute(
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [name, subject_of(source.title), _heading(source.title), *fields, digest],
         ).lastrowid
-        self._db.execute(
+        self.db.execute(
             "INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)",
             [number, _folded(source.title), _folded(source.text)],
         )
 
     def record(self, name: str, stamp: str, skipped: Sequence[str]) -> None:
-        self._db.execute("INSERT INTO files VALUES (?, ?, ?)", [name, stamp, json.dumps(skipped)])
+        self.db.execute("INSERT INTO files VALUES (?, ?, ?)", [name, stamp, json.dumps(skipped)])
 
     def match(
-        self, words: Iterable[str], limit: int, *, subjects: Iterable[str] | None = None
+        self,
+        words: Iterable[str],
+        limit: int,
+        *,
+        subjects: Iterable[str] | None = None,
+        headings: Iterable[str] = (),
     ) -> list[Source]:
-        """The passages that best match any of the words, optionally among those on `subjects`."""
+        """The passages that best match any of the words.
+
+        With `subjects`, only those whose title is one, or whose last heading is in `headings`.
+        """
         # A token holds only letters and digits, so in quotes it cannot be read as query syntax.
         query = " OR ".join(
             f'"{w}"*' if len(w) == 1 and is_unspaced(w) else f'"{w}"' for w in map(base_form, words)
         )
         if not query:
             return []
-        rows = self._db.execute(
+        rows = self.db.execute(
             f"""SELECT p.id, p.title, p.text, p.location
             FROM words CROSS JOIN passages p ON p.number = words.rowid
-            WHERE words MATCH ?1 AND (?2 IS NULL OR p.subject IN (SELECT value FROM json_each(?2)))
+            WHERE words MATCH ?1 AND (?2 IS NULL OR p.subject IN (SELECT value FROM json_each(?2))
+                OR p.heading IN (SELECT value FROM json_each(?4)))
             ORDER BY bm25(words, {_TITLE_WEIGHT}, 1), p.file, p.number LIMIT ?3""",
-            [query, None if subjects is None else json.dumps(list(subjects)), min(limit, 2**31)],
+            [
+                query,
+                None if subjects is None else json.dumps(list(subjects)),
+                min(limit, 2**31),
+                json.dumps(list(headings)),
+            ],
         )
-        return [Source(id=row[0], title=row[1], text=row[2], location=row[3]) for row in rows]
+        return list(map(_source, rows))
+
+    def with_digest(self, digest: bytes) -> Source:
+        """The first passage with this title and text."""
+        rows = self.db.execute(
+            "SELECT id, title, text, location FROM passages WHERE digest = ? ORDER BY file, number",
+            [digest],
+        )
+        return _source(rows.fetchone())
+
+
+def _source(row: Sequence[str]) -> Source:
+    return Source(id=row[0], title=row[1], text=row[2], location=row[3])

@@ -1,14 +1,15 @@
-"""Markdown as sections of plain paragraphs."""
+"""Markdown as sections."""
 
 import re
-from collections.abc import Iterator
-from html.parser import HTMLParser
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from agentkit.search._passages import code, prose
+from agentkit.search._html import Outline
+from agentkit.search._passages import Section
 
 _FRONT_MATTER = re.compile(
     r"\A\s*---[ \t]*\n(?=[\w-]+ ?:)(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S
@@ -16,91 +17,65 @@ _FRONT_MATTER = re.compile(
 _TITLE_FIELD = re.compile(r"^title ?:[ \t\"']*(.*[^\s\"'])", re.I | re.M)
 # MkDocs indents the prose of admonitions and tabs, which CommonMark would take for code.
 _ADMONITION = re.compile(r"^(?:!!!|\?\?\?\+?|===) .*\n((?:(?: {4}.*)?\n)+)", re.M)
+_COLON_FENCE = re.compile(r" *:{3,}")
+_OWN_ANCHOR = re.compile(r" \{ ?#([\w.-]+) ?\}$")
 
 
-def sections(markdown: str, *, links: bool = False) -> Iterator[tuple[list[str], list[str]]]:
-    """Each section's headings, outermost first, and its paragraphs, table rows and code blocks.
-
-    With `links`, a link in a paragraph keeps its address.
-    """
-    headings: dict[int, str] = {}
-    if front_matter := _FRONT_MATTER.match(markdown):
-        markdown = markdown[front_matter.end() :]
-        if title := _TITLE_FIELD.search(front_matter[1]):
-            headings[0] = title[1]
-    markdown = _ADMONITION.sub(lambda m: "\n" + re.sub(r"(?m)^ {4}", "", m[1]), markdown + "\n")
-    parsed = MarkdownIt().enable("table").parse(markdown)
-
-    blocks: list[str] = []
-    columns: list[str] = []
-    cells: list[str] = []
-    for opener, token in pairwise([Token("start", "", 0), *parsed]):
-        if opener.type == "heading_open":
-            yield _path(headings), blocks
-            level, blocks = int(opener.tag[1]), []
-            headings = {depth: text for depth, text in headings.items() if depth < level}
-            headings[level] = _plain(token).replace("`", "")
-        elif token.type == "table_open":
-            columns = []
-        elif opener.type == "th_open":
-            columns.append(_plain(token))
-        elif opener.type == "td_open":
-            cells.append(_plain(token))
-        elif token.type == "tr_close":
-            blocks += prose(_row(columns, cells))
-            cells = []
-        elif token.type == "inline":
-            blocks += prose(_plain(token, links))
-        elif token.type in ("fence", "code_block"):
-            blocks += code(token.content)
-        elif token.type == "html_block":
-            blocks += prose(_VisibleText.of(token.content))
-    yield _path(headings), blocks
+def sections(
+    windows: Iterable[str], *, as_written: bool = False, indented_code: bool = True
+) -> Iterator[Section]:
+    """The sections of a document that comes in parts, since parsing takes 100 times its size."""
+    parser = MarkdownIt().enable("table").disable([] if indented_code else ["code"])
+    parser.block.ruler.before("fence", "colons", _skip_colon_fence, {"alt": ["paragraph", "list"]})
+    outline = Outline(as_written=as_written)
+    reopening = ""
+    for number, window in enumerate(windows):
+        if not number and (front_matter := _FRONT_MATTER.match(window)):
+            window = window[front_matter.end() :]
+            if title := _TITLE_FIELD.search(front_matter[1]):
+                outline.headings.enter(0, title[1])
+        text = reopening + window.removesuffix("\n") + "\n"
+        text = _ADMONITION.sub(lambda m: "\n" + re.sub(r"(?m)^ {4}", "", m[1]), text)
+        tokens = parser.parse(text)
+        reopening = _left_open(tokens, text)
+        _tidy(tokens)
+        yield from outline.parse(parser.renderer.render(tokens, parser.options, {}))
 
 
-def _path(headings: dict[int, str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, headings.values())))
+def _skip_colon_fence(state: Any, line: int, end: int, silent: bool) -> bool:
+    """Pass over `:::note` and `:::`, between which Docusaurus and MyST put an admonition."""
+    if not _COLON_FENCE.match(state.src, state.bMarks[line], state.eMarks[line]):
+        return False
+    if not silent:
+        state.line = line + 1
+    return True
 
 
-def _row(columns: list[str], cells: list[str]) -> str:
-    """A row names its columns, so that it can be understood without its table."""
-    filled = [(name, cell) for name, cell in zip(columns, cells, strict=False) if cell]
-    return " | ".join(f"{name}: {cell}" if name else cell for name, cell in filled)
+def _left_open(tokens: list[Token], text: str) -> str:
+    """The first lines of a code block or a table that may go on in the next window."""
+    last = next((token for token in reversed(tokens) if not token.level and token.map), None)
+    if last is None or last.map is None:
+        return ""
+    start, end = last.map
+    lines = text.split("\n")
+    if last.type == "fence" and last.content.count("\n") == end - start - 1:
+        return f"{last.markup}\n"
+    if last.type == "table_open" and end == len(lines) - 1:
+        return f"{lines[start]}\n{lines[start + 1]}\n"
+    return ""
 
 
-def _plain(inline: Token, links: bool = False) -> str:
-    parts, address = [], ""
-    for child in inline.children or ():
-        if child.type == "link_open":
-            address = f" ({child.attrs['href']})" if links and child.markup != "autolink" else ""
-        elif child.type == "link_close":
-            parts.append(address)
-        elif child.type == "text":
-            parts.append(child.content)
-        elif child.type == "code_inline":
-            parts.append(f"`{child.content}`")
-        elif child.type.endswith("break") or child.content.lower().startswith("<br"):
-            parts.append(" ")
-    return " ".join("".join(parts).split())
-
-
-class _VisibleText(HTMLParser):
-    _text = ""
-    _hidden = False
-
-    @classmethod
-    def of(cls, html: str) -> str:
-        parser = cls()
-        parser.feed(html)
-        parser.close()
-        return parser._text
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden = tag in ("script", "style")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-
-    def handle_data(self, data: str) -> None:
-        if not self._hidden:
-            self._text += f" {data}"
+def _tidy(tokens: list[Token]) -> None:
+    for opener, token in pairwise(tokens):
+        if not token.children:
+            continue
+        # Prose that mentions <title> or <script> would hide all that follows.
+        token.children = [
+            child
+            for child in token.children
+            if child.type != "html_inline" or child.content.lower().startswith("<br")
+        ]
+        for last in token.children[-1:] if opener.type == "heading_open" else ():
+            if anchor := _OWN_ANCHOR.search(last.content):
+                opener.attrSet("id", anchor[1])
+                last.content = last.content[: anchor.start()]

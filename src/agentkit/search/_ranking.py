@@ -5,22 +5,22 @@ leads to: the question names a film, the film's passage names its director, and 
 passage has the answer. Scores of different queries cannot be compared, so the lists take turns.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 from agentkit.search._index import Index
 from agentkit.search._source import Source
-from agentkit.search.text import keywords, names, tokens
+from agentkit.search.text import keywords, names, subject_of, tokens
 
-MAX_QUERY_CHARS = 2000
 _LONGEST_TITLE_WORDS = 10
 _MOST_NAMES = 50
 
 
-def rank(index: Index, query: str, limit: int) -> list[Source]:
-    query = query[:MAX_QUERY_CHARS]
+def rank(index: Index, query: str, limit: int, similar: Sequence[Source] = ()) -> list[Source]:
+    """The best passages. `similar` are those nearest to the query in meaning, if known."""
     asked = keywords(query) or {word: word for word in tokens(query.casefold())}
-    direct = index.match(asked.values(), limit)
+    direct = _fused(index.match(asked.values(), limit), similar)
     if not direct:
         return []
     best = direct[0]
@@ -29,9 +29,20 @@ def rank(index: Index, query: str, limit: int) -> list[Source]:
     leads = [word for stem, word in names(best.text).items() if stem not in asked][:_MOST_NAMES]
 
     mentions = {phrase for text in (query, best.text) for phrase in _possible_titles(text)}
-    linked = index.match([*asked.values(), *leads], limit, subjects=mentions)
+    # Headings such as "Notes" are too common to follow from a passage, so only the query names one.
+    named = [*_possible_titles(query), subject_of(query)]
+    linked = index.match([*asked.values(), *leads], limit, subjects=mentions, headings=named)
     bridged = index.match([*unmatched, *leads], limit) if unmatched and leads else []
     return _take_turns(direct, linked, bridged)[:limit]
+
+
+def _fused(*rankings: Sequence[Source]) -> list[Source]:
+    """Reciprocal rank fusion, steep enough that agreement on poor matches buries no first place."""
+    scores: defaultdict[Source, float] = defaultdict(float)
+    for ranking in rankings:
+        for place, source in enumerate(dict.fromkeys(ranking), 1):
+            scores[source] += 1 / (1 + place)
+    return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
 def _possible_titles(text: str) -> Iterator[str]:

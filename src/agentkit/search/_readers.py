@@ -4,141 +4,116 @@ A reader yields sources, and a line of text for each part that it had to skip. I
 `InputError` when it can read nothing.
 """
 
-import html
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from io import BytesIO
+from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import NamedTuple
 
-from agentkit._common.extras import needs_extra
-from agentkit._common.files import decode, json_rows
-from agentkit._common.secrets import safe_message
+from agentkit._common.files import decoded
 from agentkit.errors import InputError
-from agentkit.search._markdown import sections
-from agentkit.search._passages import pack, unwrapped
+from agentkit.search import _docx, _html, _json_lines, _markdown, _mdx, _pdf, _pdf_lines, _plain
+from agentkit.search._passages import Section, passages
 from agentkit.search._source import Source
 from agentkit.search.text import cleaned
 
-MAX_FILE_BYTES = 200_000_000
-_LONGEST_WHOLE_ROW = 10_000
-_TEXT_FIELDS = ("text", "content", "contents", "pagecontent", "body")
-_ENTITY = re.compile(r"&#?\w{1,10};")
+_MB = 10**6
+_LARGEST_PARSED_RST = 2 * _MB
 
-Reader = Callable[[bytes, str], Iterator[Source | str]]
+
+class _Format(NamedTuple):
+    read: Callable[[bytes, str], Iterator[Source | str]]
+    megabytes: int
 
 
 def read(path: Path, name: str) -> Iterator[Source | str]:
     """Read the file at `path`, which its passages cite as `name`."""
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise InputError(f"not a supported format ({', '.join(_READERS)})")
+    # Sphinx publishes its sources as page.rst.txt.
+    suffix = ".rst" if path.name.lower().endswith(".rst.txt") else path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise InputError(f"not a supported format ({', '.join(_FORMATS)})")
+    reader, megabytes = _FORMATS[suffix]
     if not path.is_file():
         raise InputError("not a regular file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"larger than {MAX_FILE_BYTES // 10**6} MB; split it")
-    return reader(path.read_bytes(), name)
-
-
-def _decode(data: bytes) -> str:
-    return cleaned(decode(data))
-
-
-def _markdown(data: bytes, name: str) -> Iterator[Source]:
-    seen: Counter[str] = Counter()
-    for headings, blocks in sections(_decode(data)):
-        anchor = "-".join(re.sub(r"[^\w -]", "", headings[-1].lower()).split()) if headings else ""
-        location = f"{name}#{anchor}" if anchor else name
-        title = ": ".join(headings) or PurePosixPath(name).stem
-        for text in pack(blocks, "\n\n"):
-            seen[location] += 1
-            yield Source(
-                id=_part(location, seen[location]), title=title, text=text, location=location
-            )
-
-
-def _text(data: bytes, name: str) -> Iterator[Source]:
-    return _split(
-        Source(id=name, title=PurePosixPath(name).stem, text=_decode(data), location=name)
-    )
-
-
-def _pdf(data: bytes, name: str) -> Iterator[Source | str]:
-    with needs_extra("pdf", "Reading PDF"):
-        import pypdf
-
-    # A damaged file can make pypdf raise nearly anything.
+    if path.stat().st_size > megabytes * _MB:
+        raise InputError(f"larger than {megabytes} MB; split it")
+    is_empty = True
     try:
-        pages = list(pypdf.PdfReader(BytesIO(data)).pages)
-    except pypdf.errors.FileNotDecryptedError:
-        raise InputError("protected by a password; save a copy without one") from None
-    except Exception as error:
-        raise InputError(f"not a readable PDF ({safe_message(error)})") from error
+        for item in reader(path.read_bytes(), name):
+            is_empty = False
+            yield item
+    except RecursionError:
+        raise InputError("its markup is nested too deeply; save it as plain text") from None
+    if is_empty:
+        raise InputError("no text")
+
+
+def _passages(sections: Iterable[Section], name: str) -> Iterator[Source]:
     title = PurePosixPath(name).stem
-    for number, page in enumerate(pages, 1):
-        location = f"{name}, page {number}"
-        try:
-            text = re.sub(r"(?<=[a-z])-\n(?=[a-z])", "", page.extract_text())
-        except Exception as error:
-            yield f"{location}: not readable ({safe_message(error)})"
-            continue
-        if not text.strip():
-            yield f"{location}: no text; if it is a scan, run OCR on it"
-        yield from _split(
-            Source(id=f"{name}#page={number}", title=title, text=text, location=location)
-        )
+    return passages(sections, Source(id=name, title=title, text="", location=name))
 
 
-def _json_lines(data: bytes, name: str) -> Iterator[Source | str]:
-    for unit, number, row in json_rows(_decode(data)):
-        location = f"{name}, {unit} {number}"
-        try:
-            source = _row(row, f"{name}:{number}", location)
-        except InputError as error:
-            yield f"{location}: {error}"
-        else:
-            yield from [source] if len(source.text) <= _LONGEST_WHOLE_ROW else _split(source)
+def _text_of(data: bytes) -> str:
+    with decoded(data) as text:
+        return cleaned(text.read())
 
 
-def _row(row: object, default_id: str, location: str) -> Source:
-    if not isinstance(row, dict):
-        raise InputError("not a valid JSON object")
-    nested = row.get("metadata")
-    fields: dict[str, Any] = {
-        re.sub(r"[\s_-]", "", key.lower()): value
-        for key, value in ((nested if isinstance(nested, dict) else {}) | row).items()
-        if value is not None and value != ""
-    }
-    text = next((fields[key] for key in _TEXT_FIELDS if key in fields), None)
-    if isinstance(text, list) and all(isinstance(part, str) for part in text):
-        text = " ".join(part.strip() for part in text)
-    if not isinstance(text, str) or not text.strip():
-        raise InputError('no text under "text"')
-    return Source(
-        id=str(fields.get("id", default_id)).strip(),
-        # Titles taken from web pages often keep their entities.
-        title=_ENTITY.sub(lambda m: html.unescape(m[0]), str(fields.get("title", ""))),
-        text=text.strip(),
-        location=str(fields.get("url", location)),
-    )
+def _read_text(data: bytes, name: str) -> Iterator[Source]:
+    with decoded(data) as text:
+        yield from _passages(_plain.sections(_plain.windows(text)), name)
 
 
-def _split(whole: Source) -> Iterator[Source]:
-    for number, text in enumerate(pack(unwrapped(whole.text), "\n\n"), 1):
-        yield whole.model_copy(update={"id": _part(whole.id, number), "text": text})
+def _read_markdown(data: bytes, name: str) -> Iterator[Source]:
+    with decoded(data) as text:
+        yield from _passages(_markdown.sections(_plain.windows(text)), name)
 
 
-def _part(whole_id: str, number: int) -> str:
-    return whole_id if number == 1 else f"{whole_id}~{number}"
+def _read_mdx(data: bytes, name: str) -> Iterator[Source]:
+    markdown = _plain.windows(StringIO(_mdx.as_markdown(_text_of(data))))
+    return _passages(_markdown.sections(markdown, indented_code=False), name)
 
 
-_READERS: dict[str, Reader] = {
-    ".md": _markdown,
-    ".markdown": _markdown,
-    ".txt": _text,
-    ".rst": _text,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".pdf": _pdf,
+def _read_html(data: bytes, name: str) -> Iterator[Source]:
+    return _passages(_html.sections(_text_of(data)), name)
+
+
+def _read_rst(data: bytes, name: str) -> Iterator[Source | str]:
+    from agentkit.search import _rst  # docutils is slow to import
+
+    if len(data) <= _LARGEST_PARSED_RST:
+        yield from _passages(_rst.sections(_text_of(data)), name)
+    else:
+        yield f"{name}: over {_LARGEST_PARSED_RST // _MB} MB, so read as plain text; split it"
+        yield from _read_text(data, name)
+
+
+def _read_docx(data: bytes, name: str) -> Iterator[Source]:
+    return _passages(_docx.sections(data), name)
+
+
+def _read_pdf(data: bytes, name: str) -> Iterator[Source | str]:
+    pages = _pdf_lines.pages(data)
+    for number, lines in enumerate(pages, 1):
+        if not lines:
+            why = "not readable" if lines is None else "no text; if it is a scan, run OCR on it"
+            yield f"{name}, page {number}: {why}"
+    yield from _passages(_pdf.sections([lines or [] for lines in pages]), name)
+
+
+def _read_json_lines(data: bytes, name: str) -> Iterator[Source | str]:
+    with decoded(data) as text:
+        yield from _json_lines.rows(text, name)
+
+
+_FORMATS = {
+    ".md": _Format(_read_markdown, 200),
+    ".markdown": _Format(_read_markdown, 200),
+    ".mdx": _Format(_read_mdx, 10),
+    ".txt": _Format(_read_text, 200),
+    ".rst": _Format(_read_rst, 200),
+    ".html": _Format(_read_html, 10),
+    ".htm": _Format(_read_html, 10),
+    ".docx": _Format(_read_docx, 200),
+    ".pdf": _Format(_read_pdf, 200),
+    ".jsonl": _Format(_read_json_lines, 200),
+    ".ndjson": _Format(_read_json_lines, 200),
 }

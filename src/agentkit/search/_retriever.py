@@ -40,10 +40,10 @@ class _RetrieverSearch:
     def search(self, query: str, limit: int = 5) -> list[Source]:
         check_request(query, limit)
         found = self._retriever.invoke(query)
-        return [_source(document) for document in found if document.page_content.strip()][:limit]
+        return [source_of(document) for document in found if document.page_content.strip()][:limit]
 
 
-def _source(document: "Document") -> Source:
+def source_of(document: "Document") -> Source:
     metadata: dict[str, Any] = document.metadata
     origin = str(metadata.get("url") or metadata.get("source") or "")
     page = metadata.get("page")

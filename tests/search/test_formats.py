@@ -2,13 +2,11 @@ import codecs
 import json
 import os
 import sys
-from io import BytesIO
 
-import pypdf
 import pytest
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from agentkit import Corpus, InputError, Source
+from tests.search.files import pdf
 
 HANDBOOK = """\
 # Handbook
@@ -29,25 +27,6 @@ pay(40)
 """
 NOTE = "The café in Zürich opens at nine and closes when the last\nguest has left.\n\nOpen daily.\n"
 ROWS = '{"id": "z", "title": "Zürich", "text": "The café in Zürich is the city\u2019s oldest."}\n'
-
-
-def pdf(*pages, password=None):
-    def dictionary(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-    writer = pypdf.PdfWriter()
-    font = dictionary(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for text in pages:
-        page = writer.add_blank_page(600, 800)
-        page[NameObject("/Resources")] = dictionary(Font=dictionary(F=font))
-        content = DecodedStreamObject()
-        shown = " T* ".join(f"({line}) Tj" for line in text.splitlines())
-        content.set_data(f"BT /F 12 Tf 14 TL 50 700 Td {shown} ET".encode())
-        page.replace_contents(content)
-    if password:
-        writer.encrypt(password)
-    writer.write(saved := BytesIO())
-    return saved.getvalue()
 
 
 def test_markdown_cites_its_heading_and_loses_its_markup(corpus_of):
@@ -89,6 +68,22 @@ def test_a_file_reads_the_same_however_it_was_saved(corpus_of, save, name, text)
     [clean] = corpus_of({name: text}).search("cafe")
     [saved] = corpus_of({name: save(text)}).search("cafe")
     assert (saved.id, saved.title, saved.text) == (clean.id, clean.title, clean.text)
+
+
+@pytest.mark.parametrize(
+    ("code_page", "text"),
+    [
+        ("cp1250", "Gdzie jest moja przesyłka? Proszę o zwrot pieniędzy."),
+        ("cp1253", "Πού είναι το δέμα μου;"),
+        ("cp1254", "Siparişim nerede? İade beş günde gelir."),
+        ("cp1251", "Где мой заказ?"),
+        ("cp932", "返金は五日以内に行われます。"),
+        ("cp1252", "It costs £5."),
+        ("cp1252", "Où est ma commande ?"),
+    ],
+)
+def test_a_windows_code_page_keeps_its_letters(corpus_of, code_page, text):
+    assert corpus_of({"a.txt": text.encode(code_page)}).search(text)[0].text == text
 
 
 def test_text_about_another_encoding_is_not_read_in_it(corpus_of):

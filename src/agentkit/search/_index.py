@@ -48,14 +48,15 @@ def _folded(text: str) -> str:
 
 
 def _heading(title: str) -> str | None:
-    """What a query would call the innermost of several headings: no number and no arguments."""
-    _, is_nested, last = title.rpartition(": ")
-    return subject_of(last.partition("(")[0].lstrip("0123456789. ")) if is_nested else None
+    """What a query would call the innermost heading: no number and no arguments."""
+    last = title.rpartition(": ")[2]
+    return subject_of(last.partition("(")[0].lstrip("0123456789. ")) or None
 
 
 class Index:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+        self._title = ""  # of the passage that was added last
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
@@ -89,10 +90,15 @@ class Index:
 
     def add(self, name: str, source: Source) -> None:
         fields = [source.id, source.title, source.text, source.location]
+        # The start of a section defines its heading. A row has no "#", and its title is no heading.
+        heading = (
+            _heading(source.title) if "#" in source.id and source.title != self._title else None
+        )
+        self._title = source.title
         digest = sha256(f"{source.title}\n{source.text}".encode()).digest()[:16]
         number = self.db.execute(
             "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [name, subject_of(source.title), _heading(source.title), *fields, digest],
+            [name, subject_of(source.title), heading, *fields, digest],
         ).lastrowid
         self.db.execute(
             "INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)",
@@ -112,7 +118,7 @@ class Index:
     ) -> list[Source]:
         """The passages that best match any of the words.
 
-        With `subjects`, only those whose title is one, or whose last heading is in `headings`.
+        With `subjects`, only those whose title is one, or that come first under one of `headings`.
         """
         # A token holds only letters and digits, so in quotes it cannot be read as query syntax.
         query = " OR ".join(

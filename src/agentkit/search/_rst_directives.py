@@ -96,7 +96,8 @@ class _AnyDirective(Directive):
         for signature in "\n".join(signatures).replace("\\\n", "").split("\n"):
             missing = [part for part in scope if part and not signature.startswith(f"{part}.")]
             term = ".".join([*missing, signature])
-            anchor = term.partition("(")[0].strip() if scope else ""
+            called = re.search(r"([\w.]+)(?:\(|$)", term)
+            anchor = called[1] if called and (scope or "(" in term) else ""
             words = self._inline(term) if "`" in term else [nodes.Text(term)]
             item += nodes.term("", "", *words, anchor=anchor)
         if name in ("class", "exception"):
@@ -121,11 +122,13 @@ class _Lenient:
     """Mixed into each of the parser's states."""
 
     state_machine: Any
+    nested_sm_kwargs: dict[str, Any]
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        self.nested_sm_kwargs = {"state_classes": _STATES, "initial_state": "Body"}
-        self.nested_sm_cache = _IDLE_MACHINES
         super().__init__(*arguments, **options)
+        # In place, since the states for indented text share this dictionary.
+        self.nested_sm_kwargs["state_classes"] = _STATES
+        self.nested_sm_cache = _IDLE_MACHINES
 
     def run_directive(self, directive: Any, match: Any, type_name: str, option_presets: Any) -> Any:
         chosen = directive if type_name.lower() in _LEFT_TO_DOCUTILS else _AnyDirective

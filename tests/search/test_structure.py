@@ -185,6 +185,11 @@ def test_cells_that_span_rows_and_columns_keep_their_names(corpus_of):
     assert found(corpus_of({"a.html": page}), "basic") == [("a.html", "Fees", text)]
 
 
+def test_mdx_with_spaces_at_its_line_ends_reads_the_same(corpus_of):
+    clean = found(corpus_of({"a.mdx": MDX}), "refund shop")
+    assert found(corpus_of({"a.mdx": MDX.replace("\n", " \n")}), "refund shop") == clean
+
+
 def test_mdx_names_its_tabs_and_leaves_code_alone(corpus_of):
     page = (
         '<Tabs>\n<TabItem value="a" label="Yarn">\n\nWrite `<Box a={1} />` or\n\n'

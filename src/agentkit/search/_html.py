@@ -102,7 +102,7 @@ class Outline:
             if self._as_written or is_announced or not only_links([node]):
                 self._list(node, depth=0)
         elif tag == "table" and not is_layout(node):
-            with self._under(children(node, "caption")):
+            with self._under([] if self._as_written else children(node, "caption")):
                 self._blocks += rows(node)
         elif self._as_written:
             self._flow(node)

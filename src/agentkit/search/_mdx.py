@@ -25,7 +25,7 @@ _KEPT_TAG = re.compile(r"br|details|summary|table|thead|tbody|t[rhd]|[uo]l|li|h[
 
 
 def as_markdown(mdx: str) -> str:
-    return _SYNTAX.sub(_replacement, mdx)
+    return _SYNTAX.sub(_replacement, "\n".join(map(str.rstrip, mdx.split("\n"))))
 
 
 def _replacement(found: re.Match[str]) -> str:

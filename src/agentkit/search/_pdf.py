@@ -22,11 +22,13 @@ _LONGEST_HEADING = 200
 
 def sections(pages: list[list[Line]]) -> Iterator[Section]:
     """A paragraph that runs over a page's end belongs to the page where it starts."""
-    pages = [[] if _is_contents(page) else page for page in _without_running_heads(pages)]
     sizes: Counter[float] = Counter()
     for line in (line for page in pages for line in page):
         sizes[line.size] += len(line.text)
     body_size = max(sizes, key=sizes.__getitem__, default=0)
+    pages = [
+        [] if _is_contents(page) else page for page in _without_running_heads(pages, body_size)
+    ]
     paragraphs, notes = _paragraphs(pages, body_size)
     cover = [lines for number, lines in paragraphs if number == 1]
     if (
@@ -70,7 +72,7 @@ def sections(pages: list[list[Line]]) -> Iterator[Section]:
         yield Section((), [re.sub(r"^\d{1,3} (?=[A-Z])", "", _text(lines))], page=number)
 
 
-def _without_running_heads(pages: list[list[Line]]) -> Iterator[list[Line]]:
+def _without_running_heads(pages: list[list[Line]], body_size: float) -> Iterator[list[Line]]:
     """Drop the lines at a page's top and bottom that repeat, or that count the pages."""
     marks = [{line: _marks(line, at) for line in _edges(page)} for at, page in enumerate(pages)]
     repeats = Counter(mark for page in marks for mark in set().union(*page.values()))
@@ -79,7 +81,8 @@ def _without_running_heads(pages: list[list[Line]]) -> Iterator[list[Line]]:
         running = [
             line
             for line, found in edges.items()
-            if _PAGE_NUMBER.fullmatch(line.text) or any(repeats[mark] >= enough for mark in found)
+            if _PAGE_NUMBER.fullmatch(line.text)
+            or (line.size < body_size * _LARGER and any(repeats[mark] >= enough for mark in found))
         ]
         yield [line for line in page if line not in running]
 
@@ -159,7 +162,9 @@ def _continues(lines: Paragraph, line: Line, spacing: float, width: int, *, is_f
 
 
 def _is_heading(lines: Paragraph, text: str, body_size: float) -> bool:
-    stands_out = lines[0].size > body_size * _LARGER or all(line.is_bold for line in lines)
+    # A bold "Total: 40" is a statement.
+    is_label = all(line.is_bold for line in lines) and ": " not in text
+    stands_out = lines[0].size > body_size * _LARGER or is_label
     is_sentence = text.endswith((".", ",", ";")) or text[0] in "•-"
     return stands_out and not is_sentence and len(text) <= _LONGEST_HEADING
 

@@ -292,7 +292,7 @@ def test_a_built_site_is_read_once_and_its_assets_are_not_reported(corpus_of):
 @pytest.mark.parametrize(
     ("name", "content", "problem"),
     [
-        ("a.docx", lambda: docx(" " * 21_000_000), "unpacks to over"),
+        ("a.docx", lambda: docx(" " * 11_000_000), "unpacks to over"),
         ("a.docx", lambda: DOCX[:200], "not a readable DOCX"),
         ("a.html", lambda: " " * 10_000_001, "larger than 10 MB"),
         ("a.html", lambda: "<div>" * 2000 + "Deep.", "nested too deeply"),

@@ -11,7 +11,7 @@ from agentkit.errors import InputError
 from agentkit.search._html import Outline
 from agentkit.search._passages import Section
 
-_MAX_XML_BYTES = 20_000_000
+_MAX_XML_BYTES = 10_000_000
 _COLUMN_NAME = re.compile(r"(?:\D{0,40}[^\d.:])?")
 _STYLES = "\n".join(
     [

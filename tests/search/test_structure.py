@@ -227,7 +227,7 @@ def test_code_and_tables_go_on_across_the_parts_of_a_large_file(
 
 
 def test_memory_does_not_grow_with_the_markup_of_a_markdown_file(corpus_of, monkeypatch):
-    monkeypatch.setattr("agentkit.search._plain._WINDOW_CHARS", 2000)
+    monkeypatch.setattr("agentkit.search._plain._WINDOW_CHARS", 300)
     corpus_of({"a.md": MARKDOWN})
     page = "- *a* `b` c\n\n" * 1200
     tracemalloc.start()

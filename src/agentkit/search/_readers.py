@@ -17,7 +17,7 @@ from agentkit.search._source import Source
 from agentkit.search.text import cleaned
 
 _MB = 10**6
-_LARGEST_PARSED_RST = 2 * _MB
+_LARGEST_PARSED_RST = 1 * _MB
 
 
 class _Format(NamedTuple):

@@ -2,13 +2,11 @@ import codecs
 import json
 import os
 import sys
-from io import BytesIO
 
-import pypdf
 import pytest
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from agentkit import Corpus, InputError, Source
+from tests.search.files import pdf
 
 HANDBOOK = """\
 # Handbook
@@ -29,25 +27,6 @@ pay(40)
 """
 NOTE = "The café in Zürich opens at nine and closes when the last\nguest has left.\n\nOpen daily.\n"
 ROWS = '{"id": "z", "title": "Zürich", "text": "The café in Zürich is the city\u2019s oldest."}\n'
-
-
-def pdf(*pages, password=None):
-    def dictionary(**entries):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
-
-    writer = pypdf.PdfWriter()
-    font = dictionary(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    for text in pages:
-        page = writer.add_blank_page(600, 800)
-        page[NameObject("/Resources")] = dictionary(Font=dictionary(F=font))
-        content = DecodedStreamObject()
-        shown = " T* ".join(f"({line}) Tj" for line in text.splitlines())
-        content.set_data(f"BT /F 12 Tf 14 TL 50 700 Td {shown} ET".encode())
-        page.replace_contents(content)
-    if password:
-        writer.encrypt(password)
-    writer.write(saved := BytesIO())
-    return saved.getvalue()
 
 
 def test_markdown_cites_its_heading_and_loses_its_markup(corpus_of):
@@ -91,6 +70,22 @@ def test_a_file_reads_the_same_however_it_was_saved(corpus_of, save, name, text)
     assert (saved.id, saved.title, saved.text) == (clean.id, clean.title, clean.text)
 
 
+@pytest.mark.parametrize(
+    ("code_page", "text"),
+    [
+        ("cp1250", "Gdzie jest moja przesyłka? Proszę o zwrot pieniędzy."),
+        ("cp1253", "Πού είναι το δέμα μου;"),
+        ("cp1254", "Siparişim nerede? İade beş günde gelir."),
+        ("cp1251", "Где мой заказ?"),
+        ("cp932", "返金は五日以内に行われます。"),
+        ("cp1252", "It costs £5."),
+        ("cp1252", "Où est ma commande ?"),
+    ],
+)
+def test_a_windows_code_page_keeps_its_letters(corpus_of, code_page, text):
+    assert corpus_of({"a.txt": text.encode(code_page)}).search(text)[0].text == text
+
+
 def test_text_about_another_encoding_is_not_read_in_it(corpus_of):
     text = "Old pages say charset=iso-8859-1 and spell the city Zürich."
     assert corpus_of({"a.txt": text}).search("pages")[0].text == text
@@ -101,8 +96,7 @@ def test_text_joins_wrapped_lines_and_drops_colour_codes(corpus_of):
     assert source.text.split("\n\n") == [
         "The café in Zürich opens at nine and closes when the last guest has left.",
         "Open daily.",
-        "Tea",
-        "Cake",
+        "- Tea\n- Cake",
     ]
 
 
@@ -150,7 +144,7 @@ def test_pdf_cites_its_page_and_names_a_page_without_text(corpus_of):
 
 def test_pdf_is_read_once_its_extra_is_installed(corpus_of, folder, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "pypdf", None)
+        patch.setitem(sys.modules, "pypdfium2", None)
         [reason] = corpus_of({"a.txt": NOTE, "manual.pdf": pdf("Warranty.")}).skipped
     assert reason.startswith("manual.pdf: Reading PDF needs the 'pdf' extra")
     assert Corpus(folder).search("warranty")
@@ -191,5 +185,5 @@ def test_a_path_with_nothing_to_search_says_why(corpus_of, folder):
         Corpus(folder / "missing.md")
     with pytest.raises(InputError, match="it has no files"):
         Corpus(folder)
-    with pytest.raises(InputError, match=r"a\.docx: not a supported format"):
-        corpus_of({"a.docx": "x"})
+    with pytest.raises(InputError, match=r"a\.pptx: not a supported format"):
+        corpus_of({"a.pptx": "x"})

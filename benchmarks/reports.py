@@ -53,7 +53,9 @@ def is_right(report, gold_sentences):
 
 
 def outcomes(questions, reports):
-    pairs = [(report, row["gold_sentences"]) for row, report in zip(questions, reports, strict=True)]
+    pairs = [
+        (report, row["gold_sentences"]) for row, report in zip(questions, reports, strict=True)
+    ]
     answerable = [bool(gold) for _, gold in pairs]
     return {
         "Right outcomes": fmean(is_right(*pair) for pair in pairs),

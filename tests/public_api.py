@@ -24,6 +24,7 @@ MODULES = [
     "resilience",
     "runner",
     "search",
+    "search.text",
     "serve",
     "store",
     "systems",

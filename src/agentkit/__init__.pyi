@@ -69,6 +69,7 @@ from .models import ask as ask
 from .models import load_model as load_model
 from .monitor import AlertRules as AlertRules
 from .monitor import Monitor as Monitor
+from .notify import Webhook as Webhook
 from .orders import DemoShop as DemoShop
 from .orders import HttpOrderApi as HttpOrderApi
 from .orders import Order as Order
@@ -102,5 +103,4 @@ from .systems.research import build_research_system as build_research_system
 from .systems.support import SupportChat as SupportChat
 from .systems.support import build_support_system as build_support_system
 from .systems.web_research import build_web_research_system as build_web_research_system
-from .systems.webhook import Webhook as Webhook
 from .worker import Workers as Workers

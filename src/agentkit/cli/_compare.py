@@ -8,8 +8,19 @@ from typer import Argument, Option
 import agentkit
 from agentkit.cli import _display
 from agentkit.cli._display import note
-from agentkit.cli._options import BaseUrl, Budget, CacheSeconds, Corpus, Json, Model, Rate, Web
-from agentkit.cli._systems import Recipe, builder_of, parts_of, recipe_of
+from agentkit.cli._options import (
+    BaseUrl,
+    Budget,
+    CacheSeconds,
+    Corpus,
+    Json,
+    Model,
+    Rate,
+    Rerank,
+    Reranker,
+    Web,
+)
+from agentkit.cli._systems import Recipe, builder_of, parts_of, recipe_of, writing_options
 from agentkit.errors import ConfigurationError
 
 _NAMES = {"lab": "lab", "ask": "web_research", "research": "research"}
@@ -21,6 +32,8 @@ def compare(
         Argument(metavar="[FILE]", help="CSV or JSON Lines. By default ten sample questions."),
     ] = None,
     corpus: Corpus = None,
+    rerank: Rerank = False,
+    reranker: Reranker = None,
     web: Web = False,
     cache_seconds: CacheSeconds = None,
     system: Annotated[
@@ -70,6 +83,7 @@ def compare(
         temperature=temperature,
         max_tokens=max_tokens,
     )
+    recipe |= writing_options(rerank, reranker)
     parts = parts_of(recipe)
     parts["context_chars"] = context_chars
     comparison = agentkit.compare(
@@ -107,4 +121,6 @@ def _setup(recipe: Recipe, context_chars: int) -> str:
         f"Sources: {', '.join(places) or 'none'}.",
         *(f"Budget: {limit:g} {name}." for name, limit in recipe["budget"].items()),
     ]
+    if rerank := recipe["rerank"]:
+        sentences.append("Reranked." if rerank is True else f"Reranked by {Path(rerank).name}.")
     return " ".join(sentences)

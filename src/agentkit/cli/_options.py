@@ -52,6 +52,18 @@ Corpus = Annotated[
     list[Path] | None,
     Option("--corpus", metavar="PATH", help="A file or folder to search. Repeatable."),
 ]
+Rerank = Annotated[
+    bool,
+    Option("--rerank", help="Pick and score passages by their meaning. Needs the rerank extra."),
+]
+Reranker = Annotated[
+    str | None,
+    Option("--reranker", metavar="NAME", help="Rerank with this cross-encoder, or this folder."),
+]
+Wording = Annotated[
+    Path | None,
+    Option("--wording", metavar="FILE", help="The report's own headings and sentences, as JSON."),
+]
 Web = Annotated[bool, Option("--web", help="Search the web with Tavily. Needs TAVILY_API_KEY.")]
 CacheSeconds = Annotated[
     int | None,

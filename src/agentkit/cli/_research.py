@@ -25,10 +25,13 @@ from agentkit.cli._options import (
     Question,
     Queue,
     Rate,
+    Rerank,
+    Reranker,
     Web,
+    Wording,
     Yes,
 )
-from agentkit.cli._systems import Recipe, build, recipe_of
+from agentkit.cli._systems import Recipe, build, recipe_of, writing_options
 from agentkit.errors import ConfigurationError, InputError, InvalidAnswerError
 
 if TYPE_CHECKING:
@@ -38,6 +41,9 @@ if TYPE_CHECKING:
 def research(
     question: Question,
     corpus: Corpus = None,
+    rerank: Rerank = False,
+    reranker: Reranker = None,
+    wording: Wording = None,
     web: Web = False,
     cache_seconds: CacheSeconds = None,
     model: Model = None,
@@ -62,6 +68,7 @@ def research(
         "research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     options = {"max_iterations": max_iterations, "quality_threshold": quality_threshold}
+    recipe |= writing_options(rerank, reranker, wording)
     recipe |= {"out": _writable(out)}
     _run(recipe, {"query": question, **options}, yes, by, queue, as_json, db)
 
@@ -69,6 +76,9 @@ def research(
 def ask(
     question: Question,
     corpus: Corpus = None,
+    rerank: Rerank = False,
+    reranker: Reranker = None,
+    wording: Wording = None,
     web: Web = False,
     cache_seconds: CacheSeconds = None,
     model: Model = None,
@@ -91,6 +101,7 @@ def ask(
     recipe = recipe_of(
         "web_research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
+    recipe |= writing_options(rerank, reranker, wording)
     recipe |= {"out": _writable(out), "webhook": webhook}
     input = {"query": question, "user_id": user, "session_id": session}
     _run(recipe, input, yes, by, queue, as_json, db)
@@ -99,6 +110,9 @@ def ask(
 def lab(
     question: Question,
     corpus: Corpus = None,
+    rerank: Rerank = False,
+    reranker: Reranker = None,
+    wording: Wording = None,
     web: Web = False,
     cache_seconds: CacheSeconds = None,
     model: Model = None,
@@ -119,6 +133,7 @@ def lab(
     recipe = recipe_of(
         "lab", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
+    recipe |= writing_options(rerank, reranker, wording)
     recipe |= {"out": _writable(out), "handoffs": _writable(handoffs)}
     _run(recipe, {"query": question}, yes, by, queue, as_json, db)
 

@@ -1,17 +1,21 @@
 """The research systems, from a command's options to a recipe, and from that to a graph."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import agentkit
+from agentkit._common.files import read_text
 from agentkit._common.secrets import redact
 from agentkit.cli._display import note
-from agentkit.cli._options import parsed_limits
+from agentkit.cli._options import parsed_json, parsed_limits
 from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from agentkit import Checkpointer, Search
+    from agentkit import Checkpointer, Reranker, Search
 
 Recipe: TypeAlias = dict[str, Any]
 """What rebuilds a thread's graph. It is stored beside the thread, so it holds no secret."""
@@ -63,11 +67,23 @@ def recipe_of(
     }
 
 
+def writing_options(rerank: bool, reranker: str | None, wording: Path | None = None) -> Recipe:
+    """The part of a recipe that says how reports are written. `rerank` is a model or `True`."""
+    if reranker and Path(reranker).is_dir():
+        reranker = str(Path(reranker).absolute())
+    if reranker or rerank:
+        _reranker(reranker or True)  # A wrong name is refused before there is a thread.
+    phrases = parsed_json(str(wording), read_text(wording)) if wording else None
+    return {"rerank": reranker or rerank, "wording": phrases}
+
+
 def parts_of(recipe: Recipe) -> dict[str, Any]:
     """The arguments that every system's builder takes."""
     return {
         "search": _searches(recipe) or None,
         "model": agentkit.load_model(recipe["model"], **recipe["model_options"]),
+        "rerank": _LoadedWhenNeeded(recipe["rerank"]) if recipe.get("rerank") else None,
+        "wording": recipe.get("wording"),
         "budget": agentkit.Budget(**recipe.get("budget", {})),
     }
 
@@ -83,6 +99,22 @@ def build(recipe: Recipe, checkpointer: "Checkpointer") -> Any:
 
 def builder_of(system: str) -> Any:
     return getattr(agentkit, f"build_{system}_system")
+
+
+@cache
+def _reranker(name: str | bool) -> "Reranker":
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    return agentkit.load_reranker(name) if isinstance(name, str) else agentkit.load_reranker()
+
+
+@dataclass(frozen=True)
+class _LoadedWhenNeeded:
+    """Loading takes seconds, and showing or approving a report scores nothing."""
+
+    name: str | bool
+
+    def score(self, query: str, passages: Sequence[str]) -> Sequence[float]:
+        return _reranker(self.name).score(query, passages)
 
 
 def _searches(recipe: Recipe) -> "list[Search]":

@@ -30,11 +30,14 @@ class Answer(BaseModel):
         statements: The answer, the main point first.
         sources: At least the sources that it cites.
         removed: How many statements the system's own citation check took out.
+        own_answer: What the model itself answered, without the quotations that code adds. `None`
+            if the system does not tell.
     """
 
     statements: list[Statement] = []
     sources: list[Source] = []
     removed: int = 0
+    own_answer: str | None = None
 
     @property
     def text(self) -> str:
@@ -90,6 +93,7 @@ def _answer_in(state: Mapping[str, Any]) -> Answer:
     if state["phase"] == "failed":
         raise RuntimeError(state["outcome"])
     work = state.get("attempt") or state
+    assessment = work.get("assessment") or {}
     claims, by_id = claims_in(work.get("draft", {})), {d["id"]: d for d in state["documents"]}
     cited = [by_id[key] for key in dict.fromkeys(k for c in claims for k in c["documents"])]
     return Answer(
@@ -101,5 +105,6 @@ def _answer_in(state: Mapping[str, Any]) -> Answer:
             Source(id=d["source_id"], title=d["title"], text=d["text"], location=d["source"])
             for d in cited
         ],
-        removed=len((work.get("assessment") or {}).get("unsupported", ())),
+        removed=len(assessment.get("unsupported", ())),
+        own_answer=assessment.get("own_answer", ""),
     )

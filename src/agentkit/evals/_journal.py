@@ -33,7 +33,7 @@ class Journal:
         except (OSError, UnicodeError) as error:
             raise InputError(f"Cannot keep results in {folder}: {error}.") from None
         # A line that a kill cut short does not parse, and its work is done again.
-        rows = [row for *_, row in json_rows(text) if isinstance(row, dict)]
+        rows = [row for *_, row in json_rows(text.split("\n")) if isinstance(row, dict)]
         if not rows:
             self._append(header)
         elif rows[0] != header:

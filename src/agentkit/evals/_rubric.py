@@ -21,6 +21,8 @@ class Marks(BaseModel):
     Attributes:
         gold_answer: Whether it holds the gold answer's words, in their order. A gold "yes" or
             "no" must be its first word.
+        own_gold_answer: The same of what the model itself answered, without the quotations that
+            code adds. It is no part of the score.
         gold_sources: The share of the gold sources that it cites.
         valid_citations: The share of its statements that the sources they cite bear out.
         words: Its length.
@@ -29,6 +31,7 @@ class Marks(BaseModel):
     """
 
     gold_answer: bool | None
+    own_gold_answer: bool | None = None
     gold_sources: float | None
     valid_citations: float
     words: int
@@ -46,6 +49,7 @@ def mark(question: Question, answer: Answer) -> Marks:
     gold = {name.casefold() for name in question.supporting}
     valid = _valid_statements(question.question, answer) / max(len(answer.statements), 1)
     holds = _holds(answer.text, question.answer) if question.answer else None
+    own = answer.own_answer
     share = len(gold & known) / len(gold) if gold else None
     parts = dict(zip(_WEIGHTS, (holds, share, valid), strict=True))
     earned = {name: _WEIGHTS[name] * value for name, value in parts.items() if value is not None}
@@ -53,6 +57,9 @@ def mark(question: Question, answer: Answer) -> Marks:
     score = sum(earned.values()) / sum(map(_WEIGHTS.__getitem__, earned))
     return Marks(
         gold_answer=holds,
+        own_gold_answer=_holds(own, question.answer)
+        if question.answer and own is not None
+        else None,
         gold_sources=share,
         valid_citations=valid,
         words=words,

@@ -11,6 +11,7 @@ from ._figures import Judging, Measure, Result
 _ROWS = {
     "score": ("Rubric score, 0 to 100", 1, ".1f"),
     "gold_answer": ("Holds the gold answer, %", 100, ".0f"),
+    "own_gold_answer": ("The model's own answer holds it, %", 100, ".0f"),
     "gold_sources": ("Gold sources cited, %", 100, ".0f"),
     "valid_citations": ("Citations valid, %", 100, ".0f"),
     "removed": ("Statements removed by the citation check", 1, ".2f"),
@@ -46,9 +47,15 @@ def title_of(field: str, comparison: _Compared) -> str:
 def as_markdown(comparison: _Compared) -> str:
     names = [_cell(name) for name in comparison.systems]
     rows = [["Mean a question", *names, "Difference (95% interval)"], ["---", *["---:"] * 3]]
+    calls = comparison.measures.get("calls")
+    always = [
+        "score",
+        "judge",
+        *(["own_gold_answer"] if calls and any(calls.means.values()) else []),
+    ]
     for field, (_, scale, form) in _ROWS.items():
         measure = comparison.measures.get(field)
-        if measure and (any(measure.means.values()) or field in ("score", "judge")):
+        if measure and (any(measure.means.values()) or field in always):
             means = [format(scale * mean, form) for mean in measure.means.values()]
             rows.append([_cell(title_of(field, comparison)), *means, _gap(measure, scale, form)])
     heading = ". ".join(

@@ -18,7 +18,8 @@ _BOLD_HEADING = re.compile(r"[^:]{0,80}[^.,;:!]")
 _ANY_BLOCK = ", ".join(sorted(BLOCKS))
 _UNSEEN = """script, style, template, noscript, svg, iframe, select, textarea, button,
     [hidden]:not([role=tabpanel]), .headerlink, .hash-link, .viewcode-link, .linenos, .sr-only,
-    .admonition-title, .footnote-reference, .footnote > .label, dt.label, a[href^='#footnote-']"""
+    .admonition-title, .sidebar-title, .topic-title,
+    .footnote-reference, .footnote > .label, dt.label, a[href^='#footnote-']"""
 _NAVIGATION = """nav, footer, dialog, [role=navigation], [role=banner], [role=contentinfo],
     [role=search], [role=tablist], [role=dialog], .toctree-wrapper, .toc, #toc, .breadcrumb,
     .breadcrumbs, .navbar, .navheader, .navfooter, .pagination, .mw-editsection"""
@@ -206,7 +207,7 @@ def _item_parts(item: Node) -> Iterator[Node | list[Node]]:
 
 def _is_heading(paragraph: Node) -> bool:
     """Whether a paragraph is a heading by its class, or by being a few bold words above text."""
-    if {"rubric", "topic-title", "sidebar-title"} & {*paragraph.attrs.sget("class").split()}:
+    if "rubric" in paragraph.attrs.sget("class").split():
         return True
     if not (is_bold(paragraph) and _BOLD_HEADING.fullmatch(line_of([paragraph]))):
         return False

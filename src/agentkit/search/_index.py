@@ -83,7 +83,7 @@ class Index:
 
     def count_with(self, word: str) -> int:
         query = " ".join(f'"{base_form(token)}"' for token in tokens(word.casefold())) or '""'
-        found = self._db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [query])
+        found = self.db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [query])
         return int(found.fetchone()[0])
 
     def remove(self, name: str) -> None:
@@ -143,6 +143,19 @@ class Index:
                 min(limit, 2**31),
                 json.dumps(list(headings)),
             ],
+        )
+        return list(map(_source, rows))
+
+    def introductions(self, words: Sequence[str], limit: int) -> list[Source]:
+        """The starts of the sections whose titles hold all of the words, the most general first."""
+        query = " AND ".join(f'title: "{base_form(word)}"' for word in words)
+        rows = self.db.execute(
+            """SELECT p.id, p.title, p.text, p.location
+            FROM words CROSS JOIN passages p ON p.number = words.rowid
+            WHERE words MATCH ? AND p.heading IS NOT NULL
+            ORDER BY length(p.title) - length(replace(p.title, ': ', '')),
+                instr(lower(p.title), ?) != 1, length(p.title), p.file, p.number LIMIT ?""",
+            [query, words[0], min(limit, 2**31)],
         )
         return list(map(_source, rows))
 

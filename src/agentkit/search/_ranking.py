@@ -21,8 +21,8 @@ def rank(index: Index, query: str, limit: int, similar: Sequence[Source] = ()) -
     """The best passages. `similar` are those nearest to the query in meaning, if known."""
     asked = keywords(query) or {word: word for word in tokens(query.casefold())}
     direct = _fused(index.match(asked.values(), limit), similar)
-    if not direct:
-        return []
+    if not (direct and asked):
+        return direct[:limit]
     best = direct[0]
     matched = keywords(f"{best.title}\n{best.text}")
     unmatched = [word for stem, word in asked.items() if stem not in matched]
@@ -33,7 +33,8 @@ def rank(index: Index, query: str, limit: int, similar: Sequence[Source] = ()) -
     named = [*_possible_titles(query), subject_of(query)]
     linked = index.match([*asked.values(), *leads], limit, subjects=mentions, headings=named)
     bridged = index.match([*unmatched, *leads], limit) if unmatched and leads else []
-    return _take_turns(direct, linked, bridged)[:limit]
+    starts = index.introductions([*asked.values()], limit // 2)
+    return [*dict.fromkeys([best, *starts, *_take_turns(direct, linked, bridged)])][:limit]
 
 
 def _fused(*rankings: Sequence[Source]) -> list[Source]:

@@ -9,7 +9,17 @@ import snowballstemmer  # type: ignore[import-untyped]
 
 from agentkit._common.text import clip, printable
 
-__all__ = ["cleaned", "clip", "keywords", "names", "one_line", "sentences", "subject_of", "tokens"]
+__all__ = [
+    "cleaned",
+    "clip",
+    "keywords",
+    "names",
+    "one_line",
+    "sentences",
+    "stems",
+    "subject_of",
+    "tokens",
+]
 
 _STOP_WORDS = frozenset(
     re.findall(
@@ -18,8 +28,8 @@ _STOP_WORDS = frozenset(
         but by can could d did do does doing during each either for from had has have having he her
         here hers him his how i if in into is it its itself ll m me my no nor not of on or other our
         out over re s shall she should so some such t than that the their them then there these they
-        this those through to too under until up ve versus very vs was we were what when where whether which
-        while who whom whose why will with would you your""",
+        this those through to too under until up ve versus very vs was we were what when where
+        whether which while who whom whose why will with would you your""",
     )
 )
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark off their words.

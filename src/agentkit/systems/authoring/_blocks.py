@@ -41,6 +41,10 @@ class Piece:
     def prose(self) -> str:
         return FENCED.sub("", self.text)
 
+    @property
+    def is_full_sentence(self) -> bool:
+        return self.kind == "sentence" and bool(_ENDS_SENTENCE.search(self.text.partition("\n")[0]))
+
 
 def pieces_of(text: str) -> list[Piece]:
     """A sentence that leads into a list or code is one piece with it, as are short list items."""

@@ -10,6 +10,7 @@ from agentkit.systems.authoring._blocks import pieces_of
 from agentkit.systems.authoring._shapes import Document
 
 _DOCUMENT_CHARS = 3000
+_TITLE_CHARS = 200
 _SCANNED_CHARS = 500_000
 
 
@@ -27,7 +28,7 @@ def as_documents(
                 id=sha256(f"{source.title}\n{text}".encode()).hexdigest()[:12],
                 source_id=source.id,
                 source=source.location or source.id,
-                title=source.title[:200],
+                title=_shortened(source.title),
                 text=text,
                 query=query,
                 rank=rank,
@@ -56,6 +57,14 @@ def merge_documents(known: Sequence[Document], new: Sequence[Document]) -> list[
         best = document if document["rank"] < first["rank"] else first
         merged[key] = {**best, "id": first["id"], "text": text}
     return list({document["id"]: document for document in merged.values()}.values())
+
+
+def _shortened(title: str) -> str:
+    """The innermost heading says the most, so it is the last to go."""
+    page, *headings = title.split(": ")
+    if len(title) > _TITLE_CHARS and headings:
+        title = f"{page[: _TITLE_CHARS // 2]}: {headings[-1]}"
+    return title[:_TITLE_CHARS]
 
 
 def stems_in(document: Document) -> frozenset[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from agentkit.search.text import keywords, names, tokens
+from agentkit.search.text import keywords, names
 from agentkit.systems.authoring._quotes import Passage, Quote, text_of
 from agentkit.systems.authoring._request import is_closed, named_in, topic
 from agentkit.systems.authoring._shapes import Assignment
@@ -13,8 +13,8 @@ from agentkit.systems.authoring._shapes import Assignment
 COMMON = 0.35
 """A word that is less rare than this stands all over the sources, as their product's name does."""
 
-# Shared words prove little, and the fewer the question has, the less.
-_MOST_BY_WORDS = (0.7, 0.8, 0.9)
+# Shared words prove little. Few or common ones meet in some passage by chance, and prove least.
+_BY_COMMON_WORDS, _BY_RARE_WORDS, _RARE_ENOUGH = 0.65, 0.9, 2.5
 _RERANKER_SHARE = 0.75
 _BESIDE = 0.75
 _ELSEWHERE = 0.4
@@ -40,13 +40,6 @@ _KINDS = [
     (r"^when\b|\bwhat (?:time|date|day)\b", _TIME),
 ]
 _ASKS_FOR_A_NAME = re.compile(r"^who(?:m|se)?\b(?! (?:can|may|must|should)\b)", re.I)
-_POINTS_ELSEWHERE = re.compile(
-    r"^\W*(?:see|refer to|for (?:more|details|further))\b|^this (?:\w+ )?(?:page|section|chapter|"
-    r"document|guide|article) (?:\w+ )?(?:explain|describe|cover|discuss|show|list)s?\b|"
-    r"\b(?:is|are) (?:described|explained|discussed|covered) (?:in|below|later|elsewhere)\b|"
-    r"\b(?:ask|wonder)(?:s|ed)? (?:us )?(?:how|what|when|where|whether|which|who|why)\b",
-    re.I,
-)
 
 
 class Estimator:
@@ -93,7 +86,8 @@ class Estimator:
             not self._holds_the_kind_asked_for(cores, quotes),
             len(self._weights) < 3 and not any(map(self._is_about_it, quotes)),
         ]
-        most = _MOST_BY_WORDS[: len(self._weights)][-1]
+        rarity = min(self._weight(self._weights) / _RARE_ENOUGH, 1)
+        most = _BY_COMMON_WORDS + (_BY_RARE_WORDS - _BY_COMMON_WORDS) * rarity
         if max(self._weights, key=self._weights.__getitem__) not in held:
             most *= _WITHOUT_THE_RAREST
         # A right answer seldom has all of its question's words, so half of them count for more.
@@ -108,9 +102,7 @@ class Estimator:
     def _tells(self, quote: Quote) -> bool:
         """Whether it does more than repeat the question, or point to where the answer is."""
         adds = keywords(quote.text).keys() - keywords(self._question).keys()
-        return (bool(adds) or is_closed(self._question)) and not _POINTS_ELSEWHERE.search(
-            quote.text
-        )
+        return (bool(adds) or is_closed(self._question)) and not quote.points_elsewhere
 
     def _holds_the_kind_asked_for(self, cores: Sequence[Quote], quotes: Sequence[Quote]) -> bool:
         near = [
@@ -127,8 +119,8 @@ class Estimator:
         return re.search(next(needed, ""), text, re.I) is not None
 
     def _is_about_it(self, quote: Quote) -> bool:
-        """Any passage may mention a word or two. One about them has them in its title or first."""
-        return bool(self._weights.keys() & (quote.title | quote.opening))
+        """Any passage may mention a word. One about it has it in its heading, or up front."""
+        return bool(self._weights.keys() & (quote.heading | quote.page | quote.opening))
 
 
 def _titled(passage: Passage) -> str:

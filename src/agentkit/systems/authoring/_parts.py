@@ -46,9 +46,9 @@ def parts_of(question: str) -> list[str]:
     return [*distinct.values()][:_MOST_PARTS] if len(distinct) > 1 else []
 
 
-def is_broad(question: str) -> bool:
-    """Whether it asks for an overview, which no one passage gives."""
-    return _OVERVIEW.match(question) is not None
+def overview_of(question: str) -> str:
+    """The subject of a question that asks for an overview, which no one passage gives."""
+    return found[1].strip(" ?.!") if (found := _OVERVIEW.match(question)) else ""
 
 
 def questions_in(text: str) -> list[str]:

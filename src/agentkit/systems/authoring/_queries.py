@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentkit.search.text import keywords, names
+from agentkit.systems.authoring._parts import overview_of
 from agentkit.systems.authoring._request import topic
 from agentkit.systems.authoring._shapes import Assignment
 
@@ -13,7 +14,7 @@ _ANGLES = ("overview", "details", "examples", "background", "facts", "guide", "a
 
 def subtasks_of(assignment: Assignment, least: int) -> Iterator[str]:
     """Subtasks, the most useful first. At least `least` of them differ in their keywords."""
-    question = assignment.question
+    question = overview_of(assignment.question) or assignment.question
     named = names(question).keys()
     subjects = [name for name in _NAME.findall(question) if keywords(name).keys() & named]
     rest = [word for stem, word in topic(question).items() if stem not in named]

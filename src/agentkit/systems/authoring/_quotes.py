@@ -7,8 +7,16 @@ from functools import cached_property
 
 from agentkit.search.text import keywords, subject_of, tokens
 from agentkit.systems.authoring._blocks import Piece, pieces_of
+from agentkit.systems.authoring._request import phrases_in
 from agentkit.systems.authoring._shapes import Claim, Document
 
+_POINTS_ELSEWHERE = re.compile(
+    r"^\W*(?:see|refer to|for (?:more|details|further))\b|^this (?:\w+ )?(?:page|section|chapter|"
+    r"document|guide|article) (?:\w+ )?(?:contain|explain|describe|cover|discuss|show|list)s?\b|"
+    r"\b(?:is|are) (?:described|explained|discussed|covered) (?:in|below|later|elsewhere)\b|"
+    r"\b(?:ask|wonder)(?:s|ed)? (?:us )?(?:how|what|when|where|whether|which|who|why)\b",
+    re.I,
+)
 _LEANS_ON_PREVIOUS = re.compile(
     r"(?:It|Its|This|That|These|Those|They|Their|So|Then|But|Otherwise|However|Instead|There|"
     r"If not|If so|Without (?:it|one))\b"
@@ -32,6 +40,7 @@ class Quote:
     stems: frozenset[str]
     title: frozenset[str]
     context: frozenset[str]
+    starts_a_section: bool
 
     @property
     def text(self) -> str:
@@ -44,12 +53,26 @@ class Quote:
     @cached_property
     def heading(self) -> frozenset[str]:
         """The stems of the innermost heading in its document's title."""
-        return frozenset(keywords(self.document["title"].rpartition(": ")[2]))
+        return frozenset(keywords(_without_arguments(self.document["title"]).rpartition(": ")[2]))
+
+    @cached_property
+    def page(self) -> frozenset[str]:
+        """The stems of the outermost heading in its document's title, up to any dash."""
+        outermost = re.split(r": | [-\u2013\u2014] ", self.document["title"])[0]
+        return frozenset(keywords(outermost.lstrip("0123456789. ")))
+
+    @cached_property
+    def points_elsewhere(self) -> bool:
+        return _POINTS_ELSEWHERE.search(self.text) is not None
 
     @cached_property
     def opening(self) -> frozenset[str]:
         """The stems of its first words, where a sentence mostly has its subject."""
         return frozenset(keywords(" ".join(tokens(self.text)[:5])))
+
+    @cached_property
+    def phrases(self) -> frozenset[tuple[str, str]]:
+        return phrases_in(self.piece.prose) | phrases_in(self.document["title"])
 
     def is_named_in(self, text: str) -> bool:
         """Whether its document's title stands in the text as a name."""
@@ -72,15 +95,26 @@ Passage = Sequence[Quote]
 
 
 def quotes_in(document: Document) -> list[Quote]:
-    title = frozenset(keywords(document["title"]))
+    title = frozenset(keywords(_without_arguments(document["title"])))
     pieces = pieces_of(document["text"])
     stems = [frozenset(keywords(piece.prose)) for piece in pieces]
+    # A corpus marks a section's later passages with "~" in their ids.
+    first = "~" not in document["source_id"] and next(filter(_is_statement, pieces), None)
     quotes = []
     for at, piece in enumerate(pieces):
         near = range(max(at - 1, 0), min(at + 2, len(pieces)))
         context = title.union(*(stems[n] for n in near if pieces[n].paragraph == piece.paragraph))
-        quotes.append(Quote(document, at, piece, stems[at], title, context))
+        quotes.append(Quote(document, at, piece, stems[at], title, context, piece is first))
     return quotes
+
+
+def _is_statement(piece: Piece) -> bool:
+    return piece.is_full_sentence and not _POINTS_ELSEWHERE.search(piece.text)
+
+
+def _without_arguments(title: str) -> str:
+    """A function's parameters do not say what its description is about."""
+    return re.sub(r"(?<=\w)\(.*?(?:\)(?=$|[:,] | →)|$)", "", title)
 
 
 def text_of(passage: Passage) -> str:

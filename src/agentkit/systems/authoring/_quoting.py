@@ -7,6 +7,7 @@ from typing import Literal
 from agentkit import Source
 from agentkit.search.text import keywords, names, subject_of
 from agentkit.systems.authoring._checks import coverage
+from agentkit.systems.authoring._parts import overview_of
 from agentkit.systems.authoring._queries import new_queries, subtasks_of
 from agentkit.systems.authoring._request import read_wishes, topic
 from agentkit.systems.authoring._selection import select
@@ -39,7 +40,7 @@ class QuotingAuthor:
         wanted = [list(s.values()) for s in reversed(read_wishes(assignment.feedback).wanted)]
         subjects = filter(None, [*wanted, list(assignment.missing)])
         searches = [words for subject in subjects for words in ([*subject, *anchor], subject)]
-        queries = [assignment.question, *assignment.parts]
+        queries = [overview_of(assignment.question) or assignment.question, *assignment.parts]
         queries += [" ".join(dict.fromkeys(words)) for words in searches]
         return new_queries(queries, assignment.tried)[:limit]
 
@@ -70,7 +71,9 @@ class QuotingAuthor:
         """A new query for a part of the question, or for words that are uncovered, or nothing."""
         missing = self.analyze(assignment, documents)["gaps"]
         queries = self.plan(replace(assignment, missing=missing), documents, 1)
-        return queries[0] if queries and (missing or assignment.parts) else ""
+        return (
+            queries[0] if queries and (missing or assignment.parts or assignment.is_broad) else ""
+        )
 
     def recall(self, assignment: Assignment) -> list[Source]:
         """Nothing: it knows only what it is shown."""

@@ -3,24 +3,38 @@
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from itertools import chain
 
 from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._estimate import Estimator
 from agentkit.systems.authoring._quotes import Passage, Quote, quotes_in
-from agentkit.systems.authoring._request import named_in, topic
+from agentkit.systems.authoring._request import named_in, phrases_in, topic
 from agentkit.systems.authoring._shapes import Assignment, Document
 
 QUOTE_CHARS = 450
 _LEADS_TRIED = 5
 _RERANKED_AT_ONCE, _MOST_RERANKED = 3, 9
 _CLEAR = 0.75
-_OPENING_GAIN = 1.25
 
 
 def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
     """Whether text holds enough of a subject's stems to be about it, and not by coincidence."""
     shared = len(subject & held)
     return shared > len(subject) / 2 or shared >= max(2, min(len(subject) / 2, 4))
+
+
+def _as_introduction(quote: Quote, subject: frozenset[str]) -> float:
+    """Who asks for no more than a title's words wants the start of the most general section."""
+    signs = [
+        quote.starts_a_section * 2,
+        quote.piece.is_full_sentence,
+        1 / (1 + quote.document["title"].count(": ")),
+        len(subject & quote.page) / max(len(quote.page), 1),
+        len(subject & quote.heading) / max(len(quote.heading), 1),
+        bool(subject & quote.opening) / 2,
+        len(subject & quote.stems) / max(len(subject), 1) / 2,
+    ]
+    return (1 + sum(signs) / 2) / (1 + quote.document["rank"] / 100)
 
 
 class Ranking:
@@ -34,12 +48,14 @@ class Ranking:
         self.estimator = Estimator(assignment, question)
         self._is_reranked = assignment.rerank is not None
         self._rarities = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
+        self._phrases = phrases_in(question)
         self._named = self.asked & named_in(question)
         self._pieces = {document["id"]: quotes_in(document) for document in documents}
         self._held = {document["id"]: stems_in(document) for document in documents}
-        self.quotes = [q for each in self._pieces.values() for q in each if q.piece.kind != "code"]
+        pieces = chain(*self._pieces.values())
+        self.quotes = [q for q in pieces if q.piece.kind != "code" and not q.points_elsewhere]
         self._counts = Counter(stem for quote in self.quotes for stem in quote.stems)
-        self.quotes.sort(key=lambda quote: -self.score(quote, self.asked))
+        self.quotes = sorted(self.quotes, key=lambda quote: -self.score(quote, self.asked))
 
     def answer(self) -> list[Quote]:
         """The best piece, with any that completes it. None if nothing is even near."""
@@ -55,13 +71,13 @@ class Ranking:
 
     def score(self, quote: Quote, stems: frozenset[str]) -> float:
         """Rare words count most: in full in the sentence, less in its title, half beside it."""
+        if stems <= quote.title:
+            return self._weight(stems) * _as_introduction(quote, stems)
         in_title, in_heading = stems & quote.title, stems & quote.heading
         match = self._weight(stems & quote.stems) + self._weight(in_title - quote.stems) * 3 / 4
         match += self._weight((stems & quote.context) - quote.stems - in_title) / 2
         match += self._weight(in_heading) * len(in_heading) / max(len(quote.heading), 1) / 2
-        if stems <= quote.title:  # Then the question is what its subject is, and that comes first.
-            match += self._weight(stems & quote.opening) / 2
-            match *= _OPENING_GAIN if quote.position == 0 else 1
+        match += self._weight(stems.intersection(chain(*(self._phrases & quote.phrases)))) / 3
         return match / (1 + quote.document["rank"] / 20)
 
     def is_on_topic(self, quote: Quote) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 from urllib.parse import quote
 
-from agentkit.search.text import keywords, subject_of
+from agentkit.search.text import clip, keywords, subject_of
 from agentkit.systems.authoring._checks import Assessment
 from agentkit.systems.authoring._markup import as_block_quote, as_text
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft, claims_in
 
 _PRONOUN = re.compile(r"(?:He|She|It|They|His|Her|Its|Their)\b")
 _THE = re.compile(r"Th(?:e|is) [a-z]+ (?:is|was|has|had)\b")
+_LABEL_CHARS = 100
 _LISTS = ("findings", "recommendations", "nearest")
 
 
@@ -80,7 +81,7 @@ class _Body:
         numbers = sorted({self._references.index(self._reference(d)) + 1 for d in cited})
         marks, title = ", ".join(f"[{number}]" for number in numbers), cited[0]["title"]
         if claim["quoted"] and "\n" in text:
-            return f"{title and f'**{as_text(title)}** '}{marks}\n{as_block_quote(text)}"
+            return f"{title and f'**{_label(title)}** '}{marks}\n{as_block_quote(text)}"
         line = as_text(self._say("quotation", text=text) if claim["quoted"] else text)
         # Under its title, a sentence's "she" or "it" can be understood.
         is_named = keywords(subject_of(title)).keys() <= keywords(text).keys()
@@ -88,7 +89,7 @@ class _Body:
             not is_named and (claim["quoted"] or _THE.match(text))
         )
         if is_unclear and title not in ("", previous_title) and len(cited) == 1:
-            line = f"**{as_text(title)}**: {line}"
+            line = f"**{_label(title)}**: {line}"
         return f"{line} {marks}"
 
     def _reference(self, document: Document) -> str:
@@ -101,6 +102,12 @@ class _Body:
         if (own_id := document["source_id"]) and re.search(r", (?:line|item) \d+$", source):
             place += "" if source.split(",")[0] in own_id else f" (id {as_text(own_id)})"
         return f"{as_text(title)} — {place}" if title and title != source else place
+
+
+def _label(title: str) -> str:
+    """The page and the innermost heading. The reference has those between."""
+    page, *headings = title.split(": ")
+    return as_text(clip(": ".join([page, *headings[-1:]]), _LABEL_CHARS))
 
 
 def _method(

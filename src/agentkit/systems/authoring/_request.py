@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from agentkit.search.text import keywords, names
+from agentkit.search.text import keywords, names, stems
 
 # Words that shape a question or an instruction, but that its answer need not hold.
 _ASKING = keywords(
@@ -50,6 +51,12 @@ def is_closed(question: str) -> bool:
 def named_in(question: str) -> set[str]:
     """The stems of the names that it asks about."""
     return {*names(question), *keywords(" ".join(_OWNER.findall(question)))}
+
+
+def phrases_in(text: str) -> frozenset[tuple[str, str]]:
+    """Each two keywords that stand right next to each other, as their stems."""
+    said = keywords(text)
+    return frozenset(pair for pair in pairwise(stems(text)) if pair[0] in said and pair[1] in said)
 
 
 def topic(question: str) -> dict[str, str]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from agentkit.search.text import names
-from agentkit.systems.authoring._parts import is_broad
-from agentkit.systems.authoring._quotes import Passage, Quote, as_claim
+from agentkit.search.text import keywords, names
+from agentkit.systems.authoring._parts import overview_of
+from agentkit.systems.authoring._quotes import Passage, Quote, as_claim, text_of
 from agentkit.systems.authoring._ranking import QUOTE_CHARS, Ranking, bears_on
 from agentkit.systems.authoring._request import read_wishes
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document
@@ -61,13 +61,12 @@ class _Selection:
     def _for_each_part(self, whole: list[Quote]) -> list[Claim]:
         """A passage that answers all of the parts, or else one for each."""
         passages = [self.ranking.passage(quote) for quote in whole[:1]]
-        is_enough = all(self._is_answered(part, passages) for part in self.parts)
-        claims = self._summary(whole[:1]) if is_enough else []
-        for part in self.parts:
-            if not self._is_answered(part, self.taken):
-                leads = self._unused(filter(part.is_on_topic, part.answer()))
-                claims += [self._take(quote) for quote in islice(leads, 1)]
-        return claims or self._summary(whole)
+        said = keywords(" ".join(map(text_of, passages))).keys()
+        is_enough = all(p.asked <= said and self._is_answered(p, passages) for p in self.parts)
+        if is_enough:
+            return self._summary(whole[:1])
+        leads = (q for part in self.parts for q in part.answer()[:1] if part.is_on_topic(q))
+        return [self._take(quote) for quote in self._unused(leads)] or self._summary(whole)
 
     def _is_answered(self, part: Ranking, passages: Sequence[Passage]) -> bool:
         estimates = (part.estimator.of([passage]) for passage in passages)
@@ -103,7 +102,7 @@ class _Selection:
         return claims
 
     def _further(self, answer: list[Quote]) -> list[Claim]:
-        ranking, is_overview = self.ranking, is_broad(self.ranking.question)
+        ranking, is_overview = self.ranking, bool(overview_of(self.ranking.question))
         wants_more = self.wishes.length > 0 or is_overview
         bar = ranking.score(answer[0], ranking.asked) * _NEARLY_AS_GOOD / (2 if wants_more else 1)
         limit = _MOST_PASSAGES * (2 if wants_more else 1) - len(answer)
@@ -116,7 +115,8 @@ class _Selection:
             is_good = ranking.score(quote, ranking.asked) >= bar and ranking.is_on_topic(quote)
             adds_words = bool((ranking.asked & quote.stems) - self.covered)
             if is_overview and not is_particular:
-                fits = is_good and all(quote.title != passage[0].title for passage in self.taken)
+                is_new = all(quote.title != passage[0].title for passage in self.taken)
+                fits = is_good and is_new and quote.starts_a_section
             elif quote.document in cited:
                 fits = wants_more or adds_words or (is_good and not is_particular)
             elif is_particular:

@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, Protocol, cast
 from typing_extensions import TypedDict
 
 from agentkit import Reranker, Source, Usage
-from agentkit.systems.authoring._parts import is_broad, on_subject, parts_of
+from agentkit.systems.authoring._parts import on_subject, overview_of, parts_of
 from agentkit.systems.authoring._wording import Wording
 
 
@@ -134,7 +134,7 @@ class Assignment:
     @property
     def is_broad(self) -> bool:
         """Whether the question asks for an overview, and its words do not tell of what parts."""
-        return is_broad(self.question) and not self.parts
+        return bool(overview_of(self.question)) and not self.parts
 
     def narrowed_to(self, subtask: str) -> "Assignment":
         """The assignment for one step towards this question, which keeps its subject."""

@@ -105,7 +105,7 @@ class Team:
             if step.assignment.is_broad and self.tools.author:
                 parts = step.do(lambda a: a.split(step.assignment, _FEWEST_PARTS, _MOST_PARTS))
                 step.assignment = replace(step.assignment, subtasks=parts[:_MOST_PARTS])
-            return [*dict.fromkeys([state["query"], *step.assignment.parts])]
+            return self.tools.quoter.plan(step.assignment, [], 1 + len(step.assignment.parts))
         if step.assignment.unsupported and not (step.assignment.missing or is_revising(state)):
             return []  # The fault lay in the writing, and more sources would only distract.
         planned = step.do(

@@ -1,0 +1,5 @@
+"""Messages to people and to their services."""
+
+from agentkit.notify._webhook import Webhook
+
+__all__ = ["Webhook"]

@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
 PYTHON ?= python3
 BIN := .venv/bin
-QUESTION ?= What keeps a payment from running twice?
+QUESTION ?= What is the difference between a supervisor and a router?
 
 .PHONY: demo test lint docs faults speed
 

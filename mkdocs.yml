@@ -61,6 +61,7 @@ nav:
       - orders.md
   - Systems:
       - systems/research.md
+      - reports.md
       - systems/web-research.md
       - systems/lab.md
       - systems/support.md

@@ -103,7 +103,8 @@ def test_importing_the_package_and_its_command_loads_nothing_heavy_and_changes_n
         "import os, sys; before = dict(os.environ)\n"
         "import agentkit.cli; assert 'langgraph' not in sys.modules\n"
         "from agentkit import *; assert dict(os.environ) == before\n"
-        "extras = {'psycopg', 'openai', 'anthropic', 'ollama', 'pypdf', 'sklearn', 'fastapi'}\n"
+        "extras = {'psycopg', 'openai', 'anthropic', 'ollama', 'sklearn', 'fastapi', 'torch'}\n"
+        "extras |= {'pypdfium2', 'mammoth', 'docutils'}\n"
         "print(*extras & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""

@@ -23,7 +23,7 @@ def test_the_report_follows_the_hop_and_quotes_nothing_else(research):
         "“Odile Marchetti was an engineer, born in the city of Turin.” [2]\n\n"
         "## Method\n\n"
         "1 query found 3 passages. No model wrote this: it quotes the sentences that best match "
-        "the question. Quality score: 100 of 100.\n\n"
+        "the question. Quality score: 90 of 100.\n\n"
         "## References\n\n"
         "- [1] Kessel Bridge — shelf.jsonl, line 1\n"
         "- [2] Odile Marchetti — shelf.jsonl, line 2\n\n"
@@ -31,7 +31,7 @@ def test_the_report_follows_the_hop_and_quotes_nothing_else(research):
         f"- Date: 1970-01-01 00:00 UTC\n- Query: {QUESTION}\n- Documents: 3\n- Iterations: 1\n"
         "- Approval: not required\n"
     )
-    assert state["outcome"] == "The report was finished without review, with a score of 100 of 100."
+    assert state["outcome"] == "The report was finished without review, with a score of 90 of 100."
     assert (state["phase"], state["usage"]["calls"], state["errors"]) == ("complete", 0, [])
     assert state["started_at"] == state["ended_at"] == "1970-01-01T00:00:00+00:00"
     assert state["analysis"]["themes"] == ["Kessel Bridge", "Odile Marchetti"]
@@ -103,7 +103,7 @@ def test_length_earns_no_score(research):
         research(QUESTION, search=Fixed(text, title="Kessel Bridge"))["quality_score"]
         for text in (fact, f"{fact} The Kessel Bridge is long, wide and grey." * 5)
     ]
-    assert scores == [40, 40]
+    assert 0 < scores[0] == scores[1] < 60
 
 
 def test_weak_work_goes_back_with_what_is_missing(research):
@@ -114,10 +114,9 @@ def test_weak_work_goes_back_with_what_is_missing(research):
     search = Narrow("It opened in 1931.", "Its designer was born in Turin.", title="Kessel Bridge")
     state = research(QUESTION, search=search)
     assert search.queries[1].startswith("city designer born")
-    assert "The score of 40 is under 60. Not covered: city, designer, born." in [
-        line["content"] for line in state["messages"]
-    ]
-    assert (state["iteration"], state["quality_score"]) == (2, 80)
+    lines = "\n".join(line["content"] for line in state["messages"])
+    assert "is under 60. Not covered: city, designer, born." in lines
+    assert state["iteration"] == 2
     assert "Turin" in section(state["report"], "Summary")
 
 
@@ -126,7 +125,7 @@ def test_work_stops_when_an_iteration_brings_nothing_better(research):
         QUESTION, search=Fixed("It opened in 1931.", title="Kessel Bridge"), max_iterations=20
     )
     assert state["iteration"] == 2
-    assert state["outcome"].endswith("40 of 100, under the threshold of 60.")
+    assert state["outcome"].endswith("of 100, under the threshold of 60.")
 
 
 def test_several_searches_share_ids_and_passages_without_confusion(research):

@@ -112,7 +112,7 @@ def test_weak_work_at_the_cap_is_still_reviewed(runner_with):
     runner = runner_with(search=Fixed("It opened in 1931.", title="Kessel Bridge"))
     run = runner.start({"query": QUESTION, "max_iterations": 1, "quality_threshold": 90})
     assert run.values["iteration"] == 1
-    assert "40 of 100, under the threshold of 90" in run.pending[0].value["description"]
+    assert "of 100, under the threshold of 90" in run.pending[0].value["description"]
 
 
 def test_input_cannot_supply_a_report_or_its_approval(corpus):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from agentkit._common import forks
 from agentkit.search._source import Source
@@ -19,7 +20,7 @@ _TABLES = (
     "CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, stamp TEXT, skipped TEXT)",
     """CREATE TABLE IF NOT EXISTS passages (
         number INTEGER PRIMARY KEY, file TEXT, subject TEXT, heading TEXT,
-        id TEXT, title TEXT, text TEXT, location TEXT, digest BLOB)""",
+        id TEXT, title TEXT, text TEXT, location TEXT, continues INTEGER, digest BLOB)""",
     "CREATE INDEX IF NOT EXISTS passages_by_file ON passages (file)",
     "CREATE INDEX IF NOT EXISTS passages_by_digest ON passages (digest)",
     # Text is cut into tokens before it gets here, so the tokenizer only has to stem.
@@ -56,7 +57,7 @@ def _heading(title: str) -> str | None:
 class Index:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self._title = ""  # of the passage that was added last
+        self._last_added = "", ""
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
@@ -96,14 +97,13 @@ class Index:
     def add(self, name: str, source: Source) -> None:
         fields = [source.id, source.title, source.text, source.location]
         # The start of a section defines its heading. A row has no "#", and its title is no heading.
-        heading = (
-            _heading(source.title) if "#" in source.id and source.title != self._title else None
-        )
-        self._title = source.title
+        continues = (name, source.title) == self._last_added
+        heading = _heading(source.title) if "#" in source.id and not continues else None
+        self._last_added = name, source.title
         digest = sha256(f"{source.title}\n{source.text}".encode()).digest()[:16]
         number = self.db.execute(
-            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [name, subject_of(source.title), heading, *fields, digest],
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [name, subject_of(source.title), heading, *fields, continues, digest],
         ).lastrowid
         self.db.execute(
             "INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)",
@@ -132,7 +132,7 @@ class Index:
         if not query:
             return []
         rows = self.db.execute(
-            f"""SELECT p.id, p.title, p.text, p.location
+            f"""SELECT p.id, p.title, p.text, p.location, p.continues
             FROM words CROSS JOIN passages p ON p.number = words.rowid
             WHERE words MATCH ?1 AND (?2 IS NULL OR p.subject IN (SELECT value FROM json_each(?2))
                 OR p.heading IN (SELECT value FROM json_each(?4)))
@@ -150,7 +150,7 @@ class Index:
         """The starts of the sections whose titles hold all of the words, the most general first."""
         query = " AND ".join(f'title: "{base_form(word)}"' for word in words)
         rows = self.db.execute(
-            """SELECT p.id, p.title, p.text, p.location
+            """SELECT p.id, p.title, p.text, p.location, p.continues
             FROM words CROSS JOIN passages p ON p.number = words.rowid
             WHERE words MATCH ? AND p.heading IS NOT NULL
             ORDER BY length(p.title) - length(replace(p.title, ': ', '')),
@@ -162,11 +162,12 @@ class Index:
     def with_digest(self, digest: bytes) -> Source:
         """The first passage with this title and text."""
         rows = self.db.execute(
-            "SELECT id, title, text, location FROM passages WHERE digest = ? ORDER BY file, number",
+            """SELECT id, title, text, location, continues FROM passages
+            WHERE digest = ? ORDER BY file, number""",
             [digest],
         )
         return _source(rows.fetchone())
 
 
-def _source(row: Sequence[str]) -> Source:
-    return Source(id=row[0], title=row[1], text=row[2], location=row[3])
+def _source(row: Sequence[Any]) -> Source:
+    return Source(id=row[0], title=row[1], text=row[2], location=row[3], continues=row[4])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agentkit.errors import InputError
 from agentkit.search.text import cleaned
@@ -17,6 +17,7 @@ class Source(BaseModel):
         title: What the passage is about.
         text: The passage. A blank line separates paragraphs, and code is fenced.
         location: Where a reader finds it: a URL, or a file with its heading, page or line.
+        continues: Whether it goes on from an earlier passage under the same title.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -25,6 +26,7 @@ class Source(BaseModel):
     title: str = ""
     text: str
     location: str = ""
+    continues: bool = Field(default=False, exclude=True, repr=False)
 
     @field_validator("*", mode="before")
     @classmethod

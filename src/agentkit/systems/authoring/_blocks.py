@@ -16,6 +16,7 @@ _ENDS_SENTENCE = re.compile(r"[.!?:…。！？؟।][\W_]*(?:\[\w+\] ?)*$")  # 
 _SECTION_NUMBER = re.compile(r"(?:Chapter |Section |Appendix )?[A-Z\d]\d?(?:\.\d+)+\.? +[A-Z]")
 _DOT_LEADER = re.compile(r"(?:\. ?){5}")
 _STATES = re.compile(r"\S: \S|\w (?:is|are|was|were|has|have|can|must|may|will|should)\b")
+_LABELLED = re.compile(r"\w+(?: \w+)?: \S")
 _ASKS = re.compile(r"(?:How|What|Why|When|Where|Which|Who)\b")
 # A sentence may begin with a name in lower case, and then its verb is next.
 _NAME_AND_VERB = re.compile(r"\S+ (?:\w+s|can|must|may|will|never|also|only|then|now)\b")
@@ -43,7 +44,9 @@ class Piece:
 
     @property
     def is_full_sentence(self) -> bool:
-        return self.kind == "sentence" and bool(_ENDS_SENTENCE.search(self.text.partition("\n")[0]))
+        line = self.text.partition("\n")[0]
+        is_sentence = self.kind == "sentence" and not _LABELLED.match(line)
+        return is_sentence and bool(_ENDS_SENTENCE.search(line))
 
 
 def pieces_of(text: str) -> list[Piece]:
@@ -55,13 +58,7 @@ def pieces_of(text: str) -> list[Piece]:
             glued[-1] = replace(glued[-1], text=whole)
         else:
             glued.append(piece)
-    kept, breaks = [], 0
-    for piece in glued:
-        # What is left out or cut short ends a paragraph, so that no quotation reaches over it.
-        if is_kept := not _says_nothing(piece):
-            kept.append(replace(piece, paragraph=piece.paragraph + breaks))
-        breaks += not is_kept or piece.text.endswith("…")
-    return kept
+    return [piece for piece in glued if not _says_nothing(piece)]
 
 
 def _belongs_to(piece: Piece, before: Piece) -> bool:
@@ -94,7 +91,9 @@ def _pieces(text: str) -> Iterator[Piece]:
                 paragraph += 1
                 is_row = " | " in lead and len(lead) <= PIECE_CHARS
                 said = [lead] if is_row else _sentences(lead, is_punctuated)
-                yield from (Piece(paragraph, " ", s, "row" if is_row else "sentence") for s in said)
+                for number, sentence in enumerate(said):
+                    joiner = " " if number else "\n\n"
+                    yield Piece(paragraph, joiner, sentence, "row" if is_row else "sentence")
                 paragraph += not (said and lead.endswith(said[-1]))
             for number, (mark, item) in enumerate(zip(listed[::2], listed[1::2], strict=True)):
                 whole = _cut(mark + " ".join(item.split()))

@@ -35,6 +35,7 @@ def as_documents(
                 relevance=round(len(held) / max(len(asked), 1), 2),
                 retrieved_at=at.isoformat(timespec="seconds"),
                 verified=verified,
+                continues=source.continues,
             )
         )
     return documents
@@ -85,6 +86,5 @@ def excerpt(text: str, stems: set[str], chars: int) -> str:
             room -= len(pieces[at].text) + 2
     parts = []
     for at in sorted(kept):
-        follows = at - 1 in kept and pieces[at - 1].paragraph == pieces[at].paragraph
-        parts += [pieces[at].joiner if follows else "\n\n", pieces[at].text]
+        parts += [pieces[at].joiner if at - 1 in kept else "\n\n", pieces[at].text]
     return "".join(parts).strip() or text[:chars]

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from agentkit.search.text import keywords, names
 from agentkit.systems.authoring._quotes import Passage, Quote, text_of
-from agentkit.systems.authoring._request import is_closed, named_in, topic
+from agentkit.systems.authoring._request import is_closed, named_in, phrases_in, topic
 from agentkit.systems.authoring._shapes import Assignment
 
 COMMON = 0.35
@@ -16,10 +16,10 @@ COMMON = 0.35
 # Shared words prove little. Few or common ones meet in some passage by chance, and prove least.
 _BY_COMMON_WORDS, _BY_RARE_WORDS, _RARE_ENOUGH = 0.65, 0.9, 2.5
 _RERANKER_SHARE = 0.75
+_BY_CHANCE = 1.5
 _BESIDE = 0.75
 _ELSEWHERE = 0.4
-_DOUBT = 0.6
-_WITHOUT_THE_RAREST = 0.85
+_DOUBT, _SLIGHT_DOUBT = 0.6, 0.9
 
 _NUMBER = (
     r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w{3,5}ty|"
@@ -49,6 +49,7 @@ class Estimator:
         self._question = question
         self._rerank = assignment.rerank
         self._weights = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
+        self._phrases = {pair for pair in phrases_in(question) if {*pair} <= self._weights.keys()}
         self._names = {s for s in named_in(question) if self._weights.get(s, 0) >= COMMON}
 
     def of(self, passages: Sequence[Passage]) -> float:
@@ -72,7 +73,7 @@ class Estimator:
         titles = _union(quote.title for quote in quotes)
         held = {
             **dict.fromkeys(_in_documents(quotes), _ELSEWHERE),
-            **dict.fromkeys(_union(frozenset(keywords(quote.text)) for quote in quotes), _BESIDE),
+            **dict.fromkeys(_union(quote.stems for quote in quotes), _BESIDE),
             **dict.fromkeys(titles.union(*(quote.stems for quote in cores)), 1.0),
         }
         # A title shows that the subject is right. The other words are what is asked about it.
@@ -84,12 +85,15 @@ class Estimator:
         doubts = [
             bool(self._names - held.keys()),
             not self._holds_the_kind_asked_for(cores, quotes),
-            len(self._weights) < 3 and not any(map(self._is_about_it, quotes)),
+            self._weight(self._weights) < _BY_CHANCE and not any(map(self._is_about_it, cores)),
         ]
         rarity = min(self._weight(self._weights) / _RARE_ENOUGH, 1)
         most = _BY_COMMON_WORDS + (_BY_RARE_WORDS - _BY_COMMON_WORDS) * rarity
-        if max(self._weights, key=self._weights.__getitem__) not in held:
-            most *= _WITHOUT_THE_RAREST
+        slight_doubts = [
+            max(self._weights, key=self._weights.__getitem__) not in held,
+            bool(self._phrases) and not any(self._phrases & quote.phrases for quote in quotes),
+        ]
+        most *= _SLIGHT_DOUBT ** sum(slight_doubts)
         # A right answer seldom has all of its question's words, so half of them count for more.
         return float(most * fmean(shares or [0]) ** (2 / 3) * _DOUBT ** sum(doubts))
 
@@ -119,8 +123,9 @@ class Estimator:
         return re.search(next(needed, ""), text, re.I) is not None
 
     def _is_about_it(self, quote: Quote) -> bool:
-        """Any passage may mention a word. One about it has it in its heading, or up front."""
-        return bool(self._weights.keys() & (quote.heading | quote.page | quote.opening))
+        """Any passage may mention common words. One about them has them in its title or first."""
+        prominent = quote.heading | quote.page | quote.opening
+        return self._weight(prominent) >= self._weight(self._weights) / 4
 
 
 def _titled(passage: Passage) -> str:

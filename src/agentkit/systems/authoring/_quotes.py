@@ -98,8 +98,7 @@ def quotes_in(document: Document) -> list[Quote]:
     title = frozenset(keywords(_without_arguments(document["title"])))
     pieces = pieces_of(document["text"])
     stems = [frozenset(keywords(piece.prose)) for piece in pieces]
-    # A corpus marks a section's later passages with "~" in their ids.
-    first = "~" not in document["source_id"] and next(filter(_is_statement, pieces), None)
+    first = not document.get("continues") and next(filter(_is_statement, pieces), None)
     quotes = []
     for at, piece in enumerate(pieces):
         near = range(max(at - 1, 0), min(at + 2, len(pieces)))
@@ -119,6 +118,12 @@ def _without_arguments(title: str) -> str:
 
 def text_of(passage: Passage) -> str:
     return passage[0].text + "".join(quote.piece.joiner + quote.text for quote in passage[1:])
+
+
+def stands_in(quotation: str, text: str) -> bool:
+    """Whether the text has these very words. A piece that was cut short ends its quotation."""
+    words = "".join(quotation.removesuffix("…").split())
+    return bool(words) and words in "".join(text.split())
 
 
 def as_claim(passage: Passage) -> Claim:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from itertools import chain
 
+from agentkit.search.text import tokens
 from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._estimate import Estimator
-from agentkit.systems.authoring._quotes import Passage, Quote, quotes_in
+from agentkit.systems.authoring._quotes import Passage, Quote, quotes_in, stands_in, text_of
 from agentkit.systems.authoring._request import named_in, phrases_in, topic
 from agentkit.systems.authoring._shapes import Assignment, Document
 
@@ -15,6 +16,7 @@ QUOTE_CHARS = 450
 _LEADS_TRIED = 5
 _RERANKED_AT_ONCE, _MOST_RERANKED = 3, 9
 _CLEAR = 0.75
+_USUAL_KEYWORDS = 20
 
 
 def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
@@ -23,11 +25,16 @@ def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
     return shared > len(subject) / 2 or shared >= max(2, min(len(subject) / 2, 4))
 
 
-def _as_introduction(quote: Quote, subject: frozenset[str]) -> float:
+def _share_a_paragraph(one: Quote, other: Quote) -> bool:
+    return one.piece.paragraph == other.piece.paragraph
+
+
+def _as_introduction(quote: Quote, subject: frozenset[str], spelt: set[str]) -> float:
     """Who asks for no more than a title's words wants the start of the most general section."""
     signs = [
         quote.starts_a_section * 2,
-        quote.piece.is_full_sentence,
+        quote.piece.is_full_sentence and len(quote.stems - subject) > 2,
+        spelt <= {*tokens(quote.document["title"].casefold())},
         1 / (1 + quote.document["title"].count(": ")),
         len(subject & quote.page) / max(len(quote.page), 1),
         len(subject & quote.heading) / max(len(quote.heading), 1),
@@ -48,6 +55,7 @@ class Ranking:
         self.estimator = Estimator(assignment, question)
         self._is_reranked = assignment.rerank is not None
         self._rarities = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
+        self._spelt = {*topic(question).values()}
         self._phrases = phrases_in(question)
         self._named = self.asked & named_in(question)
         self._pieces = {document["id"]: quotes_in(document) for document in documents}
@@ -72,13 +80,15 @@ class Ranking:
     def score(self, quote: Quote, stems: frozenset[str]) -> float:
         """Rare words count most: in full in the sentence, less in its title, half beside it."""
         if stems <= quote.title:
-            return self._weight(stems) * _as_introduction(quote, stems)
+            return self._weight(stems) * _as_introduction(quote, stems, self._spelt)
         in_title, in_heading = stems & quote.title, stems & quote.heading
         match = self._weight(stems & quote.stems) + self._weight(in_title - quote.stems) * 3 / 4
         match += self._weight((stems & quote.context) - quote.stems - in_title) / 2
         match += self._weight(in_heading) * len(in_heading) / max(len(quote.heading), 1) / 2
         match += self._weight(stems.intersection(chain(*(self._phrases & quote.phrases)))) / 3
-        return match / (1 + quote.document["rank"] / 20)
+        # A long piece holds more of any question's words.
+        length = max(len(quote.stems) / _USUAL_KEYWORDS, 1) ** (1 / 3)
+        return float(match / length / (1 + quote.document["rank"] / 20))
 
     def is_on_topic(self, quote: Quote) -> bool:
         if self._named and self._named.isdisjoint(quote.context):
@@ -91,19 +101,24 @@ class Ranking:
 
     def passage(self, quote: Quote, chars: int = QUOTE_CHARS, used: Container[str] = ()) -> Passage:
         """A piece with the one that it leans on, and as much around it as fits in `chars`."""
-        paragraph = {
+        # An introduction goes on over its paragraphs.
+        reads_on = quote.starts_a_section and self.asked <= quote.title
+        near = {
             other.position: other
             for other in self._pieces[quote.document["id"]]
-            if other.piece.paragraph == quote.piece.paragraph and other.text not in used
+            if other.text not in used
+            and (other.position >= quote.position if reads_on else _share_a_paragraph(quote, other))
         }
         chosen = [quote]
-        if quote.leans_on_previous and quote.position - 1 in paragraph:
-            chosen.insert(0, paragraph[quote.position - 1])
-        room = chars - sum(len(part.text) for part in chosen)
         for step, end in ((-1, 0), (1, -1)):
-            while (near := paragraph.get(chosen[end].position + step)) and len(near.text) < room:
-                chosen.insert(len(chosen) if step > 0 else 0, near)
-                room -= len(near.text)
+            while other := near.get(chosen[end].position + step):
+                longer = [other, *chosen] if step < 0 else [*chosen, other]
+                is_needed = step < 0 and chosen == [quote] and quote.leans_on_previous
+                fits = is_needed or len(text_of(longer)) <= chars
+                # What was left out between two pieces ends the quotation.
+                if not (fits and stands_in(text_of(longer), quote.document["text"])):
+                    break
+                chosen = longer
         return chosen
 
     def _weight(self, stems: Iterable[str]) -> float:

@@ -9,10 +9,10 @@ from agentkit.search.text import keywords, names, stems
 
 # Words that shape a question or an instruction, but that its answer need not hold.
 _ASKING = keywords(
-    "actually become called come compare describe difference exactly explain get give go happen "
-    "introduction kind know known like located long make many mean much need overview please "
-    "possible purpose really reason role same show summarise summarize take tell thing use used "
-    "want way work"
+    "actually avoid become called come compare describe difference exactly explain get give go "
+    "happen introduction kind know known like located long make many mean much need overview "
+    "please possible prevent purpose really reason role same show summarise summarize take tell "
+    "thing use used want way work"
 )
 _INSTRUCTING = keywords(
     "add again answer anything better bit cite cover detail discuss draft elaborate everything "

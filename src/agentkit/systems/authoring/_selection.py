@@ -114,7 +114,10 @@ class _Selection:
                 break
             is_good = ranking.score(quote, ranking.asked) >= bar and ranking.is_on_topic(quote)
             adds_words = bool((ranking.asked & quote.stems) - self.covered)
-            if is_overview and not is_particular:
+            if not ranking.is_on_topic(answer[0]):  # Nothing answers, so show a few that are near.
+                is_new = all(quote.document is not passage[0].document for passage in self.taken)
+                fits = is_new and bool(ranking.asked & quote.stems)
+            elif is_overview and not is_particular:
                 is_new = all(quote.title != passage[0].title for passage in self.taken)
                 fits = is_good and is_new and quote.starts_a_section
             elif quote.document in cited:

@@ -22,6 +22,7 @@ class Document(TypedDict):
         rank: Its place among that query's results, from 1.
         relevance: The share of that query's keywords that it holds, from 0 to 1.
         verified: False for what a model wrote from memory.
+        continues: Whether it goes on from an earlier passage under the same title.
     """
 
     id: str
@@ -34,6 +35,7 @@ class Document(TypedDict):
     relevance: float
     retrieved_at: str
     verified: bool
+    continues: NotRequired[bool]
 
 
 class Claim(TypedDict):

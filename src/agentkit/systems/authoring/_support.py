@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from agentkit.search.text import keywords, names, sentences
 from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._estimate import COMMON
-from agentkit.systems.authoring._quotes import Passage, quotes_in
+from agentkit.systems.authoring._quotes import Passage, quotes_in, stands_in
 from agentkit.systems.authoring._request import is_closed, named_in, topic
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document
 
@@ -48,7 +48,7 @@ class Support:
         """The cited documents that bear a claim out: none, unless together they bear out all."""
         cited = [self._by_id[k] for k in dict.fromkeys(claim["documents"]) if k in self._by_id]
         if claim["quoted"]:
-            return [d["id"] for d in cited if _stands_in(claim["text"], d["text"])]
+            return [d["id"] for d in cited if stands_in(claim["text"], d["text"])]
         if not _addresses_in(claim["text"]) <= self._retrieved_addresses():
             return []
         # Each sentence on its own too, so that a true one cannot carry a false one.
@@ -68,12 +68,12 @@ class Support:
 
     def evidence(self, claim: Claim) -> list[Passage]:
         """In each of its documents: the pieces that it quotes, or those that it was made from."""
-        said, quoted = keywords(claim["text"]).keys(), _squeezed(claim["text"])
+        said = keywords(claim["text"]).keys()
         found: list[Passage] = []
         for key in filter(self._by_id.__contains__, claim["documents"]):
             quotes = quotes_in(self._by_id[key])
             if claim["quoted"]:
-                found.append([quote for quote in quotes if _squeezed(quote.text) in quoted])
+                found.append([quote for quote in quotes if stands_in(quote.text, claim["text"])])
             elif quotes:
                 best = max(quotes, key=lambda q: (len(said & q.stems), len(said & q.context)))
                 near = [q for q in quotes if abs(q.position - best.position) <= 1]
@@ -121,16 +121,6 @@ class Support:
                 needed.append(key)
                 found |= adds
         return needed
-
-
-def _stands_in(quotation: str, text: str) -> bool:
-    """Only a piece that is too long is cut short, and that ends its quotation."""
-    words = _squeezed(quotation.removesuffix("…"))
-    return bool(words) and words in _squeezed(text)
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 def _addresses_in(text: str) -> set[str]:

@@ -65,3 +65,14 @@ def test_compare_runs_the_sample_with_no_options_and_then_repeats_nothing(agentk
     assert (first.stderr.count("already done"), second.stderr.count("already done")) == (0, 20)
     assert first.stdout == second.stdout
     assert len([*Path("comparison").iterdir()]) == 5
+
+
+def test_the_wording_of_a_file_holds_when_another_process_approves(agentkit, handbook):
+    Path("de.json").write_text('{"summary": "Überblick", "approval": "Freigabe"}', "utf-8-sig")
+    asking = ("research", "When are refunds paid?", "--corpus", handbook, "--wording", "de.json")
+    request = agentkit.json(*asking, "--out", "report.md")["pending"][0]["id"]
+    Path("de.json").unlink()
+    agentkit("approve", request)
+    report = Path("report.md").read_text(encoding="utf-8")
+    assert "## Überblick" in report
+    assert "- Freigabe: approved" in report

@@ -20,7 +20,7 @@ from agentkit import (
 from agentkit.evals import SAMPLE_CORPUS, Answer, Question, Statement
 from agentkit.testing import ScriptedModel
 from tests.support.worker import append, exit_code, lines, process
-from tests.systems.shelf import answer, critique, said
+from tests.systems.shelf import Fixed, answer, critique, said
 
 QUESTIONS = [
     Question(id=f"q{n}", question=f"Where is tower {n}?", answer="Turin", supporting=["atlas"])
@@ -190,3 +190,14 @@ def test_the_samples_gold_answers_stand_in_their_gold_sources():
 
 def lines_of(path):
     return path.read_text(encoding="utf-8").splitlines()
+
+
+def test_the_models_own_answer_is_marked_apart_from_the_quotations_that_code_adds():
+    def system(text):
+        model = ScriptedModel([{"answered": True, "search": ""}, answer(said(text, 1))])
+        return build_baseline_system(model=model, search=Fixed("The old tower stands in Turin."))
+
+    systems = {"right": system("It is in Turin."), "vague": system("The tower is old.")}
+    result = compare(systems, [Question(id="q", question="Where is the tower?", answer="Turin")])
+    assert result.measures["gold_answer"].means == {"right": 1, "vague": 1}
+    assert "| The model's own answer holds it, % | 100 | 0 |" in result.markdown()

@@ -90,7 +90,7 @@ def _pieces(text: str) -> Iterator[Piece]:
             if lead := " ".join(lead.split()):
                 paragraph += 1
                 is_row = " | " in lead and len(lead) <= PIECE_CHARS
-                said = [lead] if is_row else _sentences(lead, is_punctuated)
+                said = [lead] if is_row else _sentences(lead, is_punctuated, not text.islower())
                 for number, sentence in enumerate(said):
                     joiner = " " if number else "\n\n"
                     yield Piece(paragraph, joiner, sentence, "row" if is_row else "sentence")
@@ -100,7 +100,7 @@ def _pieces(text: str) -> Iterator[Piece]:
                 yield Piece(paragraph, "\n" if number else "\n\n", whole, "item")
 
 
-def _sentences(paragraph: str, is_punctuated: bool) -> list[str]:
+def _sentences(paragraph: str, is_punctuated: bool, has_capitals: bool) -> list[str]:
     if _DOT_LEADER.search(paragraph):
         return []
     found: list[str] = []
@@ -110,7 +110,7 @@ def _sentences(paragraph: str, is_punctuated: bool) -> list[str]:
             found[-1] += f" {sentence}"
         else:
             found.append(sentence)
-    if found and any(char.isupper() for char in paragraph) and _starts_midway(found[0]):
+    if found and has_capitals and _starts_midway(found[0]):
         del found[0]
     if found and not _is_whole(found[-1], is_punctuated):
         del found[-1]

@@ -1,8 +1,7 @@
 """A loopback OpenAI that streams the recorded reply to a recorded prompt, and refuses any other."""
 
 import json
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
@@ -23,16 +22,6 @@ class ModelServer(ThreadingHTTPServer):
 
     def play(self, transcript):
         self.transcript, self.refusals = transcript, []
-
-
-@contextmanager
-def serve_model():
-    with ModelServer() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 def problem_of_prompt(prompt, transcript):

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from benchmarks.replay.client import replay
 from benchmarks.replay.kills import AIRLINE, DATABASE, choose_kill
-from benchmarks.replay.model_server import serve_model
+from benchmarks.replay.model_server import ModelServer
 from benchmarks.replay.schemas import tool_schemas
 from benchmarks.replay.sizes import bytes_by_table, saved_bytes
 from benchmarks.replay.worker import Worker
+from tests.support.providers import running
 
 NO_KILL = "No kill"
 KILLS = {"Kill at any write": (DATABASE, AIRLINE), "Kill at an airline write": (AIRLINE,)}
@@ -48,7 +49,7 @@ def play_round(kind, postgres, schemas, fault, plans):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = stack.enter_context(postgres.database()) if postgres else str(folder / "agent.db")
-        with serve_model() as model, Worker(kind, url, model.url, schemas) as worker:
+        with running(ModelServer()) as model, Worker(kind, url, model.url, schemas) as worker:
             for number, (conversation, kill) in enumerate(plans):
                 outcomes.append(replay(conversation, worker, model, folder / f"{number}.log", kill))
                 for check, evidence in outcomes[-1].problems.items():

@@ -5,7 +5,6 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
-from threading import Thread
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
@@ -14,6 +13,7 @@ from langchain_core.tools import tool
 
 from agentkit import load_model
 from agentkit.testing import ScriptedModel
+from tests.support.providers import running
 
 
 def say(text="Refund me."):
@@ -105,9 +105,5 @@ def streaming_model(*replies, seconds_a_chunk=0.0):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield load_model("openai:m", base_url=f"http://127.0.0.1:{server.server_port}/v1")
-        finally:
-            server.shutdown()
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
+        yield load_model("openai:m", base_url=f"http://127.0.0.1:{server.server_port}/v1")

@@ -104,14 +104,23 @@ class Provider(ThreadingHTTPServer):
 
 
 @contextmanager
-def serve():
-    with Provider() as server:
+def running(server):
+    """Answer an HTTP server's requests in a thread, and close it afterwards."""
+    with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
-            server.closing.set()
             server.shutdown()
+
+
+@contextmanager
+def serve():
+    with running(Provider()) as server:
+        try:
+            yield server
+        finally:
+            server.closing.set()
 
 
 class _Handler(BaseHTTPRequestHandler):

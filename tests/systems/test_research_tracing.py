@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.providers import running
 from tests.systems.shelf import QUESTION
 
 SCRIPT = """
@@ -49,16 +49,12 @@ class Collector(BaseHTTPRequestHandler):
 @pytest.fixture
 def traces(corpus):
     def run(**variables):
-        with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
+        with running(ThreadingHTTPServer(("127.0.0.1", 0), Collector)) as server:
             server.runs = []
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
             env = os.environ | variables
             env["LANGSMITH_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}"
             env["LANGSMITH_API_KEY"] = "test"
-            try:
-                subprocess.run([sys.executable, "-c", SCRIPT, QUESTION], env=env, check=True)
-            finally:
-                server.shutdown()
+            subprocess.run([sys.executable, "-c", SCRIPT, QUESTION], env=env, check=True)
         return server.runs
 
     return run

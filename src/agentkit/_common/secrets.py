@@ -32,10 +32,16 @@ def secret_values() -> list[str]:
     return [value for value in values if len(value) >= _SHORTEST_SECRET]
 
 
-def redact(text: str, secrets: list[str] | None = None) -> str:
-    """Mask what looks like a credential, and `secrets`: by default those of the environment."""
+def without_our_secrets(text: str, secrets: list[str] | None = None) -> str:
+    """Unlike `redact`, it leaves alone what only looks like one, such as "cost per token: $2"."""
     for value in secret_values() if secrets is None else secrets:
         text = text.replace(value, _MASK)
+    return text
+
+
+def redact(text: str, secrets: list[str] | None = None) -> str:
+    """Mask what looks like a credential, and `secrets`: by default those of the environment."""
+    text = without_our_secrets(text, secrets)
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\g<1>{_MASK}", text)
     return text

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from agentkit._common.secrets import redact, secret_values
+from agentkit._common.secrets import redact
 from agentkit._common.text import clip, printable
 
 _CUT = " […] "
@@ -31,13 +31,6 @@ def sharing(texts: Sequence[str], room: int) -> list[str]:
         fitted[index] = excerpt(texts[index], room // (len(texts) - done))
         room -= len(fitted[index])
     return fitted
-
-
-def without_our_secrets(text: str, secrets: list[str] | None = None) -> str:
-    """Unlike `redact`, it leaves alone what only looks like one, such as "cost per token: $2"."""
-    for secret in secret_values() if secrets is None else secrets:
-        text = text.replace(secret, "***")
-    return text
 
 
 def without_tokens(text: str) -> str:

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from agentkit._common.secrets import without_our_secrets
 from agentkit._common.text import clip
 
 from ._conversation import after, conversation_in, is_tool_traffic, speaker
-from ._excerpts import quoted, sharing, without_our_secrets
+from ._excerpts import quoted, sharing
 from ._goal import Goal
 from ._node import read
 from ._progress import FINDINGS, Place, carried_out_by, failures_in, same_input

@@ -8,14 +8,14 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from typing_extensions import TypedDict
 
-from agentkit._common.secrets import redact, secret_values
+from agentkit._common.secrets import redact, secret_values, without_our_secrets
 from agentkit._common.text import clip, printable
 from agentkit._langgraph.loop import calling_node, keys_older_than_input
 from agentkit._langgraph.running import takes_one_value_a_step
 from agentkit.errors import ConfigurationError
 
 from ._conversation import after, conversation_in, index_of, is_tool_traffic, mark_of, speaker
-from ._excerpts import excerpt, labelled, sections, sharing, without_our_secrets, without_tokens
+from ._excerpts import excerpt, labelled, sections, sharing, without_tokens
 from ._node import read
 from ._progress import Place, work_in
 from .new_job import kept_keys

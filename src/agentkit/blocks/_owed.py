@@ -5,9 +5,10 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.pregel import Pregel
 
+from agentkit._common.secrets import without_our_secrets
 from agentkit._common.text import printable
 from agentkit._langgraph import loop, running
-from agentkit.blocks._excerpts import excerpt, without_our_secrets
+from agentkit.blocks._excerpts import excerpt
 from agentkit.blocks._node import read
 from agentkit.blocks._tools.calls import conversations_in
 from agentkit.blocks._tools.open_calls import TurnEffects

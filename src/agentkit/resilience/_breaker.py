@@ -13,7 +13,8 @@ from agentkit._common import forks
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import CircuitOpenError
 
-from ._transient import error_status, is_transient
+from ._client_errors import error_status
+from ._transient import is_transient
 
 _Outcome = Literal["answered", "failed", "unknown"]
 

@@ -6,7 +6,8 @@ from langchain_core.tools import ToolException
 
 from agentkit.errors import CircuitOpenError, ConcurrencyLimitError, OrderRefusedError
 
-from ._transient import error_status, is_transient
+from ._client_errors import error_status
+from ._transient import is_transient
 
 NOT_MADE = (CircuitOpenError, ConcurrencyLimitError)
 """The errors that stand in for a call."""

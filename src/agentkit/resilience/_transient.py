@@ -10,8 +10,7 @@ from langgraph.errors import NodeTimeoutError
 
 from agentkit.errors import CircuitOpenError, ConcurrencyLimitError
 
-from ._client_errors import class_names, error_codes, retry_after
-from ._client_errors import error_status as error_status
+from ._client_errors import class_names, error_codes, error_status, retry_after
 
 _FIRST_WAIT = 0.5
 _BUSY = {408, 425, 429}

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict
 
+from agentkit.runner import Run
 from agentkit.serve._chat import shown
 from agentkit.serve._responses import Json
 from agentkit.serve._site import Anyone, Staff, TheSite
@@ -76,7 +77,7 @@ def answer(site: TheSite, caller: Staff, request_id: str, body: Answer) -> Json:
             run = from_thread.run(partial(runner.aresume, request_id, body.answer, **options))
             if run.status == "stalled" and site.control.drain_requested:
                 run = runner.recover(run.thread_id, defer=True)  # for the next server's sweep
-    return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
+    return _standing(run)
 
 
 @router.post("/threads/{thread_id:path}/cancel")
@@ -84,6 +85,10 @@ def cancel(site: TheSite, caller: Staff, thread_id: str) -> Json:
     """Stop a thread for good. One that is still `running` stops when its running nodes end."""
     with site.runner_for(thread_id) as runner:
         run = runner.cancel(thread_id, by=caller.name, wait=_CANCEL_SECONDS)
+    return _standing(run)
+
+
+def _standing(run: Run) -> Json:
     return Json({"thread_id": run.thread_id, "status": run.status, "pending": run.pending})
 
 

@@ -98,9 +98,8 @@ class ActionMiddleware(ToolMiddleware):
 
     def _arguments_of(self, tool: BaseTool) -> Arguments:
         if not (known := self._arguments.get(id(tool))):
-            if (
-                len(self._arguments) >= _TOOLS_REMEMBERED
-            ):  # Middleware may make tools for each call.
+            # Middleware may make tools for each call.
+            if len(self._arguments) >= _TOOLS_REMEMBERED:
                 self._arguments.clear()
             known = self._arguments[id(tool)] = (tool, Arguments(tool))
         return known[1]

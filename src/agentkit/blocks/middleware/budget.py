@@ -63,9 +63,9 @@ class BudgetMiddleware(Middleware):
     async def _before_turn(self, io: Driver, state: Any) -> dict[str, Any] | None:
         """Other middleware may call a model before ours is reached, so a spent turn ends here."""
         shown = read(state, SPENDING_KEY) or []
-        nothing = partial(BLOCKING.call, lambda: None)
-        stop, record = await spend(io, self._budget, Amount.of(shown), nothing, kind=AgentAccount)
-        if not (stop or record["usage"]["calls"] or Amount.of(shown).stopped):
+        before, nothing = Amount.of(shown), partial(BLOCKING.call, lambda: None)
+        stop, record = await spend(io, self._budget, before, nothing, kind=AgentAccount)
+        if not (stop or record["usage"]["calls"] or before.stopped):
             return None
         update: dict[str, Any] = {SPENDING_KEY: [_running_total(shown, record)]}
         if stop:

@@ -28,6 +28,7 @@ if late:
 | Plan | Limit |
 | --- | --- |
 | Basic | 40 |
+| Pro | 90 |
 """
 MDX = """\
 ---
@@ -58,7 +59,8 @@ HTML = """\
 To get
 <b>one</b>:<ol><li><p>Find the receipt.</p><ul><li>A copy will do.</ul><li>Ask us.</ol>
 <pre><span>if</span> late:<br>    pay(40)</pre><script>track()</script><p hidden>Draft.
-<table><tr><th>Plan<th>Limit<tr><td>Basic<td>40</table></section><footer>All rights kept.</footer>
+<table><tr><th>Plan<th>Limit<tr><td>Basic<td>40<tr><td>Pro<td>90</table></section>
+<footer>All rights kept.</footer>
 """
 RST = """\
 Shop
@@ -95,6 +97,8 @@ To *get* :ref:`one <refund-form>`:
      - Limit
    * - Basic
      - 40
+   * - Pro
+     - 90
 
 .. |proof| replace:: receipt
 """
@@ -108,7 +112,7 @@ DOCX = docx(
     paragraph("Ask us.", depth=0),
     paragraph("if late:", "Code"),
     paragraph("    pay(40)", "Code"),
-    table(["Plan", "Limit"], ["Basic", "40"]),
+    table(["Plan", "Limit"], ["Basic", "40"], ["Pro", "90"]),
 )
 PAGES = {
     "a.md": MARKDOWN,
@@ -129,7 +133,7 @@ def test_every_format_gives_the_same_passage(corpus_of, name):
     corpus = corpus_of({name: PAGES[name]})
     text = (
         "To get one:\n\n1. Find the receipt.\n  - A copy will do.\n2. Ask us.\n\n"
-        "```\nif late:\n    pay(40)\n```\n\nPlan: Basic | Limit: 40"
+        "```\nif late:\n    pay(40)\n```\n\nPlan: Basic | Limit: 40\n\nPlan: Pro | Limit: 90"
     )
     assert found(corpus, "refund") == [(f"{name}#refunds", "Shop: Refunds", text)]
     assert (len(corpus), corpus.skipped) == (1, ())
@@ -309,3 +313,49 @@ def test_docx_is_read_once_its_extra_is_installed(corpus_of, folder, monkeypatch
         [reason] = corpus_of({"a.txt": "Hello.", "b.docx": DOCX}).skipped
     assert reason.startswith("b.docx: Reading DOCX needs the 'docx' extra")
     assert Corpus(folder).search("receipt")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "title", "text"),
+    [
+        (
+            "a.html",
+            "<section><header><h2>Tea</h2></header>It is hot.</section>",
+            "Tea",
+            "It is hot.",
+        ),
+        ("a.html", "<header><h1>Tea</h1><p>It is hot.</header>", "Tea", "It is hot."),
+        ("a.html", "<div id=menu><p>Tea is $4.</div><ul id=menu><li>Tea</ul>", "a", "Tea is $4."),
+        (
+            "a.html",
+            "<button>Is tea hot?</button><div role=region hidden>Yes.</div><button>Buy</button>",
+            "a",
+            "Is tea hot?\n\nYes.",
+        ),
+        (
+            "a.html",
+            "<p>Tea<br>Monday 9-5<br>and by<br>request",
+            "a",
+            "Tea | Monday 9-5 and by request",
+        ),
+        ("a.mdx", '<Field path="tea">Cups a day.</Field>', "a", "tea: Cups a day."),
+        ("a.mdx", "Tea {/* is\n\n{/* not */}hot.", "a", "Tea {/* is\n\nhot."),
+        ("a.docx", docx(paragraph("• Tea"), paragraph("• Milk")), "a", "- Tea\n- Milk"),
+        (
+            "a.docx",
+            docx(table(["Tea", "Assam"], ["Cups", "2"], ["Milk", "None"])),
+            "a",
+            "Tea | Assam\n\nCups | 2\n\nMilk | None",
+        ),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_content_is_not_taken_for_furniture(corpus_of, name, content, title, text):
+    assert [each[1:] for each in found(corpus_of({name: content}), "tea")] == [(title, text)]
+
+
+def test_c_sharp_is_not_c(corpus_of):
+    corpus = corpus_of(
+        {"a.md": "C++ has templates.", "b.md": "C# has events.", "c.md": "C is old."}
+    )
+    assert [text for *_, text in found(corpus, "c#")] == ["C# has events."]

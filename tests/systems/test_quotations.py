@@ -2,9 +2,11 @@
 
 import re
 
+import markdown
 import pytest
 from markdown_it import MarkdownIt
 
+from agentkit import Corpus
 from agentkit.testing import ScriptedModel
 from tests.systems.shelf import Fixed, analysis, report, said, section
 
@@ -39,6 +41,7 @@ def test_a_list_keeps_its_items_and_their_nesting(research, threshold):
         "How the kiln is started",
         "Starting The Kiln Safely",
         "## The kiln is started",
+        "Chapter 3: The kiln is started from cold",
         "4.2 Starting the kiln from cold",
         "Starting the kiln . . . . . . . . 12",
         "and then the kiln is started by hand.",
@@ -53,10 +56,62 @@ def test_a_heading_or_a_fragment_is_no_evidence(research, scrap):
 
 
 @pytest.mark.parametrize(
-    "note", ["The kiln is started with the red key", "kilnctl starts the kiln from Linux."]
+    "note",
+    [
+        "The kiln is started with the red key",
+        "kilnctl starts the kiln from Linux.",
+        "the kiln is started from AWS.",
+        "See that the kiln is started with a key.",
+        "For more than ten pots, the kiln is started cold.",
+        "The kiln is started when the pots are covered in glaze.",
+        "The kiln is started with the ramps `[1, 2, 4]`.",
+    ],
 )
-def test_a_note_is_evidence_without_a_capital_or_a_full_stop(research, note):
-    assert note in section(research(HOW, search=Fixed(note))["report"], "Summary")
+def test_a_statement_is_evidence_however_it_is_written(research, note):
+    assert f"“{note}”" in research(HOW, search=Fixed(note))["report"]
+
+
+@pytest.mark.parametrize("above", ["", "\n\n1. Shut the lid\n  - Run this"])
+@pytest.mark.parametrize("threshold", [0, 100], ids=["summary", "nearest passages"])
+def test_code_is_no_markup_to_other_renderers(research, above, threshold):
+    search = Fixed(f"The kiln is started like this:{above}\n\n```\n<a>\n\n<script>x\n```")
+    text = research(HOW, search=search, quality_threshold=threshold)["report"]
+    for html in (markdown.markdown(text), MarkdownIt().render(text)):
+        assert "&lt;script&gt;x" in html
+
+
+def test_steps_are_quoted_to_their_end(research):
+    steps = [
+        f"{n}. Turn valve {n} a quarter to the left, and wait for its light." for n in range(1, 13)
+    ]
+    state = research(HOW, search=Fixed("The kiln is started so:\n\n" + "\n".join(steps)))
+    assert all(step in section(state["report"], "Summary") for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("page", "question", "answer"),
+    [
+        (
+            "**Is clay sold?**\nYes.\n\n**Is glaze sold?**\nNo, never.",
+            "Is glaze sold?",
+            "No, never.",
+        ),
+        ("Is clay sold?\n\nYes.\n\nIs glaze sold?\n\nNo, never.", "Is glaze sold?", "No, never."),
+        ("## Support phone\n\n555 0100", "What is the support phone?", "555 0100"),
+        (
+            "## Installation\n\n```\npip install oven\n```",
+            "How do I install it?",
+            "pip install oven",
+        ),
+        ("We met.\n\n- Printer on the 3rd floor", "Where is the printer?", "3rd floor"),
+        ("- Door code 4711\n- Standup at 9:30", "When is standup?", "9:30"),
+        ("- Launch in May\n- Priya owns the budget", "Who owns the budget?", "Priya"),
+    ],
+)
+def test_an_answer_need_not_be_a_sentence(research, tmp_path, page, question, answer):
+    (tmp_path / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
+    state = research(question, search=Corpus(tmp_path / "notes.md", index_dir=tmp_path))
+    assert answer in section(state["report"], "Summary")
 
 
 def written(research, question, statement, *texts):
@@ -92,6 +147,8 @@ def test_a_yes_needs_a_source_that_names_what_was_asked(research):
         ("https://refund.example/forms", False),
         ("www.kiln-refund.com", False),
         ("refund@kiln.example", False),
+        ("kiln.ru", False),
+        ("//10.1.2.3/refund", False),
     ],
 )
 def test_an_address_must_have_been_retrieved(research, address, is_kept):
@@ -101,3 +158,32 @@ def test_an_address_must_have_been_retrieved(research, address, is_kept):
     statement = said(f"The refund form is at {address} for a claim.", 1)
     state = written(research, "Where do I get a refund?", statement, source)
     assert bool(re.search(f"is at {re.escape(address)}", state["report"])) == is_kept
+
+
+PRICES = """Standard shipping costs $5.
+
+Express shipping costs $15.
+
+A lost parcel is refunded after six weeks.
+
+Is pickup offered? No, it is not."""
+
+
+@pytest.mark.parametrize(
+    ("question", "statement", "is_kept"),
+    [
+        ("How much is express shipping?", "The express option costs $15 for shipping.", True),
+        ("How much is express shipping?", "The express option costs $5 for shipping.", False),
+        ("How much is shipping?", "Express costs $15, and standard costs $5.", True),
+        ("When is a parcel refunded?", "A parcel that is lost is refunded in 6 weeks.", True),
+        ("When is a parcel refunded?", "A parcel that is lost is refunded in nine weeks.", False),
+        ("When is a parcel refunded?", "Google refunds a lost parcel after six weeks.", False),
+        ("When is a parcel refunded?", "It is refunded after six weeks. Vouchers only.", False),
+        ("Is pickup offered?", "No, pickup is not offered.", True),
+        ("Is pickup offered?", "Yes, pickup is offered.", False),
+    ],
+)
+def test_a_statement_keeps_to_its_sources_specifics(research, question, statement, is_kept):
+    assert (
+        statement in written(research, question, said(statement, 1), PRICES)["report"]
+    ) == is_kept

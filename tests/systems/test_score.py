@@ -3,6 +3,7 @@
 import pytest
 
 from agentkit import Corpus, build_baseline_system, build_lab_system, build_web_research_system
+from agentkit.systems.authoring import Assignment
 from agentkit.testing import ScriptedModel
 from tests.systems.shelf import QUESTION, Fixed, analysis, report, said, section
 
@@ -153,3 +154,49 @@ def test_a_model_that_finds_no_answer_is_believed(research):
         state = research(QUESTION, model=model, max_iterations=1)
     assert state["quality_score"] == 0
     assert "Marchetti" in section(state["report"], "Nearest passages")
+
+
+@pytest.mark.parametrize(
+    ("question", "parts"),
+    [
+        ("Explain the ramp, please", []),
+        ("I am new here. Tell me about cooling.", []),
+        ("Hi! What is the default ramp? Thanks, can you help?", []),
+        ("If it cracks, are glazes and shelves replaced?", []),
+        ("If it cracks, who replaces it and when?", []),
+        ("Which day and which hour does it fire?", []),
+        ("Who made the kiln whose lid is red and whose door is blue?", []),
+        ("How do I compare a ramp to a peak?", []),
+        ("Is there a kiln plugin for VS Code?", []),
+        ("When was Roe vs. Wade decided?", []),
+        ("What is the cost difference between gas and wood?", ["cost of gas", "cost of wood"]),
+        ("Compare C++ and C#", ["C++", "C#"]),
+        ("Compare b, c, e, f, g, h and k", ["b", "c", "e", "f", "g", "h, k"]),
+    ],
+)
+def test_only_a_question_of_several_parts_is_split(question, parts):
+    assert Assignment(question=question).parts == parts
+
+
+def test_sides_with_one_stem_are_told_apart(research):
+    search = Fixed("An organization owns many projects.")
+    state = research("Compare an organization and an organizer", search=search)
+    assert section(state["report"], "Missing").endswith("an organizer")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "unanswered"),
+    [
+        (
+            "Wie viele Tage Urlaub habe ich?",
+            "Der Urlaub beträgt 30 Tage.",
+            "Wie hoch ist die Miete?",
+        ),
+        ("Jak długo trwa dostawa?", "Dostawa trwa dwa dni.", "Ile kosztuje dostawa ekspresowa?"),
+        ("Combien coûte la livraison ?", "La livraison coûte 5 euros.", "Qui signe la livraison ?"),
+        ("Hi, how long is probation?", "Probation lasts six months.", "Hi, who extends probation?"),
+    ],
+)
+def test_an_answer_need_not_hold_the_words_that_ask(research, question, answer, unanswered):
+    assert research(question, search=Fixed(answer))["quality_score"] >= 60
+    assert research(unanswered, search=Fixed(answer))["quality_score"] < 60

@@ -13,6 +13,7 @@ from agentkit.search._passages import Section
 
 _MAX_XML_BYTES = 10_000_000
 _COLUMN_NAME = re.compile(r"(?:\D{0,40}[^\d.:])?")
+_FIGURE = re.compile(r"\W*\d")
 _STYLES = "\n".join(
     [
         "p[style-name='Title'] => h1.title:fresh",
@@ -77,11 +78,14 @@ def _without_media(data: bytes) -> BytesIO:
 
 
 def _with_header(table: Any) -> Any:
-    """Few authors mark a table's header, so a first row of short labels is taken for one."""
+    """Few authors mark a table's header, so a first row of short labels is taken for one.
+
+    Two columns are as often labels and their values, unless all that follows is figures.
+    """
     from mammoth.raw_text import extract_raw_text_from_element as text_of
 
-    for row in table.children[:1]:
-        cells = [text_of(cell).strip() for cell in getattr(row, "children", ())]
-        if len(table.children) > 1 and len(cells) > 1 and all(map(_COLUMN_NAME.fullmatch, cells)):
-            row.is_header = True
+    rows = [[text_of(c).strip() for c in getattr(row, "children", ())] for row in table.children]
+    if len(rows) > 1 and len(rows[0]) > 1 and all(map(_COLUMN_NAME.fullmatch, rows[0])):
+        are_figures = all(_FIGURE.match("".join(row[1:])) for row in rows[1:])
+        table.children[0].is_header |= len(rows[0]) > 2 or (are_figures and len(rows) > 2)
     return table

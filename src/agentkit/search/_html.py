@@ -3,28 +3,31 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 from selectolax.lexbor import LexborHTMLParser
 from selectolax.lexbor import LexborNode as Node
 
 from agentkit.search._html_tables import is_layout, rows
 from agentkit.search._html_text import BLOCKS, children, code_of, is_bold, line_of, only_links
-from agentkit.search._passages import Headings, Section, fenced
+from agentkit.search._passages import ITEM, Headings, Section, fenced
 from agentkit.search.text import one_line
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BOLD_LEVEL = len(_HEADINGS) + 1
 _BOLD_HEADING = re.compile(r"[^:]{0,80}[^.,;:!]")
+_LINE_END = re.compile(r"(?<![.,;:!?])\n(?![a-z])")
 _ANY_BLOCK = ", ".join(sorted(BLOCKS))
 _UNSEEN = """script, style, template, noscript, svg, iframe, select, textarea, button,
-    [hidden]:not([role=tabpanel]), .headerlink, .hash-link, .viewcode-link, .linenos, .sr-only,
-    .admonition-title, .sidebar-title, .topic-title,
+    [hidden]:not([role=tabpanel], [role=region], [hidden=until-found]), .headerlink, .hash-link,
+    .viewcode-link, .linenos, .sr-only, .admonition-title, .sidebar-title, .topic-title,
     .footnote-reference, .footnote > .label, dt.label, a[href^='#footnote-']"""
 _NAVIGATION = """nav, footer, dialog, [role=navigation], [role=banner], [role=contentinfo],
     [role=search], [role=tablist], [role=dialog], .toctree-wrapper, .toc, #toc, .breadcrumb,
     .breadcrumbs, .navbar, .navheader, .navfooter, .pagination, .mw-editsection"""
-_AROUND_THE_CONTENT = """header:not(article *), aside:not(article *, .footnote, .footnote-list),
-    #header, #footer, .footer, #sidebar, .sidebar, #nav, .nav, #menu, .menu, .navigation"""
+_AROUND_THE_CONTENT = """header:not(article *, section *), #header, #footer, .footer, #sidebar,
+    aside:not(article *, .footnote, .footnote-list), .sidebar, #nav, .nav, .navigation,
+    :is(#menu, .menu):not(:has(p))"""
 
 
 def sections(page: str) -> list[Section]:
@@ -35,13 +38,17 @@ def sections(page: str) -> list[Section]:
         return []
     unwanted = _NAVIGATION if main else f"{_NAVIGATION}, {_AROUND_THE_CONTENT}"
     for node in reversed(content.css(unwanted)):
-        # A wrapper of the whole page may be named after the sidebar or the menu that it has.
-        if node.mem_id != content.mem_id and (node.tag == "header" or not node.css_first("h1")):
+        if node.mem_id != content.mem_id and not _holds_content(node, content):
             node.decompose()
     outline = Outline(has_anchors=True)
     if not content.css_first("h1") and (title := tree.css_first("head > title")):
         outline.headings.enter(0, _title(title))
     return outline.read(content)
+
+
+def _holds_content(node: Node, content: Node) -> bool:
+    """A page's wrapper may be named after its sidebar, and its header may hold its only title."""
+    return bool(node.css_first("h1")) and (node.tag != "header" or len(content.css("h1")) == 1)
 
 
 def slug(heading: str) -> str:
@@ -70,8 +77,7 @@ class Outline:
 
     def read(self, content: Node) -> list[Section]:
         for node in reversed(content.css(_UNSEEN)):
-            # An accordion has the words of its heading in a button.
-            if not (node.tag == "button" and node.parent and node.parent.tag in (*_HEADINGS, "dt")):
+            if not _opens_an_accordion(node):
                 node.decompose()
         self._flow(content)
         self._end_section()
@@ -90,7 +96,7 @@ class Outline:
             if isinstance(part, Node):
                 self._block(part)
             elif self._as_written or parent.tag == "li" or not only_links(part):
-                self._blocks.append(self._line(part))
+                self._blocks.append(self._line(part) if self._as_written else _paragraph(part))
 
     def _block(self, node: Node) -> None:
         tag = node.tag
@@ -195,6 +201,19 @@ def _parts(parent: Node) -> Iterator[Node | list[Node]]:
         else:
             run.append(node)
     yield run
+
+
+def _opens_an_accordion(node: Node) -> bool:
+    is_in_heading = node.parent is not None and node.parent.tag in (*_HEADINGS, "dt")
+    return node.tag == "button" and (is_in_heading or node.text().rstrip().endswith("?"))
+
+
+def _paragraph(run: list[Node]) -> str:
+    """Lines that are no sentences, as in opening hours, become a row. A typed bullet counts."""
+    lines = groupby(run, lambda node: node.tag == "br")
+    text = "\n".join(filter(None, (line_of(line) for is_break, line in lines if not is_break)))
+    text = re.sub(r"(?m)^[•▪◦●\uf0b7] ?", "- ", text)
+    return text if ITEM.match(text) else _LINE_END.sub(" | ", text).replace("\n", " ")
 
 
 def _item_parts(item: Node) -> Iterator[Node | list[Node]]:

@@ -14,13 +14,17 @@ ITEM = re.compile(r"^( *(?:[-*•]|\d{1,3}[.)]) +)", re.M)
 _MARKDOWN_HEADING = re.compile(r"^ {0,3}#{1,6} .*", re.M)
 _ENDS_SENTENCE = re.compile(r"[.!?:…。！？؟।][\W_]*(?:\[\w+\] ?)*$")  # noqa: RUF001
 _SECTION_NUMBER = re.compile(r"(?:Chapter |Section |Appendix )?[A-Z\d]\d?(?:\.\d+)+\.? +[A-Z]")
+_CHAPTER = re.compile(r"(?:Chapter|Section|Appendix|Part) \w{1,4}\W+[A-Z]")
 _DOT_LEADER = re.compile(r"(?:\. ?){5}")
 _STATES = re.compile(r"\S: \S|\w (?:is|are|was|were|has|have|can|must|may|will|should)\b")
 _LABELLED = re.compile(r"\w+(?: \w+)?: \S")
 _ASKS = re.compile(r"(?:How|What|Why|When|Where|Which|Who)\b")
 # A sentence may begin with a name in lower case, and then its verb is next.
 _NAME_AND_VERB = re.compile(r"\S+ (?:\w+s|can|must|may|will|never|also|only|then|now)\b")
+_GOES_ON = re.compile(r"(?:and|or|but|which|that|than|of)\b")
+_STARTS_WITH_CAPITAL = re.compile(r"(?:^|[.!?] )[A-Z][a-z]", re.M)
 _GLUED_CHARS = 450
+_VALUE_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,17 @@ class Piece:
         paragraph: Pieces of one paragraph stand next to each other. Its list or code belongs to it.
         joiner: What stands between it and the piece before it.
         prose: Its text without any block of code.
+        kind: A value is all that stands under its heading, such as a phone number or a command.
     """
 
     paragraph: int
     joiner: str
     text: str
-    kind: Literal["sentence", "item", "row", "code"]
+    kind: Literal["sentence", "item", "row", "code", "value"]
 
     @property
     def prose(self) -> str:
-        return FENCED.sub("", self.text)
+        return "" if self.kind == "value" else FENCED.sub("", self.text)
 
     @property
     def is_full_sentence(self) -> bool:
@@ -50,15 +55,32 @@ class Piece:
 
 
 def pieces_of(text: str) -> list[Piece]:
-    """A sentence that leads into a list or code is one piece with it, as are short list items."""
+    """A question is one piece with its answer, a lead-in with its list or code, and short items."""
     glued: list[Piece] = []
     for piece in _pieces(text):
-        if glued and _belongs_to(piece, glued[-1]):
+        if glued and _is_question(glued[-1]) and not _is_question(piece):
+            whole = glued[-1].text + piece.joiner + piece.text
+            glued[-1] = replace(piece, joiner=glued[-1].joiner, text=whole, kind="sentence")
+        elif glued and _belongs_to(piece, glued[-1]):
             whole = glued[-1].text + piece.joiner + piece.text
             glued[-1] = replace(glued[-1], text=whole)
         else:
             glued.append(piece)
-    return [piece for piece in glued if not _says_nothing(piece)]
+    said = [piece for piece in glued if not _says_nothing(piece)]
+    if all(piece.kind == "code" for piece in said):
+        return [replace(piece, kind="value") for piece in said] or _as_value(text.strip())
+    return said
+
+
+def _as_value(text: str) -> list[Piece]:
+    is_short = bool(tokens(text)) and len(text) <= _VALUE_CHARS and "\n" not in text
+    is_heading = _SECTION_NUMBER.match(text) or _CHAPTER.match(text) or _ASKS.match(text)
+    is_value = is_short and not is_heading and not text.endswith((":", "?", ",", "."))
+    return [Piece(0, "", text, "value")] if is_value else []
+
+
+def _is_question(piece: Piece) -> bool:
+    return piece.kind == "sentence" and piece.text.endswith(("?", "？"))  # noqa: RUF001
 
 
 def _belongs_to(piece: Piece, before: Piece) -> bool:
@@ -74,12 +96,14 @@ def _belongs_to(piece: Piece, before: Piece) -> bool:
 
 def _says_nothing(piece: Piece) -> bool:
     if piece.kind == "item" and "\n" not in piece.text:
-        return not _is_whole(ITEM.sub("", piece.text), is_punctuated=True)
+        is_numbered = piece.text.lstrip()[0].isdigit()  # As headings often are.
+        return not _is_whole(ITEM.sub("", piece.text), is_punctuated=is_numbered)
     return piece.kind == "sentence" and "\n" not in piece.text and piece.text.endswith((":", "?"))
 
 
 def _pieces(text: str) -> Iterator[Piece]:
     is_punctuated = any(map(_ENDS_SENTENCE.search, FENCED.sub("", text).split("\n")))
+    has_capitals = _STARTS_WITH_CAPITAL.search(text) is not None
     paragraph = 0
     for at, part in enumerate(FENCED.split(text)):
         if at % 2:
@@ -90,7 +114,7 @@ def _pieces(text: str) -> Iterator[Piece]:
             if lead := " ".join(lead.split()):
                 paragraph += 1
                 is_row = " | " in lead and len(lead) <= PIECE_CHARS
-                said = [lead] if is_row else _sentences(lead, is_punctuated, not text.islower())
+                said = [lead] if is_row else _sentences(lead, is_punctuated, has_capitals)
                 for number, sentence in enumerate(said):
                     joiner = " " if number else "\n\n"
                     yield Piece(paragraph, joiner, sentence, "row" if is_row else "sentence")
@@ -110,7 +134,7 @@ def _sentences(paragraph: str, is_punctuated: bool, has_capitals: bool) -> list[
             found[-1] += f" {sentence}"
         else:
             found.append(sentence)
-    if found and has_capitals and _starts_midway(found[0]):
+    if found and (_GOES_ON.match(found[0]) or (has_capitals and _starts_midway(found[0]))):
         del found[0]
     if found and not _is_whole(found[-1], is_punctuated):
         del found[-1]
@@ -130,13 +154,15 @@ def _is_whole(sentence: str, is_punctuated: bool) -> bool:
         return False
     if _ENDS_SENTENCE.search(sentence):
         return True
-    if sentence.endswith((",", "-")) or not keywords(words[-1]) or _ASKS.match(sentence):
+    is_cut_off = sentence.endswith((",", "-")) or not keywords(words[-1])
+    if is_cut_off or _ASKS.match(sentence) or _CHAPTER.match(sentence):
         return False
     if _STATES.search(sentence):
         return True
-    # Notes are often written with no full stop. Among sentences that have one, this is a heading.
+    # Notes often have no full stop. Among sentences that do, a line with no figure is a heading.
     capitals = sum(word[0].isupper() for word in words)
-    return not is_punctuated and len(words) > 3 and capitals <= len(words) / 2
+    is_note = not is_punctuated or any(map(str.isdigit, words[1:-1]))
+    return is_note and len(words) > 3 and capitals <= len(words) / 2
 
 
 def _cut(text: str) -> str:

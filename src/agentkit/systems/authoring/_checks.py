@@ -7,12 +7,14 @@ from typing import NotRequired, cast
 from typing_extensions import TypedDict
 
 from agentkit.search.text import keywords
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._estimate import Estimator
 from agentkit.systems.authoring._quotes import Passage, text_of
-from agentkit.systems.authoring._request import read_wishes, topic
+from agentkit.systems.authoring._request import read_wishes
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
-from agentkit.systems.authoring._support import FACT_SHARE, Support, specifics_in
+from agentkit.systems.authoring._specifics import in_digits, specifics_in
+from agentkit.systems.authoring._support import FACT_SHARE, Support
 
 # These sections reason from the sources, so more of their words may be the model's own.
 _REASONING = ("analysis", "conclusions", "recommendations")
@@ -141,9 +143,9 @@ def _said(claim: Claim, by_id: Mapping[str, Document]) -> set[str]:
 def _repeats(claim: Claim, earlier: Sequence[Claim]) -> bool:
     if claim["quoted"]:
         return any(claim["text"] in before["text"] for before in earlier)
-    said = keywords(claim["text"]).keys()
+    said = keywords(in_digits(claim["text"])).keys()
     specifics = specifics_in(claim["text"])
     return any(
         len(said & other) > _REPEAT_SHARE * len(said) and specifics <= other
-        for other in (set(keywords(before["text"])) for before in earlier)
+        for other in (set(keywords(in_digits(before["text"]))) for before in earlier)
     )

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from agentkit.search.text import keywords, names
+from agentkit.search.text import keywords, stems, tokens
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._quotes import Passage, Quote, text_of
-from agentkit.systems.authoring._request import is_closed, named_in, phrases_in, topic
+from agentkit.systems.authoring._request import is_closed, named_in, phrases_in
 from agentkit.systems.authoring._shapes import Assignment
+from agentkit.systems.authoring._specifics import names_in
 
 COMMON = 0.35
 """A word that is less rare than this stands all over the sources, as their product's name does."""
@@ -26,7 +28,7 @@ _NUMBER = (
     r"hundred|thousand|million|billion|dozen|half|once|twice|zero|none|no|free|unlimited)\b"
 )
 _TIME = (
-    r"\d|\b(?:when|whenever|after|before|once|until|during|while|if|soon|immediately|\w*day|"
+    r"\d|\b(?:when|whenever|after|before|once|until|during|while|if|soon|immediately|\w*days?|"
     r"(?:second|minute|hour|day|night|week|month|year)(?:s|ly)?|daily|morning|evening|centur\w+|"
     r"spring|summer|autumn|winter|january|february|march|april|may|june|july|august|september|"
     r"october|november|december)\b"
@@ -51,6 +53,7 @@ class Estimator:
         self._weights = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
         self._phrases = {pair for pair in phrases_in(question) if {*pair} <= self._weights.keys()}
         self._names = {s for s in named_in(question) if self._weights.get(s, 0) >= COMMON}
+        self._spelt = _telling_apart(question, assignment.parts)
 
     def of(self, passages: Sequence[Passage]) -> float:
         """From 0 to 1. The passages are read together, so they must be linked to each other."""
@@ -59,7 +62,7 @@ class Estimator:
         if self._rerank and quotes:
             [meant] = self._rerank.score(self._question, [" ".join(map(_titled, passages))])
             # A reranker takes a passage on something similar for an answer.
-            meant *= _DOUBT if self._names - _in_documents(quotes) else 1
+            meant *= _DOUBT if self._lacks_a_name(quotes) else 1
             estimate += (meant - estimate) * _RERANKER_SHARE
         return estimate
 
@@ -78,12 +81,12 @@ class Estimator:
         }
         # A title shows that the subject is right. The other words are what is asked about it.
         shares = [
-            sum(self._weights[s] * held.get(s, 0) for s in stems) / self._weight(stems)
-            for stems in (set(self._weights), self._weights.keys() - titles)
-            if self._weight(stems)
+            sum(self._weights[s] * held.get(s, 0) for s in some) / self._weight(some)
+            for some in (set(self._weights), self._weights.keys() - titles)
+            if self._weight(some)
         ]
         doubts = [
-            bool(self._names - held.keys()),
+            self._lacks_a_name(quotes),
             not self._holds_the_kind_asked_for(cores, quotes),
             self._weight(self._weights) < _BY_CHANCE and not any(map(self._is_about_it, cores)),
         ]
@@ -97,8 +100,12 @@ class Estimator:
         # A right answer seldom has all of its question's words, so half of them count for more.
         return float(most * fmean(shares or [0]) ** (2 / 3) * _DOUBT ** sum(doubts))
 
-    def _weight(self, stems: Iterable[str]) -> float:
-        return math.fsum(self._weights.get(stem, 0) for stem in stems)
+    def _weight(self, some: Iterable[str]) -> float:
+        return math.fsum(self._weights.get(stem, 0) for stem in some)
+
+    def _lacks_a_name(self, quotes: Sequence[Quote]) -> bool:
+        said = " ".join(f"{quote.document['title']} {quote.text}" for quote in quotes)
+        return bool(self._names - _in_documents(quotes) or self._spelt - {*tokens(said.casefold())})
 
     def _own_weight(self, quote: Quote) -> tuple[float, float]:
         return self._weight(quote.stems - quote.title), self._weight(quote.stems)
@@ -117,7 +124,7 @@ class Estimator:
         ]
         text = " ".join(near)
         if _ASKS_FOR_A_NAME.search(self._question):
-            new = names(text).keys() - keywords(self._question).keys()
+            new = names_in(text) - keywords(self._question).keys()
             return bool(new or re.search(_DONE_BY, text))
         needed = (held for asked, held in _KINDS if re.search(asked, self._question, re.I))
         return re.search(next(needed, ""), text, re.I) is not None
@@ -126,6 +133,12 @@ class Estimator:
         """Any passage may mention common words. One about them has them in its title or first."""
         prominent = quote.heading | quote.page | quote.opening
         return self._weight(prominent) >= self._weight(self._weights) / 4
+
+
+def _telling_apart(part: str, parts: Sequence[str]) -> set[str]:
+    """The words that set a part apart from another with the same stems, as "dump" and "dumps"."""
+    alike = (other for other in parts if stems(other) == stems(part))
+    return {w for other in alike for w in {*tokens(part.casefold())} - {*tokens(other.casefold())}}
 
 
 def _titled(passage: Passage) -> str:

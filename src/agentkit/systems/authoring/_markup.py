@@ -1,6 +1,7 @@
 """Other people's words as Markdown that shows them and does nothing else."""
 
 import re
+import textwrap
 
 from agentkit.search.text import cleaned, one_line
 from agentkit.systems.authoring._blocks import FENCED, ITEM
@@ -19,7 +20,7 @@ def as_text(text: str) -> str:
     parts = _CODE_SPAN.split(one_line(text))
     for at, part in enumerate(parts):
         if at % 2:
-            parts[at] = re.sub(rf"(?<![\w)\]]){_NUMBERS}", r"⟦\1⟧", part)
+            parts[at] = re.sub(r"(?<=^`)\[([1-9]\d?)\](?=`$)", r"⟦\1⟧", part)
         else:
             escaped = _MARKUP.sub(r"\\\g<0>", re.sub(_NUMBERS, r"⟦\1⟧", part))
             # Not every Markdown renderer honours a backslash before this one.
@@ -29,15 +30,21 @@ def as_text(text: str) -> str:
 
 def as_block_quote(text: str) -> str:
     """A quotation of several lines, in which code and lists keep their shape."""
-    parts = enumerate(FENCED.split(cleaned(text)))
-    blocks = [(_as_code if at % 2 else _as_lines)(part) for at, part in parts if part.strip()]
+    blocks: list[str] = []
+    for at, part in enumerate(FENCED.split(cleaned(text))):
+        if part.strip():
+            blocks.append(
+                _as_code(part, blocks[-1] if blocks else "") if at % 2 else _as_lines(part)
+            )
     return "\n".join(f"> {line}".rstrip() for line in "\n\n".join(blocks).split("\n"))
 
 
-def _as_code(fenced: str) -> str:
+def _as_code(fenced: str, above: str) -> str:
+    """Indented, since not every Markdown renderer honours a fence inside a quotation."""
     code = re.sub(r"\A[^\n]*\n?|\n? {0,3}(?:```|~~~)[^\n]*\Z", "", fenced)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}\n{code}\n{fence}"
+    # Under a list, the first indentation only says that it belongs to the last item.
+    items = ITEM.findall(above)
+    return textwrap.indent(code, " " * (4 + max(4, *map(len, items)) if items else 4))
 
 
 def _as_lines(text: str) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentkit.search.text import keywords, one_line
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._quotes import as_claim, quotes_in
-from agentkit.systems.authoring._request import read_wishes, topic
+from agentkit.systems.authoring._request import read_wishes
 from agentkit.systems.authoring._selection import select
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft
 from agentkit.systems.authoring._support import Support

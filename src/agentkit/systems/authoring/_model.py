@@ -9,11 +9,12 @@ from pydantic import BaseModel, Field, create_model
 
 from agentkit import ConfigurationError, Source, ask
 from agentkit.search.text import keywords, one_line
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._documents import excerpt, stems_in
 from agentkit.systems.authoring._mending import as_claims, backed_by_quotes
 from agentkit.systems.authoring._queries import new_queries
 from agentkit.systems.authoring._quoting import QuotingAuthor, titles_cited
-from agentkit.systems.authoring._request import read_wishes, topic
+from agentkit.systems.authoring._request import read_wishes
 from agentkit.systems.authoring._selection import select
 from agentkit.systems.authoring._shapes import (
     RUBRIC,

@@ -3,12 +3,13 @@
 import re
 
 from agentkit.search.text import keywords, names, sentences
-from agentkit.systems.authoring._request import topic
+from agentkit.systems.authoring._asking import topic, without_pleasantries
 
 _MOST_PARTS = 6
 _AND = r",? and |,? or |, "
+_OPENS_A_QUESTION = r"(?:wh\w+|how|is|are|was|were|do|does|did|can|could|will|should)\b"
 _COMPARISONS = [
-    (r"\b(?:differences?|distinction|similarit\w+|trade-?offs?) between (.+)", _AND),
+    (r"\b(?:differences?|distinction|similarit\w+|trade-?offs?) (?:in .+ )?between (.+)", _AND),
     (
         r"\b(?:compare and contrast|compare|contrast|comparison (?:of|between)) (?!to |with )(.+)",
         rf"{_AND}| with | to | against ",
@@ -19,8 +20,22 @@ _COMPARISONS = [
     ),
     (r"^how (?:do|are) (.+) (?:differ|different|compare)$", _AND),
     (r"\b(?:should (?:I|we|you) (?:use|choose|pick)|which is better[,:]?) (.+ or .+)", _AND),
-    (r"^(?:.*: |(?:explain|describe|when to use) )?(.+ (?:versus|vs\.?) .+)", r" versus | vs\.? "),
+    (
+        rf"^(?:.*[:,] |(?:explain|describe|when to use|what is|what are) |(?!{_OPENS_A_QUESTION}))"
+        r"(.+ (?:versus|(?-i:[Vv]s)\.?) .+)",
+        r" versus | vs\.? ",
+    ),
 ]
+# Who asks how to compare two dates wants one instruction, not a word on each date.
+_HOW_TO = re.compile(r"^(?:how to|how (?:do|can|would) you|(?:how \w+|can|could) (?:I|we))\b", re.I)
+_DIFFERENCE_IN = re.compile(
+    r"\b(?!(?:main|key|basic|real|big|biggest|major|exact|practical|important|explain|describe)\b)"
+    r"(\w+) differences? between\b|\bdifferences? in (.+?) between\b",
+    re.I,
+)
+_REQUEST = re.compile(
+    rf"(?:please )?(?:{_OPENS_A_QUESTION}|(?:tell|explain|describe|compare|list|give|show)\b)", re.I
+)
 _OVERVIEW = re.compile(
     r"^(?:please )?(?:(?:give|write)(?: me)? )?(?:an? )?(?:overview of|introduction to|summary of|"
     r"tell me about|summari[sz]e|describe|explain(?! (?:how|why|what|when|whether)\b)|"
@@ -32,7 +47,9 @@ _NEXT_QUESTION = re.compile(
     r"(?:who|whom|whose|what|when|where|which|why|how)\b)",
     re.I,
 )
-_SHORT_ITEM = r"[^\s,]+(?: [^\s,]+){0,2}?"
+# "Which year and which team" is one question, and "a man who sang and who wrote" one subject.
+_GOES_ON = re.compile(r"^\w+ \w+ and wh|(?<!,)(?<! and) (who|whose|which) .* and \1\b", re.I)
+_SHORT_ITEM = rf"(?!{_OPENS_A_QUESTION})[^\s,]+(?: [^\s,]+){{0,2}}?"
 _LIST = re.compile(rf"(.*?)([^\s,]+(?:, {_SHORT_ITEM})+,? and [^\s,]+)(.*)")
 _ASPECT = re.compile(r".+ (?:of|for|in) ")
 _SETTING = re.compile(r" (?:in|for|when|on|as|under|regarding) .+")
@@ -42,20 +59,29 @@ _BACK_REFERENCE = re.compile(r"\b(?:he|she|it|they|him|them|his|her|its|their|th
 def parts_of(question: str) -> list[str]:
     """Two or more things that an answer must each cover, or none if it asks for one thing."""
     parts = [part for each in questions_in(question) for part in _sides(each) or [each]]
-    distinct = {frozenset(topic(part)): part for part in parts if keywords(part)}
-    return [*distinct.values()][:_MOST_PARTS] if len(distinct) > 1 else []
+    parts = [*{part.casefold(): part for part in parts if keywords(part)}.values()]
+    if len(parts) > _MOST_PARTS:
+        return [*parts[: _MOST_PARTS - 1], ", ".join(parts[_MOST_PARTS - 1 :])]
+    return parts if len(parts) > 1 else []
 
 
 def overview_of(question: str) -> str:
     """The subject of a question that asks for an overview, which no one passage gives."""
-    return found[1].strip(" ?.!") if (found := _OVERVIEW.match(question)) else ""
+    found = _OVERVIEW.match(" ".join(_requests_in(question)))
+    return found[1].strip(" ?.!") if found else ""
+
+
+def _requests_in(text: str) -> list[str]:
+    """Beside a question or an instruction, a statement only gives the background."""
+    text = without_pleasantries(text)
+    return [each for each in sentences(text) if each.endswith("?") or _REQUEST.match(each)] or [
+        text
+    ]
 
 
 def questions_in(text: str) -> list[str]:
     """Each question of a text, with the subject that it refers back to."""
-    said = sentences(text)
-    # Beside a question, a statement only gives the background.
-    asked = [each for each in said if each.endswith("?")] or said
+    asked = _requests_in(text)
     parts = [part for each in asked for part in _split_at_questions(each) if keywords(part)]
     return [on_subject(p, parts[0]) if at and _refers_back(p) else p for at, p in enumerate(parts)]
 
@@ -71,8 +97,12 @@ def on_subject(subtask: str, context: str) -> str:
 
 def _split_at_questions(sentence: str) -> list[str]:
     """After a mere comma, "who" or "which" goes on with the same question, unless a list does."""
-    marks = _NEXT_QUESTION.findall(sentence)
-    return _NEXT_QUESTION.split(sentence) if marks and marks[-1] != ", " else [sentence]
+    marks, parts = _NEXT_QUESTION.findall(sentence), _NEXT_QUESTION.split(sentence)
+    if not marks or marks[-1] == ", " or _GOES_ON.search(sentence):
+        return [sentence]
+    # A condition before the first question is no question itself.
+    is_condition = marks[0] == ", " and not _REQUEST.match(parts[0])
+    return [", ".join(parts[:2]), *parts[2:]] if is_condition else parts
 
 
 def _refers_back(part: str) -> bool:
@@ -81,12 +111,14 @@ def _refers_back(part: str) -> bool:
 
 def _sides(question: str) -> list[str]:
     question = question.strip(" ?.!")
-    for pattern, separator in _COMPARISONS:
+    for pattern, separator in () if _HOW_TO.match(question) else _COMPARISONS:
         if found := re.search(pattern, question, re.I):
             sides = re.split(separator, found[1], flags=re.I)
             if len(sides) > 2 and "," not in found[1] and " and " in found[1]:
                 # Of "the pros and cons of tea and coffee", only the last "and" parts the sides.
                 sides = found[1].rsplit(" and ", 1)
+            if (aspect := _DIFFERENCE_IN.search(question)) and keywords(aspect[1] or aspect[2]):
+                sides = [f"{aspect[1] or aspect[2]} of {side}" for side in sides]
             return _with_what_they_share(sides) if len(sides) > 1 else []
     if overview := _OVERVIEW.match(question):
         return _with_what_they_share(re.split(_AND, overview[1])) if "," in overview[1] else []

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentkit.search.text import keywords, names
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._parts import overview_of
-from agentkit.systems.authoring._request import topic
 from agentkit.systems.authoring._shapes import Assignment
 
 _NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:(?:of|the|de|van|von) )?[A-Z\d][\w.'-]*)*")

@@ -10,10 +10,14 @@ from agentkit.systems.authoring._blocks import Piece, pieces_of
 from agentkit.systems.authoring._request import phrases_in
 from agentkit.systems.authoring._shapes import Claim, Document
 
+_PLACE = r"(?:page|section|chapter|appendix|table|figure|document\w*|docs|guide|article)s?\b"
 _POINTS_ELSEWHERE = re.compile(
-    r"^\W*(?:see|refer to|for (?:more|details|further))\b|^this (?:\w+ )?(?:page|section|chapter|"
-    r"document|guide|article) (?:\w+ )?(?:contain|explain|describe|cover|discuss|show|list)s?\b|"
-    r"\b(?:is|are) (?:described|explained|discussed|covered) (?:in|below|later|elsewhere)\b|"
+    rf"^\W*(?:see|refer to) (?:also\b|above\b|below\b|`|(?-i:[A-Z])|.*\b{_PLACE}|.* for (?:more|"
+    r"details|further|an? (?:example|overview|list))\b)|"
+    r"^\W*for (?:(?:more|further) )?(?:details|information|more on|more,)|"
+    rf"^this (?:\w+ )?{_PLACE} (?:\w+ )?(?:contain|explain|describe|cover|discuss|show|list)s?\b|"
+    r"\b(?:is|are) (?:described|explained|discussed) (?:in|below|later|elsewhere)\b|"
+    rf"\b(?:is|are) covered (?:below|later|in (?:\w+ ){{0,3}}{_PLACE})|"
     r"\b(?:ask|wonder)(?:s|ed)? (?:us )?(?:how|what|when|where|whether|which|who|why)\b",
     re.I,
 )
@@ -67,8 +71,9 @@ class Quote:
 
     @cached_property
     def opening(self) -> frozenset[str]:
-        """The stems of its first words, where a sentence mostly has its subject."""
-        return frozenset(keywords(" ".join(tokens(self.text)[:5])))
+        """The stems of its first words, or its items', where a sentence mostly has its subject."""
+        firsts = (word for line in self.piece.prose.split("\n") for word in tokens(line)[:5])
+        return frozenset(keywords(" ".join(firsts)))
 
     @cached_property
     def phrases(self) -> frozenset[tuple[str, str]]:

@@ -6,10 +6,11 @@ from typing import Literal
 
 from agentkit import Source
 from agentkit.search.text import keywords, names, subject_of
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._checks import coverage
 from agentkit.systems.authoring._parts import overview_of
 from agentkit.systems.authoring._queries import new_queries, subtasks_of
-from agentkit.systems.authoring._request import read_wishes, topic
+from agentkit.systems.authoring._request import read_wishes
 from agentkit.systems.authoring._selection import select
 from agentkit.systems.authoring._shapes import (
     Analysis,

@@ -1,15 +1,17 @@
 """Order the pieces of some documents by how well they match one question."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from itertools import chain
 
 from agentkit.search.text import tokens
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._estimate import Estimator
 from agentkit.systems.authoring._quotes import Passage, Quote, quotes_in, stands_in, text_of
-from agentkit.systems.authoring._request import named_in, phrases_in, topic
+from agentkit.systems.authoring._request import named_in, phrases_in
 from agentkit.systems.authoring._shapes import Assignment, Document
 
 QUOTE_CHARS = 450
@@ -17,6 +19,7 @@ _LEADS_TRIED = 5
 _RERANKED_AT_ONCE, _MOST_RERANKED = 3, 9
 _CLEAR = 0.75
 _USUAL_KEYWORDS = 20
+_LIST_START = re.compile(r"^1[.)] |:\n+[-*•] ", re.M)
 
 
 def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
@@ -27,6 +30,11 @@ def bears_on(subject: frozenset[str], held: frozenset[str]) -> bool:
 
 def _share_a_paragraph(one: Quote, other: Quote) -> bool:
     return one.piece.paragraph == other.piece.paragraph
+
+
+def _starts_steps(passage: Passage) -> bool:
+    """Whether it has the start of an announced or numbered list, which would mislead if cut."""
+    return _LIST_START.search(text_of(passage)) is not None
 
 
 def _as_introduction(quote: Quote, subject: frozenset[str], spelt: set[str]) -> float:
@@ -61,9 +69,14 @@ class Ranking:
         self._pieces = {document["id"]: quotes_in(document) for document in documents}
         self._held = {document["id"]: stems_in(document) for document in documents}
         pieces = chain(*self._pieces.values())
-        self.quotes = [q for q in pieces if q.piece.kind != "code" and not q.points_elsewhere]
+        self.quotes = list(filter(self._stands_alone, pieces))
         self._counts = Counter(stem for quote in self.quotes for stem in quote.stems)
         self.quotes = sorted(self.quotes, key=lambda quote: -self.score(quote, self.asked))
+
+    def _stands_alone(self, quote: Quote) -> bool:
+        if quote.piece.kind == "value":
+            return bool(self.asked & quote.heading)
+        return quote.piece.kind != "code" and not quote.points_elsewhere
 
     def answer(self) -> list[Quote]:
         """The best piece, with any that completes it. None if nothing is even near."""
@@ -114,6 +127,7 @@ class Ranking:
             while other := near.get(chosen[end].position + step):
                 longer = [other, *chosen] if step < 0 else [*chosen, other]
                 is_needed = step < 0 and chosen == [quote] and quote.leans_on_previous
+                is_needed |= step > 0 and other.piece.kind == "item" and _starts_steps(chosen)
                 fits = is_needed or len(text_of(longer)) <= chars
                 # What was left out between two pieces ends the quotation.
                 if not (fits and stands_in(text_of(longer), quote.document["text"])):
@@ -137,7 +151,7 @@ class Ranking:
         """The search's own choice, which may go by meaning, unless it missed the subject."""
         is_missed = self._named.difference(*self._held.values())
         shared = max((len(self.asked & held) for held in self._held.values()), default=0)
-        if is_missed and shared < 2:
+        if is_missed and shared < min(len(self.asked) / 2, 2):
             return []
         return sorted(self.quotes, key=lambda quote: quote.document["rank"])[:1]
 

@@ -7,6 +7,7 @@ from typing import cast
 from urllib.parse import quote
 
 from agentkit.search.text import clip, keywords, subject_of
+from agentkit.systems.authoring._blocks import ITEM
 from agentkit.systems.authoring._checks import Assessment
 from agentkit.systems.authoring._markup import as_block_quote, as_text
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document, Draft, claims_in
@@ -82,7 +83,7 @@ class _Body:
         marks, title = ", ".join(f"[{number}]" for number in numbers), cited[0]["title"]
         if claim["quoted"] and "\n" in text:
             return f"{title and f'**{_label(title)}** '}{marks}\n{as_block_quote(text)}"
-        line = as_text(self._say("quotation", text=text) if claim["quoted"] else text)
+        line = as_text(self._say("quotation", text=ITEM.sub("", text)) if claim["quoted"] else text)
         # Under its title, a sentence's "she" or "it" can be understood.
         is_named = keywords(subject_of(title)).keys() <= keywords(text).keys()
         is_unclear = _PRONOUN.match(text) or (

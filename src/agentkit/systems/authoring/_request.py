@@ -6,14 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from agentkit.search.text import keywords, names, stems
+from agentkit.systems.authoring._asking import ASKING
 
-# Words that shape a question or an instruction, but that its answer need not hold.
-_ASKING = keywords(
-    "actually avoid become called come compare describe difference exactly explain get give go "
-    "happen introduction kind know known like located long make many mean much need overview "
-    "please possible prevent purpose really reason role same show summarise summarize take tell "
-    "thing use used want way work"
-)
 _INSTRUCTING = keywords(
     "add again answer anything better bit cite cover detail discuss draft elaborate everything "
     "expand find fine focus good great include info information instead just keep less let little "
@@ -59,12 +53,6 @@ def phrases_in(text: str) -> frozenset[tuple[str, str]]:
     return frozenset(pair for pair in pairwise(stems(text)) if pair[0] in said and pair[1] in said)
 
 
-def topic(question: str) -> dict[str, str]:
-    """The keywords that an answer should cover."""
-    found = keywords(question)
-    return {stem: word for stem, word in found.items() if stem not in _ASKING} or found
-
-
 @dataclass
 class Wishes:
     """Topics to add, topics to leave out, and whether to be shorter (-1) or longer (1)."""
@@ -103,4 +91,4 @@ def read_wishes(feedback: Sequence[str]) -> Wishes:
 
 def _subject(clause: str) -> dict[str, str]:
     found = keywords(re.sub(r"(?i)\bdon.t forget\b", " ", clause))
-    return {s: word for s, word in found.items() if s not in _ASKING and s not in _INSTRUCTING}
+    return {s: word for s, word in found.items() if s not in ASKING and s not in _INSTRUCTING}

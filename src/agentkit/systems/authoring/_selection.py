@@ -1,7 +1,7 @@
 """Choose the few passages that answer a question, or that come nearest to it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from agentkit.search.text import keywords, names
 from agentkit.systems.authoring._parts import overview_of
@@ -123,7 +123,7 @@ class _Selection:
             elif quote.document in cited:
                 fits = wants_more or adds_words or (is_good and not is_particular)
             elif is_particular:
-                is_linked = any(quote.is_linked_to(other) for other in answer)
+                is_linked = any(map(quote.is_linked_to, chain(answer, *self.taken)))
                 fits = is_linked and (adds_words or (wants_more and is_good))
             else:
                 fits = is_good

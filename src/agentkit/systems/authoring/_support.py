@@ -5,32 +5,30 @@ import re
 from collections.abc import Iterable, Sequence
 
 from agentkit.search.text import keywords, names, sentences
-from agentkit.systems.authoring._documents import stems_in
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._estimate import COMMON
 from agentkit.systems.authoring._quotes import Passage, quotes_in, stands_in
-from agentkit.systems.authoring._request import is_closed, named_in, topic
+from agentkit.systems.authoring._request import is_closed, named_in
 from agentkit.systems.authoring._shapes import Assignment, Claim, Document
+from agentkit.systems.authoring._specifics import (
+    ADDRESS,
+    DOTTED,
+    addresses_in,
+    in_digits,
+    numbers_in,
+    specifics_in,
+)
 
 FACT_SHARE = 1 / 2
 # In its own words a statement may differ from its source. In the question's, it only assents.
 _ECHO_SHARE = 3 / 4
 _COST_OF_A_SOURCE = 0.4
-_ADDRESS = re.compile(
-    r"(?:\b[a-z][\w+.-]*://|\bwww\.|\bmailto:|[\w.+-]+@(?=[\w-]+\.\w))[^\s<>\"'`)\]]*[\w/]"
-    r"|\b(?:[a-z\d-]+\.)+(?:[a-z]{2,24}/[^\s<>\"'`)\]]*\w|(?:com|org|net|io|dev|gov|edu|ai|app|"
-    r"info|co|uk|de|example)\b)",
-    re.I,
-)
+_YES_OR_NO = re.compile(r"(?:^|\?\s+)(?:A: )?(yes|no)[,.!]", re.I)
 
 
 def supported(claims: Sequence[Claim], documents: Sequence[Document], question: str) -> list[Claim]:
     """The claims that their documents bear out, citing only the documents that do."""
     return Support(Assignment(question=question), documents).kept(claims)
-
-
-def specifics_in(text: str) -> set[str]:
-    """The stems of the names and numbers."""
-    return {*names(text), *(stem for stem in keywords(text) if any(map(str.isdigit, stem)))}
 
 
 class Support:
@@ -49,10 +47,10 @@ class Support:
         cited = [self._by_id[k] for k in dict.fromkeys(claim["documents"]) if k in self._by_id]
         if claim["quoted"]:
             return [d["id"] for d in cited if stands_in(claim["text"], d["text"])]
-        if not _addresses_in(claim["text"]) <= self._retrieved_addresses():
+        if self._invents_an_address(claim["text"]) or self._gainsays(claim):
             return []
         # Each sentence on its own too, so that a true one cannot carry a false one.
-        parts = [part for part in sentences(claim["text"]) if len(keywords(part)) > 2]
+        parts = [part for part in sentences(claim["text"]) if keywords(part).keys() - {"yes"}]
         texts = dict.fromkeys([claim["text"], *parts])
         found = [self._of_text(text, cited, share) for text in texts]
         return list(dict.fromkeys(key for keys in found for key in keys)) if all(found) else []
@@ -80,17 +78,27 @@ class Support:
                 found.append([q for q in near if q is best or said & q.stems - best.stems])
         return list(filter(None, found))
 
-    def _retrieved_addresses(self) -> set[str]:
+    def _gainsays(self, claim: Claim) -> bool:
+        """Whether it says yes where its source says no, or the other way round."""
+        if not (said := _YES_OR_NO.match(claim["text"])):
+            return False
+        quotes = (quote for passage in self.evidence(claim) for quote in passage)
+        replies = {reply.lower() for quote in quotes for reply in _YES_OR_NO.findall(quote.text)}
+        return bool(replies) and said[1].lower() not in replies
+
+    def _invents_an_address(self, text: str) -> bool:
         verified = (document for document in self._by_id.values() if document["verified"])
-        found = _addresses_in(
-            "\n".join(f"{d['source']} {d['title']} {d['text']}" for d in verified)
-        )
-        return found | {re.split("[/?#]", address)[0] for address in found}
+        retrieved = "\n".join(f"{d['source']} {d['title']} {d['text']}" for d in verified)
+        known = addresses_in(retrieved)
+        known |= {re.split("[/?#]", address)[0] for address in known}
+        spelt = f"{self._question} {retrieved}".casefold()
+        dotted = DOTTED.findall(ADDRESS.sub(" ", text))
+        return bool(addresses_in(text) - known) or any(name not in spelt for name in dotted)
 
     def _of_text(self, text: str, cited: Sequence[Document], share: float) -> list[str]:
-        words = keywords(_ADDRESS.sub(" ", text))
+        words = keywords(in_digits(ADDRESS.sub(" ", text)))
         said = words.keys() - {"yes"}
-        held = {document["id"]: said & stems_in(document) for document in cited}
+        held = {document["id"]: said & _known_to(document) for document in cited}
         # The name of the sources' own product goes without saying in any one passage.
         asked_names = {
             s for s in said & named_in(self._question) if self._rarity(words[s]) >= COMMON
@@ -100,7 +108,7 @@ class Support:
             named = asked_names | names(text).keys()
             held = {key: stems for key, stems in held.items() if stems & named}
         known = set().union(*held.values())
-        own = said - keywords(self._question).keys()
+        own = said - keywords(in_digits(self._question)).keys()
         specifics = specifics_in(text)
         if own:
             is_borne_out = len(own & known) >= share * len(own)
@@ -110,6 +118,8 @@ class Support:
                 echo
             )
         if not is_borne_out or ((own & specifics) | asked_names) - known:
+            return []
+        if _misplaces(own & numbers_in(text), said, cited):
             return []
         # A source that adds one common word to the better ones is only there for show.
         needed: list[str] = []
@@ -123,6 +133,18 @@ class Support:
         return needed
 
 
-def _addresses_in(text: str) -> set[str]:
-    bare = (re.sub(r"(?i)^(?:https?://|mailto:)?(?:www\.)?", "", a) for a in _ADDRESS.findall(text))
-    return {address.rstrip("/").casefold() for address in bare}
+def _known_to(document: Document) -> set[str]:
+    text = f"{document['title']}\n{document['text']}"
+    return {*keywords(text), *numbers_in(" ".join(keywords(text).values()))}
+
+
+def _misplaces(numbers: set[str], said: set[str], cited: Sequence[Document]) -> bool:
+    """Whether a sentence or a row that fits the statement better has other numbers than it."""
+    quotes = [quote for document in cited for quote in quotes_in(document)] if numbers else []
+    pieces = [(numbers_in(q.text), said & (q.stems | q.title) - numbers_in(q.text)) for q in quotes]
+    rivals = [shared for held, shared in pieces if held and said.isdisjoint(held)]
+    for number in numbers:
+        fits = [shared for held, shared in pieces if number in held]
+        if fits and all(any(shared < rival for rival in rivals) for shared in fits):
+            return True
+    return False

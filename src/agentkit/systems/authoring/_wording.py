@@ -75,7 +75,8 @@ class Wording:
     """
 
     def __init__(self, phrases: "Mapping[str, str] | Wording | None" = None) -> None:
-        given = phrases._phrases if isinstance(phrases, Wording) else phrases or {}
+        given = phrases._phrases if isinstance(phrases, Wording) else phrases
+        given = {} if given is None else given
         if not isinstance(given, Mapping):
             raise ConfigurationError(
                 f"wording must be like {{'summary': 'Résumé'}}, not a {type(given).__name__}."

@@ -63,6 +63,7 @@ class Estimator:
             [meant] = self._rerank.score(self._question, [" ".join(map(_titled, passages))])
             # A reranker takes a passage on something similar for an answer.
             meant *= _DOUBT if self._lacks_a_name(quotes) else 1
+            meant *= _SLIGHT_DOUBT**2 if self._lacks_the_rarest_word(quotes) else 1
             estimate += (meant - estimate) * _RERANKER_SHARE
         return estimate
 
@@ -93,7 +94,8 @@ class Estimator:
         rarity = min(self._weight(self._weights) / _RARE_ENOUGH, 1)
         most = _BY_COMMON_WORDS + (_BY_RARE_WORDS - _BY_COMMON_WORDS) * rarity
         slight_doubts = [
-            max(self._weights, key=self._weights.__getitem__) not in held,
+            self._lacks_the_rarest_word(quotes),
+            len(passages) > 1,
             bool(self._phrases) and not any(self._phrases & quote.phrases for quote in quotes),
         ]
         most *= _SLIGHT_DOUBT ** sum(slight_doubts)
@@ -102,6 +104,10 @@ class Estimator:
 
     def _weight(self, some: Iterable[str]) -> float:
         return math.fsum(self._weights.get(stem, 0) for stem in some)
+
+    def _lacks_the_rarest_word(self, quotes: Sequence[Quote]) -> bool:
+        rarest = max(self._weights, key=self._weights.__getitem__, default=None)
+        return rarest is not None and rarest not in _in_documents(quotes)
 
     def _lacks_a_name(self, quotes: Sequence[Quote]) -> bool:
         said = " ".join(f"{quote.document['title']} {quote.text}" for quote in quotes)

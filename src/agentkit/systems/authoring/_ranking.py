@@ -185,6 +185,7 @@ class Ranking:
         better = {quote.document["id"] for quote in self.quotes[: self.quotes.index(lead) + 1]}
         if self._is_reranked:
             better = {lead.document["id"]}
+        said = text_of(self.passage(lead))
         linked = [
             quote
             for quote in self.quotes
@@ -194,7 +195,9 @@ class Ranking:
             and (
                 quote.is_named_in(self.question)
                 or quote.is_named_in(lead.text)
-                or (rest & quote.stems and lead.is_named_in(quote.text))
+                or (
+                    rest & quote.stems and (quote.is_named_in(said) or lead.is_named_in(quote.text))
+                )
             )
         ]
         if self.asked <= lead.context or not linked:

@@ -108,15 +108,18 @@ class _Selection:
         limit = _MOST_PASSAGES * (2 if wants_more else 1) - len(answer)
         cited = [quote.document for quote in answer]
         is_particular = self._is_particular(answer)
+        is_doubtful = 100 * ranking.estimator.of(self.taken[:2]) < self.assignment.threshold
         claims: list[Claim] = []
         for quote in self._unused(ranking.quotes):
             if len(claims) == limit:
                 break
             is_good = ranking.score(quote, ranking.asked) >= bar and ranking.is_on_topic(quote)
             adds_words = bool((ranking.asked & quote.stems) - self.covered)
+            is_new = all(quote.document is not passage[0].document for passage in self.taken)
             if not ranking.is_on_topic(answer[0]):  # Nothing answers, so show a few that are near.
-                is_new = all(quote.document is not passage[0].document for passage in self.taken)
                 fits = is_new and bool(ranking.asked & quote.stems)
+            elif is_doubtful and is_new and is_good:
+                fits = True
             elif is_overview and not is_particular:
                 is_new = all(quote.title != passage[0].title for passage in self.taken)
                 fits = is_good and is_new and quote.starts_a_section

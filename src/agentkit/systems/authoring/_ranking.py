@@ -83,8 +83,7 @@ class Ranking:
         leads = list(filter(self.is_on_topic, self.quotes))[:_LEADS_TRIED] or self._nearest()
         if self._is_reranked and self.quotes:
             lead = self._by_meaning(leads)
-            is_near = leads or self.estimate(lead) > 1 - _CLEAR
-            leads = [lead] if is_near else []
+            leads = [lead] if self.estimate(lead) > 1 - _CLEAR else leads[:1]
         return max(map(self._completed, leads), key=self._joint_score, default=[])
 
     def estimate(self, quote: Quote) -> float:
@@ -161,7 +160,11 @@ class Ranking:
         by_rank = sorted(self.quotes, key=lambda quote: quote.document["rank"])
         for quote in (*leads[:1], *by_rank):
             firsts.setdefault(quote.document["id"], quote)
-        candidates = [*firsts.values()][:_MOST_RERANKED]
+        candidates = [
+            quote
+            for at, quote in enumerate(firsts.values())
+            if at < _RERANKED_AT_ONCE or self.is_on_topic(quote)
+        ][:_MOST_RERANKED]
         best = candidates[0]
         for at in range(0, len(candidates), _RERANKED_AT_ONCE):
             best = max([best, *candidates[at : at + _RERANKED_AT_ONCE]], key=self.estimate)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from agentkit.search.text import keywords, names
+from agentkit.search.text import names, tokens
+from agentkit.systems.authoring._asking import topic
 from agentkit.systems.authoring._parts import overview_of
 from agentkit.systems.authoring._quotes import Passage, Quote, as_claim, text_of
 from agentkit.systems.authoring._ranking import QUOTE_CHARS, Ranking, bears_on
@@ -20,6 +21,11 @@ def select(
 ) -> tuple[list[Claim], list[Claim]]:
     """The quotations that answer the question, and those that add to them. Both may be empty."""
     return _Selection(assignment, documents).run()
+
+
+def _words(text: str) -> set[str]:
+    """Closer than stems: a passage that says "dependency" has not named the field "Depends"."""
+    return {word.removesuffix("s") for word in tokens(text.casefold())}
 
 
 class _Selection:
@@ -61,8 +67,12 @@ class _Selection:
     def _for_each_part(self, whole: list[Quote]) -> list[Claim]:
         """A passage that answers all of the parts, or else one for each."""
         passages = [self.ranking.passage(quote) for quote in whole[:1]]
-        said = keywords(" ".join(map(text_of, passages))).keys()
-        is_enough = all(p.asked <= said and self._is_answered(p, passages) for p in self.parts)
+        said = _words(" ".join(map(text_of, passages)))
+        is_enough = all(
+            _words(" ".join(topic(part.question).values())) <= said
+            and self._is_answered(part, passages)
+            for part in self.parts
+        )
         if is_enough:
             return self._summary(whole[:1])
         leads = (q for part in self.parts for q in part.answer()[:1] if part.is_on_topic(q))

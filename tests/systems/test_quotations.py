@@ -42,6 +42,8 @@ def test_a_list_keeps_its_items_and_their_nesting(research, threshold):
         "Starting The Kiln Safely",
         "## The kiln is started",
         "Chapter 3: The kiln is started from cold",
+        "Starting the kiln on 230 volt mains",
+        "- How is the kiln started?",
         "4.2 Starting the kiln from cold",
         "Starting the kiln . . . . . . . . 12",
         "and then the kiln is started by hand.",
@@ -71,7 +73,9 @@ def test_a_statement_is_evidence_however_it_is_written(research, note):
     assert f"“{note}”" in research(HOW, search=Fixed(note))["report"]
 
 
-@pytest.mark.parametrize("above", ["", "\n\n1. Shut the lid\n  - Run this"])
+@pytest.mark.parametrize(
+    "above", ["", "\n\n1. Shut it\n  - Bolt it\n    - Run this", "\n\n1. Run this\n\n```\nx\n```"]
+)
 @pytest.mark.parametrize("threshold", [0, 100], ids=["summary", "nearest passages"])
 def test_code_is_no_markup_to_other_renderers(research, above, threshold):
     search = Fixed(f"The kiln is started like this:{above}\n\n```\n<a>\n\n<script>x\n```")
@@ -97,6 +101,8 @@ def test_steps_are_quoted_to_their_end(research):
             "No, never.",
         ),
         ("Is clay sold?\n\nYes.\n\nIs glaze sold?\n\nNo, never.", "Is glaze sold?", "No, never."),
+        ("How long is firing?\n\nTwo days\n\nWe are in Oslo.", "How long is firing?", "Two days"),
+        ("Can I cancel? Is there a fee?\n\nYes, and no fee.", "Can I cancel?", "Yes"),
         ("## Support phone\n\n555 0100", "What is the support phone?", "555 0100"),
         (
             "## Installation\n\n```\npip install oven\n```",
@@ -112,6 +118,21 @@ def test_an_answer_need_not_be_a_sentence(research, tmp_path, page, question, an
     (tmp_path / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
     state = research(question, search=Corpus(tmp_path / "notes.md", index_dir=tmp_path))
     assert answer in section(state["report"], "Summary")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "## Is glaze sold?\n\nTODO",
+        "## Is glaze sold?\n\nComing soon",
+        "- Is clay sold?\n- Is glaze sold?",
+        "Is glaze sold?\n\nThe next meeting is on Friday.",
+    ],
+)
+def test_an_open_question_is_no_answer(research, tmp_path, page):
+    (tmp_path / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
+    search = Corpus(tmp_path / "notes.md", index_dir=tmp_path)
+    assert research("Is glaze sold?", search=search)["quality_score"] < 60
 
 
 def written(research, question, statement, *texts):
@@ -166,6 +187,10 @@ Express shipping costs $15.
 
 A lost parcel is refunded after six weeks.
 
+Insurance covers $1,500 for twenty-five days.
+
+Is tracking offered? Yes, it is.
+
 Is pickup offered? No, it is not."""
 
 
@@ -179,6 +204,9 @@ Is pickup offered? No, it is not."""
         ("When is a parcel refunded?", "A parcel that is lost is refunded in nine weeks.", False),
         ("When is a parcel refunded?", "Google refunds a lost parcel after six weeks.", False),
         ("When is a parcel refunded?", "It is refunded after six weeks. Vouchers only.", False),
+        ("What does insurance cover?", "The insurance is for $1500 and 25 days.", True),
+        ("What does insurance cover?", "The insurance is for $500 and 25 days.", False),
+        ("What does insurance cover?", "The insurance is for $1500 and five days.", False),
         ("Is pickup offered?", "No, pickup is not offered.", True),
         ("Is pickup offered?", "Yes, pickup is offered.", False),
     ],

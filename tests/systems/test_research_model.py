@@ -30,7 +30,7 @@ def test_a_model_writes_every_section_and_code_writes_the_references(research):
     assert section(text, "Conclusions").endswith("Marchetti**: Her work earned the Vega Medal. [2]")
     assert "Harlow" not in text
     assert state["analysis"]["gaps"] == ["the year of birth"]
-    assert (state["quality_score"], state["usage"]["input_tokens"]) == (90, 200)
+    assert (state["quality_score"], state["usage"]["input_tokens"]) == (81, 200)
 
 
 def test_only_the_sources_shown_can_be_cited_by_a_named_model(research, monkeypatch):
@@ -40,7 +40,7 @@ def test_only_the_sources_shown_can_be_cited_by_a_named_model(research, monkeypa
         monkeypatch.setenv("AGENTKIT_BASE_URL", server.url)
         state = research(QUESTION, model="ollama:smollm2")
     assert '"enum": [1, 2, 3]' in json.dumps(server.requests[0]["format"])
-    assert (state["usage"]["calls"], state["quality_score"]) == (4, 90)
+    assert (state["usage"]["calls"], state["quality_score"]) == (4, 81)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_an_unsupported_statement_is_left_out_and_costs_score(research, inventio
         state = research(QUESTION, model=model, max_iterations=1)
     assert invention not in state["report"]
     assert "Left out for lack of support: 1 statement" in state["report"]
-    assert 60 < state["quality_score"] < 90
+    assert 60 < state["quality_score"] < 81
 
 
 def test_a_source_about_someone_else_does_not_support_a_statement(research):
@@ -112,7 +112,7 @@ def test_weak_work_goes_back_with_its_faults_and_a_worse_draft_is_not_kept(resea
     assert "do not repeat: She was born in Paris." in last_words(model.prompts[3])
     assert state["queries"] == [QUESTION]
     assert "born in the city of Turin.”" in section(state["report"], "Nearest passages")
-    assert (state["iteration"], state["quality_score"]) == (2, 90)
+    assert (state["iteration"], state["quality_score"]) == (2, 81)
     assert state["analysis"]["evidence"][0]["text"] == OPENED["text"]
 
 

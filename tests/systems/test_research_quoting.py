@@ -23,7 +23,7 @@ def test_the_report_follows_the_hop_and_quotes_nothing_else(research):
         "“Odile Marchetti was an engineer, born in the city of Turin.” [2]\n\n"
         "## Method\n\n"
         "1 query found 3 passages. No model wrote this: it quotes the sentences that best match "
-        "the question. Quality score: 90 of 100.\n\n"
+        "the question. Quality score: 81 of 100.\n\n"
         "## References\n\n"
         "- [1] Kessel Bridge — shelf.jsonl, line 1\n"
         "- [2] Odile Marchetti — shelf.jsonl, line 2\n\n"
@@ -31,7 +31,7 @@ def test_the_report_follows_the_hop_and_quotes_nothing_else(research):
         f"- Date: 1970-01-01 00:00 UTC\n- Query: {QUESTION}\n- Documents: 3\n- Iterations: 1\n"
         "- Approval: not required\n"
     )
-    assert state["outcome"] == "The report was finished without review, with a score of 90 of 100."
+    assert state["outcome"] == "The report was finished without review, with a score of 81 of 100."
     assert (state["phase"], state["usage"]["calls"], state["errors"]) == ("complete", 0, [])
     assert state["started_at"] == state["ended_at"] == "1970-01-01T00:00:00+00:00"
     assert state["analysis"]["themes"] == ["Kessel Bridge", "Odile Marchetti"]

@@ -78,14 +78,17 @@ def _without_media(data: bytes) -> BytesIO:
 
 
 def _with_header(table: Any) -> Any:
-    """Few authors mark a table's header, so a first row of short labels is taken for one.
-
-    Two columns are as often labels and their values, unless all that follows is figures.
-    """
+    """Few authors mark a table's header, so a first row of short labels is taken for one."""
     from mammoth.raw_text import extract_raw_text_from_element as text_of
 
     rows = [[text_of(c).strip() for c in getattr(row, "children", ())] for row in table.children]
     if len(rows) > 1 and len(rows[0]) > 1 and all(map(_COLUMN_NAME.fullmatch, rows[0])):
-        are_figures = all(_FIGURE.match("".join(row[1:])) for row in rows[1:])
-        table.children[0].is_header |= len(rows[0]) > 2 or (are_figures and len(rows) > 2)
+        table.children[0].is_header |= len(rows[0]) > 2 or _names_its_column(rows)
     return table
+
+
+def _names_its_column(rows: list[list[str]]) -> bool:
+    """Two columns may be labels and values. A column's name is no proper name, over like cells."""
+    name, *cells = ("".join(row[1:]) for row in rows)
+    figures = sum(bool(_FIGURE.match(cell)) for cell in cells)
+    return name == name.capitalize() and (not figures or figures > len(cells) / 2)

@@ -19,9 +19,9 @@ _BOLD_HEADING = re.compile(r"[^:]{0,80}[^.,;:!]")
 _LINE_END = re.compile(r"(?<![.,;:!?])\n(?![a-z])")
 _ANY_BLOCK = ", ".join(sorted(BLOCKS))
 _UNSEEN = """script, style, template, noscript, svg, iframe, select, textarea, button,
-    [hidden]:not([role=tabpanel], [role=region], [hidden=until-found]), .headerlink, .hash-link,
-    .viewcode-link, .linenos, .sr-only, .admonition-title, .sidebar-title, .topic-title,
-    .footnote-reference, .footnote > .label, dt.label, a[href^='#footnote-']"""
+    [hidden]:not([role=tabpanel], [role=region], [hidden=until-found], button + *),
+    .headerlink, .hash-link, .viewcode-link, .linenos, .sr-only, .admonition-title, .topic-title,
+    .sidebar-title, .footnote-reference, .footnote > .label, dt.label, a[href^='#footnote-']"""
 _NAVIGATION = """nav, footer, dialog, [role=navigation], [role=banner], [role=contentinfo],
     [role=search], [role=tablist], [role=dialog], .toctree-wrapper, .toc, #toc, .breadcrumb,
     .breadcrumbs, .navbar, .navheader, .navfooter, .pagination, .mw-editsection"""
@@ -37,18 +37,16 @@ def sections(page: str) -> list[Section]:
     if not (content := main or tree.body):
         return []
     unwanted = _NAVIGATION if main else f"{_NAVIGATION}, {_AROUND_THE_CONTENT}"
+    has_one_title = len(content.css("h1")) == 1
     for node in reversed(content.css(unwanted)):
-        if node.mem_id != content.mem_id and not _holds_content(node, content):
+        # A page's wrapper may be named after its sidebar, and its header may hold its only title.
+        holds_content = node.css_first("h1") and (node.tag != "header" or has_one_title)
+        if node.mem_id != content.mem_id and not holds_content:
             node.decompose()
     outline = Outline(has_anchors=True)
     if not content.css_first("h1") and (title := tree.css_first("head > title")):
         outline.headings.enter(0, _title(title))
     return outline.read(content)
-
-
-def _holds_content(node: Node, content: Node) -> bool:
-    """A page's wrapper may be named after its sidebar, and its header may hold its only title."""
-    return bool(node.css_first("h1")) and (node.tag != "header" or len(content.css("h1")) == 1)
 
 
 def slug(heading: str) -> str:
@@ -209,11 +207,14 @@ def _opens_an_accordion(node: Node) -> bool:
 
 
 def _paragraph(run: list[Node]) -> str:
-    """Lines that are no sentences, as in opening hours, become a row. A typed bullet counts."""
+    """Lines of figures, as in opening hours, become a row. A typed bullet counts."""
     lines = groupby(run, lambda node: node.tag == "br")
     text = "\n".join(filter(None, (line_of(line) for is_break, line in lines if not is_break)))
     text = re.sub(r"(?m)^[•▪◦●\uf0b7] ?", "- ", text)
-    return text if ITEM.match(text) else _LINE_END.sub(" | ", text).replace("\n", " ")
+    is_row = re.search(r"\d", text) and not text.endswith((".", "!", "?", ":"))
+    if ITEM.match(text):
+        return text
+    return (_LINE_END.sub(" | ", text) if is_row else text).replace("\n", " ")
 
 
 def _item_parts(item: Node) -> Iterator[Node | list[Node]]:

@@ -41,7 +41,7 @@ _UNSPACED = re.compile(
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 # Colour codes, soft hyphens, zero-width spaces and direction marks.
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\xad\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
-_SIGNS = re.compile(r"(?<=\b[A-Za-z])(?:\+\+|#)(?![\w#])")  # C++ and C# are not C.
+_SIGNS = re.compile(r"(?<=\b[A-Za-z])(?:\+\+|#)(?![A-Za-z#])")  # C++ and C# are not C.
 _LONGEST_STEMMED = 40
 _IRREGULAR = dict(
     re.findall(
@@ -81,7 +81,7 @@ def one_line(text: str) -> str:
 def tokens(text: str) -> list[str]:
     """The words of a text in their own case. Unspaced scripts give overlapping pairs."""
     if "++" in text or "#" in text:
-        text = _SIGNS.sub(lambda signs: "sharp" if signs[0] == "#" else "pp", text)
+        text = _SIGNS.sub(lambda signs: "sharp " if signs[0] == "#" else "pp ", text)
     if not text.isascii():
         text = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text))
         text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFC", text).translate(_SEPARATORS))

@@ -5,26 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from agentkit.search.text import keywords, sentences, tokens
+from agentkit.search.text import keywords
+from agentkit.systems.authoring._request import is_closed
+from agentkit.systems.authoring._statements import (
+    ENDS_SENTENCE,
+    is_value,
+    is_whole,
+    sentences_from_the_start,
+)
 
 PIECE_CHARS = 900
+Kind = Literal["sentence", "item", "row", "code", "value"]
 
 FENCED = re.compile(r"^( {0,3}(?:```|~~~).*?(?:\n {0,3}(?:```|~~~)[^\n]*|\Z))", re.M | re.S)
 ITEM = re.compile(r"^( *(?:[-*•]|\d{1,3}[.)]) +)", re.M)
 _MARKDOWN_HEADING = re.compile(r"^ {0,3}#{1,6} .*", re.M)
-_ENDS_SENTENCE = re.compile(r"[.!?:…。！？؟।][\W_]*(?:\[\w+\] ?)*$")  # noqa: RUF001
-_SECTION_NUMBER = re.compile(r"(?:Chapter |Section |Appendix )?[A-Z\d]\d?(?:\.\d+)+\.? +[A-Z]")
-_CHAPTER = re.compile(r"(?:Chapter|Section|Appendix|Part) \w{1,4}\W+[A-Z]")
-_DOT_LEADER = re.compile(r"(?:\. ?){5}")
-_STATES = re.compile(r"\S: \S|\w (?:is|are|was|were|has|have|can|must|may|will|should)\b")
 _LABELLED = re.compile(r"\w+(?: \w+)?: \S")
-_ASKS = re.compile(r"(?:How|What|Why|When|Where|Which|Who)\b")
-# A sentence may begin with a name in lower case, and then its verb is next.
-_NAME_AND_VERB = re.compile(r"\S+ (?:\w+s|can|must|may|will|never|also|only|then|now)\b")
-_GOES_ON = re.compile(r"(?:and|or|but|which|that|than|of)\b")
 _STARTS_WITH_CAPITAL = re.compile(r"(?:^|[.!?] )[A-Z][a-z]", re.M)
+_REPLY = re.compile(r"(?:A: )?(?:yes|no|not|never|only|sure|of course|sorry|unfortunately)\b", re.I)
 _GLUED_CHARS = 450
-_VALUE_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Piece:
     paragraph: int
     joiner: str
     text: str
-    kind: Literal["sentence", "item", "row", "code", "value"]
+    kind: Kind
 
     @property
     def prose(self) -> str:
@@ -51,14 +50,14 @@ class Piece:
     def is_full_sentence(self) -> bool:
         line = self.text.partition("\n")[0]
         is_sentence = self.kind == "sentence" and not _LABELLED.match(line)
-        return is_sentence and bool(_ENDS_SENTENCE.search(line))
+        return is_sentence and bool(ENDS_SENTENCE.search(line))
 
 
 def pieces_of(text: str) -> list[Piece]:
     """A question is one piece with its answer, a lead-in with its list or code, and short items."""
     glued: list[Piece] = []
     for piece in _pieces(text):
-        if glued and _is_question(glued[-1]) and not _is_question(piece):
+        if glued and _answers(piece, glued[-1]):
             whole = glued[-1].text + piece.joiner + piece.text
             glued[-1] = replace(piece, joiner=glued[-1].joiner, text=whole, kind="sentence")
         elif glued and _belongs_to(piece, glued[-1]):
@@ -67,20 +66,23 @@ def pieces_of(text: str) -> list[Piece]:
         else:
             glued.append(piece)
     said = [piece for piece in glued if not _says_nothing(piece)]
-    if all(piece.kind == "code" for piece in said):
-        return [replace(piece, kind="value") for piece in said] or _as_value(text.strip())
-    return said
-
-
-def _as_value(text: str) -> list[Piece]:
-    is_short = bool(tokens(text)) and len(text) <= _VALUE_CHARS and "\n" not in text
-    is_heading = _SECTION_NUMBER.match(text) or _CHAPTER.match(text) or _ASKS.match(text)
-    is_value = is_short and not is_heading and not text.endswith((":", "?", ",", "."))
-    return [Piece(0, "", text, "value")] if is_value else []
+    if all(piece.kind in ("code", "value") for piece in said):
+        return [replace(piece, kind="value") for piece in said]
+    return [piece for piece in said if piece.kind != "value"]
 
 
 def _is_question(piece: Piece) -> bool:
-    return piece.kind == "sentence" and piece.text.endswith(("?", "？"))  # noqa: RUF001
+    return piece.text.endswith(("?", "\uff1f"))
+
+
+def _answers(piece: Piece, question: Piece) -> bool:
+    if question.kind != "sentence" or not _is_question(question):
+        return False
+    if piece.joiner == " ":
+        return True
+    # After a gap, what answers a yes-or-no question says so, or takes up its words.
+    takes_up = _REPLY.match(piece.text) or keywords(piece.text).keys() & keywords(question.text)
+    return not _is_question(piece) and bool(takes_up or not is_closed(question.text))
 
 
 def _belongs_to(piece: Piece, before: Piece) -> bool:
@@ -89,20 +91,22 @@ def _belongs_to(piece: Piece, before: Piece) -> bool:
         return False
     if before.text.endswith(":"):
         return len(piece.text) <= 2 * PIECE_CHARS
-    is_dependent = piece.text.startswith(" ") or not _ENDS_SENTENCE.search(piece.text)
+    is_dependent = piece.text.startswith(" ") or not ENDS_SENTENCE.search(piece.text)
     fits = len(before.text) + len(piece.text) <= _GLUED_CHARS
     return piece.joiner == "\n" and is_dependent and fits
 
 
 def _says_nothing(piece: Piece) -> bool:
-    if piece.kind == "item" and "\n" not in piece.text:
+    if "\n" in piece.text:
+        return False
+    if piece.kind == "item" and not _is_question(piece):
         is_numbered = piece.text.lstrip()[0].isdigit()  # As headings often are.
-        return not _is_whole(ITEM.sub("", piece.text), is_punctuated=is_numbered)
-    return piece.kind == "sentence" and "\n" not in piece.text and piece.text.endswith((":", "?"))
+        return not is_whole(ITEM.sub("", piece.text), is_punctuated=is_numbered)
+    return piece.kind != "row" and (piece.text.endswith(":") or _is_question(piece))
 
 
 def _pieces(text: str) -> Iterator[Piece]:
-    is_punctuated = any(map(_ENDS_SENTENCE.search, FENCED.sub("", text).split("\n")))
+    is_punctuated = any(map(ENDS_SENTENCE.search, FENCED.sub("", text).split("\n")))
     has_capitals = _STARTS_WITH_CAPITAL.search(text) is not None
     paragraph = 0
     for at, part in enumerate(FENCED.split(text)):
@@ -113,56 +117,23 @@ def _pieces(text: str) -> Iterator[Piece]:
             lead, *listed = ITEM.split(block.strip("\n"))
             if lead := " ".join(lead.split()):
                 paragraph += 1
-                is_row = " | " in lead and len(lead) <= PIECE_CHARS
-                said = [lead] if is_row else _sentences(lead, is_punctuated, has_capitals)
-                for number, sentence in enumerate(said):
-                    joiner = " " if number else "\n\n"
-                    yield Piece(paragraph, joiner, sentence, "row" if is_row else "sentence")
-                paragraph += not (said and lead.endswith(said[-1]))
+                said = _said(lead, is_punctuated, has_capitals)
+                for number, (words, kind) in enumerate(said):
+                    yield Piece(paragraph, " " if number else "\n\n", _cut(words), kind)
+                paragraph += not (said and lead.endswith(said[-1][0]))
             for number, (mark, item) in enumerate(zip(listed[::2], listed[1::2], strict=True)):
                 whole = _cut(mark + " ".join(item.split()))
                 yield Piece(paragraph, "\n" if number else "\n\n", whole, "item")
 
 
-def _sentences(paragraph: str, is_punctuated: bool, has_capitals: bool) -> list[str]:
-    if _DOT_LEADER.search(paragraph):
-        return []
-    found: list[str] = []
-    for sentence in sentences(paragraph):
-        # A name such as "Yahoo!" does not end its sentence.
-        if found and found[-1].endswith(("!", "?")) and sentence[0].islower():
-            found[-1] += f" {sentence}"
-        else:
-            found.append(sentence)
-    if found and (_GOES_ON.match(found[0]) or (has_capitals and _starts_midway(found[0]))):
-        del found[0]
-    if found and not _is_whole(found[-1], is_punctuated):
-        del found[-1]
-    return list(map(_cut, found))
-
-
-def _starts_midway(sentence: str) -> bool:
-    first = sentence.split()[0]
-    is_plain_word = first.rstrip(",.;").isalpha() and first.islower()
-    return is_plain_word and not (keywords(first) and _NAME_AND_VERB.match(sentence))
-
-
-def _is_whole(sentence: str, is_punctuated: bool) -> bool:
-    """Whether it is a statement, and neither a heading nor cut off."""
-    words = tokens(sentence)
-    if not words or _SECTION_NUMBER.match(sentence):
-        return False
-    if _ENDS_SENTENCE.search(sentence):
-        return True
-    is_cut_off = sentence.endswith((",", "-")) or not keywords(words[-1])
-    if is_cut_off or _ASKS.match(sentence) or _CHAPTER.match(sentence):
-        return False
-    if _STATES.search(sentence):
-        return True
-    # Notes often have no full stop. Among sentences that do, a line with no figure is a heading.
-    capitals = sum(word[0].isupper() for word in words)
-    is_note = not is_punctuated or any(map(str.isdigit, words[1:-1]))
-    return is_note and len(words) > 3 and capitals <= len(words) / 2
+def _said(paragraph: str, is_punctuated: bool, has_capitals: bool) -> list[tuple[str, Kind]]:
+    if " | " in paragraph and len(paragraph) <= PIECE_CHARS:
+        return [(paragraph, "row")]
+    found = sentences_from_the_start(paragraph, has_capitals=has_capitals)
+    said: list[tuple[str, Kind]] = [(sentence, "sentence") for sentence in found]
+    if not found or is_whole(found[-1], is_punctuated=is_punctuated):
+        return said
+    return [*said[:-1], (found[-1], "value")] if is_value(found[-1]) else said[:-1]
 
 
 def _cut(text: str) -> str:

@@ -63,7 +63,8 @@ class Estimator:
             [meant] = self._rerank.score(self._question, [" ".join(map(_titled, passages))])
             # A reranker takes a passage on something similar for an answer.
             meant *= _DOUBT if self._lacks_a_name(quotes) else 1
-            meant *= _SLIGHT_DOUBT**2 if self._lacks_the_rarest_word(quotes) else 1
+            # The more of the other words it shares, the likelier that they misled it.
+            meant *= 1 - estimate / 2 if self._lacks_the_rarest_word(quotes) else 1
             estimate += (meant - estimate) * _RERANKER_SHARE
         return estimate
 

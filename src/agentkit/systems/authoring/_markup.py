@@ -30,12 +30,12 @@ def as_text(text: str) -> str:
 
 def as_block_quote(text: str) -> str:
     """A quotation of several lines, in which code and lists keep their shape."""
-    blocks: list[str] = []
+    blocks, lines = [], ""
     for at, part in enumerate(FENCED.split(cleaned(text))):
-        if part.strip():
-            blocks.append(
-                _as_code(part, blocks[-1] if blocks else "") if at % 2 else _as_lines(part)
-            )
+        if at % 2:
+            blocks.append(_as_code(part, lines))
+        elif part.strip():
+            blocks.append(lines := _as_lines(part))
     return "\n".join(f"> {line}".rstrip() for line in "\n\n".join(blocks).split("\n"))
 
 
@@ -43,8 +43,8 @@ def _as_code(fenced: str, above: str) -> str:
     """Indented, since not every Markdown renderer honours a fence inside a quotation."""
     code = re.sub(r"\A[^\n]*\n?|\n? {0,3}(?:```|~~~)[^\n]*\Z", "", fenced)
     # Under a list, the first indentation only says that it belongs to the last item.
-    items = ITEM.findall(above)
-    return textwrap.indent(code, " " * (4 + max(4, *map(len, items)) if items else 4))
+    depth = max((1 + len(mark) // 4 for mark in ITEM.findall(above)), default=0)
+    return textwrap.indent(code, "    " * (1 + depth))
 
 
 def _as_lines(text: str) -> str:

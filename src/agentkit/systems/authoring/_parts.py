@@ -29,7 +29,7 @@ _COMPARISONS = [
 # Who asks how to compare two dates wants one instruction, not a word on each date.
 _HOW_TO = re.compile(r"^(?:how to|how (?:do|can|would) you|(?:how \w+|can|could) (?:I|we))\b", re.I)
 _DIFFERENCE_IN = re.compile(
-    r"\b(?!(?:main|key|basic|real|big|biggest|major|exact|practical|important|explain|describe)\b)"
+    r"\b(?!(?:main|key|core|big|exact|subtle|explain|describe|\w+(?:al|ic|ive|ant|able|est|or))\b)"
     r"(\w+) differences? between\b|\bdifferences? in (.+?) between\b",
     re.I,
 )

@@ -12,8 +12,8 @@ from agentkit.systems.authoring._shapes import Claim, Document
 
 _PLACE = r"(?:page|section|chapter|appendix|table|figure|document\w*|docs|guide|article)s?\b"
 _POINTS_ELSEWHERE = re.compile(
-    rf"^\W*(?:see|refer to) (?:also\b|above\b|below\b|`|(?-i:[A-Z])|.*\b{_PLACE}|.* for (?:more|"
-    r"details|further|an? (?:example|overview|list))\b)|"
+    rf"^\W*(?:see|refer to) (?:also\b|above\b|below\b|`|.*\b{_PLACE}|"
+    r"(?-i:(?:[A-Z\d]\S* ?)++$)|.* for (?:more|details|further|an? (?:example|overview|list))\b)|"
     r"^\W*for (?:(?:more|further) )?(?:details|information|more on|more,)|"
     rf"^this (?:\w+ )?{_PLACE} (?:\w+ )?(?:contain|explain|describe|cover|discuss|show|list)s?\b|"
     r"\b(?:is|are) (?:described|explained|discussed) (?:in|below|later|elsewhere)\b|"
@@ -71,9 +71,9 @@ class Quote:
 
     @cached_property
     def opening(self) -> frozenset[str]:
-        """The stems of its first words, or its items', where a sentence mostly has its subject."""
+        """The stems of its question and of each line's first words, where the subject mostly is."""
         firsts = (word for line in self.piece.prose.split("\n") for word in tokens(line)[:5])
-        return frozenset(keywords(" ".join(firsts)))
+        return frozenset(keywords(" ".join([*firsts, self.piece.prose.rpartition("? ")[0]])))
 
     @cached_property
     def phrases(self) -> frozenset[tuple[str, str]]:

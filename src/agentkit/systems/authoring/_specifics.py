@@ -2,7 +2,9 @@
 
 import re
 
-from agentkit.search.text import keywords, names, sentences, tokens
+from text_to_num import alpha2digit  # type: ignore[import-untyped]
+
+from agentkit.search.text import keywords, names, sentences
 
 ADDRESS = re.compile(
     r"(?:\b[a-z][\w+.-]*://|\bwww\.|\bmailto:|[\w.+-]+@(?=[\w-]+\.\w))[^\s<>\"'`)\]]*[\w/]"
@@ -13,28 +15,24 @@ ADDRESS = re.compile(
 DOTTED = re.compile(r"\b(?:[a-z\d-]+\.)+[a-z]{2,24}\b")
 """A host under any other ending, or a file or an identifier."""
 
-_NUMERALS = {
-    **dict(enumerate(tokens("two three four five six seven eight nine ten eleven twelve"), 2)),
-    **dict(enumerate(tokens("thirteen fourteen fifteen sixteen seventeen eighteen nineteen"), 13)),
-    **dict(
-        zip(
-            range(20, 100, 10),
-            tokens("twenty thirty forty fifty sixty seventy eighty ninety"),
-            strict=True,
-        )
-    ),
-}
-_DIGITS = {word: str(number) for number, word in _NUMERALS.items()}
 # "The two films" counts what was named, and states no figure.
-_NUMERAL = re.compile(
-    rf"\b(?P<counts>(?:the|these|those|all) )?(?P<word>{'|'.join(_DIGITS)})\b", re.I
-)
+_COUNT = re.compile(r"\b(?:the|these|those|all) (?:two|three)\b", re.I)
+_PADDING = re.compile(r"(?<=\d)(?:,(?=\d{3}\b)|[.:]00\b)")
+_UNIT = re.compile(r"\b(\d+)(?:(?:st|nd|rd|th)\b|(?=[^\W\d]))")
 # A singular subject with no article is a name, more often than not.
-_FIRST_NAME = re.compile(r"\W*([A-Z]\w+)(?<!s)(?<!ing)(?<!ly) (?:\w+[^s\W]s|\w+ed|is|will|can)\b")
+_FIRST_NAME = re.compile(
+    r"\W*(?!Every|Some|Any|No)([A-Z]\w+)(?<!s)(?<!ing)(?<!ly)(?<!ed) "
+    r"(?:\w+[^s\W]s|\w+ed|is the|is our)\b(?! (?:are|were|have|can|will|must|may)\b)"
+)
 
 
 def in_digits(text: str) -> str:
-    return _NUMERAL.sub(lambda m: m[0] if m["counts"] else _DIGITS.get(m[0].lower(), m[0]), text)
+    """Text with each figure in one form. A lone "one" is seldom a figure."""
+    return _UNIT.sub(r"\1 ", _PADDING.sub("", alpha2digit(text, "en", threshold=2)))
+
+
+def without_counts(statement: str) -> str:
+    return _COUNT.sub("the", statement)
 
 
 def numbers_in(text: str) -> set[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from agentkit.search.text import keywords, names, sentences
 from agentkit.systems.authoring._asking import topic
@@ -17,13 +18,14 @@ from agentkit.systems.authoring._specifics import (
     in_digits,
     numbers_in,
     specifics_in,
+    without_counts,
 )
 
 FACT_SHARE = 1 / 2
 # In its own words a statement may differ from its source. In the question's, it only assents.
 _ECHO_SHARE = 3 / 4
 _COST_OF_A_SOURCE = 0.4
-_YES_OR_NO = re.compile(r"(?:^|\?\s+)(?:A: )?(yes|no)[,.!]", re.I)
+_REPLY = re.compile(r"(.*\?\s+)?(?:A: )?(yes|no)(?:[,.!]|$)", re.I)
 
 
 def supported(claims: Sequence[Claim], documents: Sequence[Document], question: str) -> list[Claim]:
@@ -79,23 +81,29 @@ class Support:
         return list(filter(None, found))
 
     def _gainsays(self, claim: Claim) -> bool:
-        """Whether it says yes where its source says no, or the other way round."""
-        if not (said := _YES_OR_NO.match(claim["text"])):
+        """Whether it says yes where its source says no to the same question, or the reverse."""
+        if not (said := _REPLY.match(claim["text"])):
             return False
-        quotes = (quote for passage in self.evidence(claim) for quote in passage)
-        replies = {reply.lower() for quote in quotes for reply in _YES_OR_NO.findall(quote.text)}
-        return bool(replies) and said[1].lower() not in replies
+        asked = topic(self._question).keys()
+        replies = {
+            reply[2].lower()
+            for quote in chain(*self.evidence(claim))
+            if (reply := _REPLY.match(quote.text))
+            and asked <= quote.title.union(keywords(reply[1] or ""))
+        }
+        return bool(replies) and said[2].lower() not in replies
 
     def _invents_an_address(self, text: str) -> bool:
         verified = (document for document in self._by_id.values() if document["verified"])
         retrieved = "\n".join(f"{d['source']} {d['title']} {d['text']}" for d in verified)
         known = addresses_in(retrieved)
-        known |= {re.split("[/?#]", address)[0] for address in known}
+        known |= {re.split(end, address)[0] for address in known for end in ("/?[?#]", "[/?#]")}
         spelt = f"{self._question} {retrieved}".casefold()
         dotted = DOTTED.findall(ADDRESS.sub(" ", text))
         return bool(addresses_in(text) - known) or any(name not in spelt for name in dotted)
 
     def _of_text(self, text: str, cited: Sequence[Document], share: float) -> list[str]:
+        text = without_counts(text)
         words = keywords(in_digits(ADDRESS.sub(" ", text)))
         said = words.keys() - {"yes"}
         held = {document["id"]: said & _known_to(document) for document in cited}
@@ -134,15 +142,14 @@ class Support:
 
 
 def _known_to(document: Document) -> set[str]:
-    text = f"{document['title']}\n{document['text']}"
-    return {*keywords(text), *numbers_in(" ".join(keywords(text).values()))}
+    return {*keywords(in_digits(f"{document['title']}\n{document['text']}"))}
 
 
 def _misplaces(numbers: set[str], said: set[str], cited: Sequence[Document]) -> bool:
     """Whether a sentence or a row that fits the statement better has other numbers than it."""
     quotes = [quote for document in cited for quote in quotes_in(document)] if numbers else []
     pieces = [(numbers_in(q.text), said & (q.stems | q.title) - numbers_in(q.text)) for q in quotes]
-    rivals = [shared for held, shared in pieces if held and said.isdisjoint(held)]
+    rivals = [shared for held, shared in pieces if held - said]
     for number in numbers:
         fits = [shared for held, shared in pieces if number in held]
         if fits and all(any(shared < rival for rival in rivals) for shared in fits):

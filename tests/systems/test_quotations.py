@@ -151,6 +151,13 @@ def test_an_answer_in_the_questions_words_is_cited_to_the_source_that_has_them(r
     assert (claim["text"], [texts[key] for key in claim["documents"]]) == (yes["text"], [right])
 
 
+def test_a_yes_is_not_pieced_together_from_unrelated_sources(research):
+    yes = said("Yes, two people can be required to approve.", 1, 2)
+    texts = "Several people approve a refund.", "Two columns are required in a file."
+    state = written(research, "Can two people be required to approve?", yes, *texts)
+    assert yes["text"] not in state["report"]
+
+
 def test_a_yes_needs_a_source_that_names_what_was_asked(research):
     yes = said("Yes, the kiln supports Bluetooth.", 1)
     state = written(research, "Does the kiln support Bluetooth?", yes, "The kiln supports cones.")

@@ -115,30 +115,33 @@ class Support:
             # A source that names nobody in the sentence is about someone else.
             named = asked_names | names(text).keys()
             held = {key: stems for key, stems in held.items() if stems & named}
-        known = set().union(*held.values())
-        own = said - keywords(in_digits(self._question)).keys()
-        specifics = specifics_in(text)
+        question = in_digits(self._question)
+        own = said - keywords(question).keys()
+        specifics = (own & specifics_in(text)) | asked_names
+        needed = _needed(held, own, specifics, share)
+        known = set().union(*(held[key] for key in needed))
         if own:
             is_borne_out = len(own & known) >= share * len(own)
         else:  # Only a choice or a yes-or-no question can be answered in its own words.
-            echo = said & topic(self._question).keys()
-            is_borne_out = is_closed(self._question) and len(echo & known) >= _ECHO_SHARE * len(
-                echo
-            )
-        if not is_borne_out or ((own & specifics) | asked_names) - known:
-            return []
-        if _misplaces(own & numbers_in(text), said, cited):
-            return []
-        # A source that adds one common word to the better ones is only there for show.
-        needed: list[str] = []
-        found: set[str] = set()
-        for key in sorted(held, key=lambda key: -len(held[key])):
-            adds = held[key] - found
-            is_short = not found or len(own & found) < share * len(own)
-            if adds and (is_short or len(adds) > 1 or adds & (specifics | asked_names)):
-                needed.append(key)
-                found |= adds
-        return needed
+            echo = said & topic(question).keys()
+            is_borne_out = is_closed(question) and len(echo & known) >= _ECHO_SHARE * len(echo)
+        is_invented = specifics - known or _misplaces(own & numbers_in(text), said, cited)
+        return needed if is_borne_out and not is_invented else []
+
+
+def _needed(
+    held: dict[str, set[str]], own: set[str], specifics: set[str], share: float
+) -> list[str]:
+    """The best source, and those that add more to it than a stray word or the question's words."""
+    needed: list[str] = []
+    found: set[str] = set()
+    for key in sorted(filter(held.get, held), key=lambda key: -len(held[key])):
+        adds = held[key] - found
+        spare = 1 if len(own & found) >= share * len(own) else 0
+        if not needed or len(adds & own) > spare or adds & specifics:
+            needed.append(key)
+            found |= adds
+    return needed
 
 
 def _known_to(document: Document) -> set[str]:

@@ -13,6 +13,11 @@ from tests.systems.shelf import Fixed, analysis, report, said, section
 HOW = "How is the kiln started?"
 
 
+def notes(folder, page):
+    (folder / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
+    return Corpus(folder / "notes.md", index_dir=folder)
+
+
 def html_of(state):
     return MarkdownIt().render(state["report"])
 
@@ -115,8 +120,7 @@ def test_steps_are_quoted_to_their_end(research):
     ],
 )
 def test_an_answer_need_not_be_a_sentence(research, tmp_path, page, question, answer):
-    (tmp_path / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
-    state = research(question, search=Corpus(tmp_path / "notes.md", index_dir=tmp_path))
+    state = research(question, search=notes(tmp_path, page))
     assert answer in section(state["report"], "Summary")
 
 
@@ -130,9 +134,7 @@ def test_an_answer_need_not_be_a_sentence(research, tmp_path, page, question, an
     ],
 )
 def test_an_open_question_is_no_answer(research, tmp_path, page):
-    (tmp_path / "notes.md").write_text(f"# Notes\n\n{page}\n\n## Dogs\n\nDogs are welcome.")
-    search = Corpus(tmp_path / "notes.md", index_dir=tmp_path)
-    assert research("Is glaze sold?", search=search)["quality_score"] < 60
+    assert research("Is glaze sold?", search=notes(tmp_path, page))["quality_score"] < 60
 
 
 def written(research, question, statement, *texts):

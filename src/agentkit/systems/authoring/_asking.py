@@ -66,8 +66,9 @@ def topic(question: str) -> dict[str, str]:
 
 def _foreign_words(question: str) -> set[str]:
     """The shaping words of the language that it is asked in. None if that is English."""
+    if _ENGLISH.search(question):
+        return set()
     words = stems(question)
     known = (first | rest for first, rest in _FOREIGN if first.intersection(words[:3]))
     best = max(known, key=lambda each: len(each.intersection(words)), default=set())
-    foreign = best.intersection(keywords(question))
-    return set() if _ENGLISH.search(question) else foreign
+    return best.intersection(keywords(question))

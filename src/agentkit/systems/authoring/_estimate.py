@@ -7,6 +7,7 @@ from statistics import fmean
 
 from agentkit.search.text import keywords, stems, tokens
 from agentkit.systems.authoring._asking import topic
+from agentkit.systems.authoring._documents import stems_in
 from agentkit.systems.authoring._quotes import Passage, Quote, text_of
 from agentkit.systems.authoring._request import is_closed, named_in, phrases_in
 from agentkit.systems.authoring._shapes import Assignment
@@ -61,10 +62,11 @@ class Estimator:
         estimate = self.by_words(passages)
         if self._rerank and quotes:
             [meant] = self._rerank.score(self._question, [" ".join(map(_titled, passages))])
+            found = _in_documents(quotes)
             # A reranker takes a passage on something similar for an answer.
-            meant *= _DOUBT if self._lacks_a_name(quotes) else 1
+            meant *= _DOUBT if self._lacks_a_name(quotes, found) else 1
             # The more of the other words it shares, the likelier that they misled it.
-            meant *= 1 - estimate / 2 if self._lacks_the_rarest_word(quotes) else 1
+            meant *= 1 - estimate / 2 if self._lacks_the_rarest_word(found) else 1
             estimate += (meant - estimate) * _RERANKER_SHARE
         return estimate
 
@@ -76,8 +78,9 @@ class Estimator:
             return 0.0
         cores = [max(passage, key=self._own_weight) for passage in passages if passage]
         titles = _union(quote.title for quote in quotes)
+        found = _in_documents(quotes)
         held = {
-            **dict.fromkeys(_in_documents(quotes), _ELSEWHERE),
+            **dict.fromkeys(found, _ELSEWHERE),
             **dict.fromkeys(_union(quote.stems for quote in quotes), _BESIDE),
             **dict.fromkeys(titles.union(*(quote.stems for quote in cores)), 1.0),
         }
@@ -88,14 +91,14 @@ class Estimator:
             if self._weight(some)
         ]
         doubts = [
-            self._lacks_a_name(quotes),
+            self._lacks_a_name(quotes, found),
             not self._holds_the_kind_asked_for(cores, quotes),
             self._weight(self._weights) < _BY_CHANCE and not any(map(self._is_about_it, cores)),
         ]
         rarity = min(self._weight(self._weights) / _RARE_ENOUGH, 1)
         most = _BY_COMMON_WORDS + (_BY_RARE_WORDS - _BY_COMMON_WORDS) * rarity
         slight_doubts = [
-            self._lacks_the_rarest_word(quotes),
+            self._lacks_the_rarest_word(found),
             len(passages) > 1,
             bool(self._phrases) and not any(self._phrases & quote.phrases for quote in quotes),
         ]
@@ -106,13 +109,13 @@ class Estimator:
     def _weight(self, some: Iterable[str]) -> float:
         return math.fsum(self._weights.get(stem, 0) for stem in some)
 
-    def _lacks_the_rarest_word(self, quotes: Sequence[Quote]) -> bool:
+    def _lacks_the_rarest_word(self, found: frozenset[str]) -> bool:
         rarest = max(self._weights, key=self._weights.__getitem__, default=None)
-        return rarest is not None and rarest not in _in_documents(quotes)
+        return rarest is not None and rarest not in found
 
-    def _lacks_a_name(self, quotes: Sequence[Quote]) -> bool:
+    def _lacks_a_name(self, quotes: Sequence[Quote], found: frozenset[str]) -> bool:
         said = " ".join(f"{quote.document['title']} {quote.text}" for quote in quotes)
-        return bool(self._names - _in_documents(quotes) or self._spelt - {*tokens(said.casefold())})
+        return bool(self._names - found or self._spelt - {*tokens(said.casefold())})
 
     def _own_weight(self, quote: Quote) -> tuple[float, float]:
         return self._weight(quote.stems - quote.title), self._weight(quote.stems)
@@ -154,8 +157,8 @@ def _titled(passage: Passage) -> str:
 
 
 def _in_documents(quotes: Sequence[Quote]) -> frozenset[str]:
-    texts = {f"{quote.document['title']}\n{quote.document['text']}" for quote in quotes}
-    return frozenset(keywords("\n".join(texts)))
+    documents = {quote.document["id"]: quote.document for quote in quotes}
+    return _union(map(stems_in, documents.values()))
 
 
 def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:

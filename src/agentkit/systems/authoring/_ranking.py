@@ -59,11 +59,12 @@ class Ranking:
         self, assignment: Assignment, question: str, documents: Sequence[Document]
     ) -> None:
         self.question = question
-        self.asked = frozenset(topic(question))
+        words = topic(question)
+        self.asked = frozenset(words)
         self.estimator = Estimator(assignment, question)
         self._is_reranked = assignment.rerank is not None
-        self._rarities = {stem: assignment.rarity(word) for stem, word in topic(question).items()}
-        self._spelt = {*topic(question).values()}
+        self._rarities = {stem: assignment.rarity(word) for stem, word in words.items()}
+        self._spelt = {*words.values()}
         self._phrases = phrases_in(question)
         self._named = self.asked & named_in(question)
         self._pieces = {document["id"]: quotes_in(document) for document in documents}

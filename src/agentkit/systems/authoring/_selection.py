@@ -118,6 +118,7 @@ class _Selection:
         limit = _MOST_PASSAGES * (2 if wants_more else 1) - len(answer)
         cited = [quote.document for quote in answer]
         is_particular = self._is_particular(answer)
+        is_unanswered = not ranking.is_on_topic(answer[0])
         is_doubtful = 100 * ranking.estimator.of(self.taken[:2]) < self.assignment.threshold
         claims: list[Claim] = []
         for quote in self._unused(ranking.quotes):
@@ -126,13 +127,13 @@ class _Selection:
             is_good = ranking.score(quote, ranking.asked) >= bar and ranking.is_on_topic(quote)
             adds_words = bool((ranking.asked & quote.stems) - self.covered)
             is_new = all(quote.document is not passage[0].document for passage in self.taken)
-            if not ranking.is_on_topic(answer[0]):  # Nothing answers, so show a few that are near.
+            if is_unanswered:  # Nothing answers, so show a few that are near.
                 fits = is_new and bool(ranking.asked & quote.stems)
             elif is_doubtful and is_new and is_good:
                 fits = True
             elif is_overview and not is_particular:
-                is_new = all(quote.title != passage[0].title for passage in self.taken)
-                fits = is_good and is_new and quote.starts_a_section
+                has_new_title = all(quote.title != passage[0].title for passage in self.taken)
+                fits = is_good and has_new_title and quote.starts_a_section
             elif quote.document in cited:
                 fits = wants_more or adds_words or (is_good and not is_particular)
             elif is_particular:

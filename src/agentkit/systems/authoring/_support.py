@@ -151,7 +151,8 @@ def _known_to(document: Document) -> set[str]:
 def _misplaces(numbers: set[str], said: set[str], cited: Sequence[Document]) -> bool:
     """Whether a sentence or a row that fits the statement better has other numbers than it."""
     quotes = [quote for document in cited for quote in quotes_in(document)] if numbers else []
-    pieces = [(numbers_in(q.text), said & (q.stems | q.title) - numbers_in(q.text)) for q in quotes]
+    figures = {quote: numbers_in(quote.text) for quote in quotes}
+    pieces = [(held, said & (q.stems | q.title) - held) for q, held in figures.items()]
     rivals = [shared for held, shared in pieces if held - said]
     for number in numbers:
         fits = [shared for held, shared in pieces if number in held]

@@ -1,0 +1,47 @@
+"""Who is calling, as the host's `identify` says."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from agentkit.errors import ConfigurationError
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What `identify` gives for a request.
+
+    Attributes:
+        name: What the audit calls them. No two callers of one tenant share it.
+        roles: For a gate's policy.
+        tenant: They reach only this tenant's threads or, with none, only threads that have none.
+        is_reviewer: A reviewer reaches all of those threads, and answers requests. Anyone else,
+            such as a customer, reaches only the threads that they began, and answers nothing.
+        all_tenants: Whether they reach every tenant's threads, as an operator may.
+    """
+
+    name: str
+    roles: Collection[str] = ()
+    tenant: str | None = None
+    is_reviewer: bool = True
+    all_tenants: bool = False
+
+
+def as_caller(identified: Any) -> Caller:
+    """A host's own user object, or a mapping, will do for a `Caller`."""
+    if isinstance(identified, Caller):
+        return identified
+    names = [each.name for each in fields(Caller)]
+    if isinstance(identified, Mapping):
+        known = {name: identified[name] for name in names if name in identified}
+        says_tenant = "tenant" in known or len(known) == len(identified)
+    else:
+        known = {name: getattr(identified, name) for name in names if hasattr(identified, name)}
+        says_tenant = "tenant" in known
+    # One whose tenant goes by another name would put all tenants into one.
+    if not (known.get("name") and says_tenant):
+        raise ConfigurationError(
+            f"identify gave a {type(identified).__name__} that lacks a name or a tenant. "
+            "Return Caller(name, roles, tenant), or raise HTTPException(401)."
+        )
+    return Caller(**known)

@@ -49,6 +49,7 @@ from .errors import InputError as InputError
 from .errors import InvalidAnswerError as InvalidAnswerError
 from .errors import LeaseLostError as LeaseLostError
 from .errors import MissingExtraError as MissingExtraError
+from .errors import MissingOptionsError as MissingOptionsError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import NotAllowedError as NotAllowedError
 from .errors import NotApprovedError as NotApprovedError
@@ -85,6 +86,7 @@ from .runner import Run as Run
 from .runner import Runner as Runner
 from .runner import Span as Span
 from .runner import Stranded as Stranded
+from .runner import ThreadInfo as ThreadInfo
 from .search import Corpus as Corpus
 from .search import Faq as Faq
 from .search import FaqEntry as FaqEntry

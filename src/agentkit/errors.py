@@ -11,6 +11,10 @@ class ConfigurationError(AgentKitError, ValueError):
     """A setting or the wiring of a graph is wrong."""
 
 
+class MissingOptionsError(ConfigurationError):
+    """A thread began with a config or a context that cannot be had now. The thread is as it was."""
+
+
 class InputError(AgentKitError, ValueError):
     """A file, question or other input cannot be used."""
 

@@ -4,3 +4,8 @@
 def is_reserved(name: str) -> bool:
     """Whether a node, or a key in the stream of updates, is LangGraph's own and not the user's."""
     return name.startswith("__")
+
+
+def is_own_configurable(key: str) -> bool:
+    """Whether a key of `configurable` says where a graph runs, and so is not the user's value."""
+    return key == "thread_id" or str(key).startswith(("checkpoint_", "__"))

@@ -43,14 +43,20 @@ Call = Callable[[Effect], Awaitable[Outcome]]
 """Makes this attempt, with its id as the idempotency key."""
 
 
-def key_for(ticket_id: str, action: Action, key: Callable[[dict[str, Any]], Any] | None) -> str:
+def key_for(
+    handle: RunHandle | None,
+    ticket_id: str,
+    action: Action,
+    key: Callable[[dict[str, Any]], Any] | None,
+) -> str:
     """The effect's idempotency key: from the business key if there is one, else the ticket's id."""
     if key is None:
         return ticket_id
     business_key = key(action["args"])
     if business_key is None or business_key == "":
         raise ConfigurationError(f"The business key of {action['name']!r} is empty.")
-    return str(uuid5(NAMESPACE_OID, ascii((action["name"], str(business_key)))))
+    tenant = [handle.thread.tenant] if handle and handle.thread.tenant else []
+    return str(uuid5(NAMESPACE_OID, ascii((action["name"], str(business_key), *tenant))))
 
 
 def outcome_of(effect: Effect, ticket_id: str) -> Outcome:

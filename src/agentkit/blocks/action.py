@@ -121,7 +121,7 @@ class _Action:
 
     async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:
         action = {"name": ticket["name"], "args": ticket["args"]}
-        key = key_for(ticket["id"], action, self.key)
+        key = key_for(handle, ticket["id"], action, self.key)
         signature = inspect.signature(self.fn)
 
         def arguments(key: str) -> dict[str, Any]:

@@ -26,6 +26,8 @@ def own_runner(
     from langgraph.graph import StateGraph
     from langgraph.pregel import Pregel
 
+    from agentkit.runner import hosted
+
     with ExitStack() as stack:
 
         def checkpointer() -> "Checkpointer":
@@ -47,7 +49,7 @@ def own_runner(
             raise ConfigurationError(
                 f"{spec} is a {type(found).__name__}, not a Runner, a graph or a StateGraph."
             )
-        yield found
+        yield hosted(found)
 
 
 def imported(spec: str, folder: str) -> Any:

@@ -16,7 +16,7 @@ import agentkit
 from agentkit.cli import _display
 from agentkit.cli._display import say
 from agentkit.cli._graphs import catalog_of, own_runner, rebuilt
-from agentkit.cli._options import Alerts, Db, Graph, Json, parsed_limits
+from agentkit.cli._options import Alerts, Db, Graph, Json, Tenant, parsed_limits
 from agentkit.cli._systems import SYSTEMS
 from agentkit.errors import ConfigurationError
 
@@ -79,6 +79,7 @@ def status(
     langsmith: Annotated[
         str | None, Option(metavar="PROJECT", help="Read a LangSmith project, not the database.")
     ] = None,
+    tenant: Tenant = None,
     as_json: Json = False,
     db: Db = None,
 ) -> None:
@@ -92,7 +93,7 @@ def status(
         source: Any = langsmith and LangSmithProject(langsmith)
         if not source:
             source = stack.enter_context(agentkit.open_checkpointer(db))
-        monitor = monitor_of(source, alerts, window=window)
+        monitor = monitor_of(source, alerts, window=window, tenant=tenant)
         health = monitor.check() if notify else monitor.health()
     if as_json:
         _display.print_json(health)
@@ -165,6 +166,7 @@ def prune(
         int | None, Option(metavar="N", min=1, help="Drop all but a thread's last N checkpoints.")
     ] = None,
     thread: Annotated[str | None, Option(metavar="ID", help="Only this thread.")] = None,
+    tenant: Tenant = None,
     drop_audit: Annotated[
         bool, Option("--drop-audit", help="Also drop the audit trail of old threads.")
     ] = False,
@@ -185,6 +187,7 @@ def prune(
             older_than=age,
             keep_steps=keep_steps,
             thread_id=thread,
+            tenant=tenant,
             drop_audit=drop_audit,
             drop_effects=drop_effects,
             dry_run=dry_run,

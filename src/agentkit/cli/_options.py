@@ -86,6 +86,7 @@ Out = Annotated[
     Path | None,
     Option("--out", metavar="FILE", help="Write the approved report here, as Markdown."),
 ]
+Tenant = Annotated[str | None, Option("--tenant", metavar="NAME", help="Keep to this tenant.")]
 Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]
 Queue = Annotated[bool, Option("--queue", help="Save it, and leave the work to `agentkit worker`.")]
 Alerts = Annotated[

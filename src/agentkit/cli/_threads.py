@@ -11,7 +11,7 @@ import agentkit
 from agentkit.cli import _display
 from agentkit.cli._console import View, who
 from agentkit.cli._graphs import catalog_of, open_catalog, own_runner, runner_for
-from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, Queue, parsed_json
+from agentkit.cli._options import AnyId, By, Db, Graph, Json, Limit, Queue, Tenant, parsed_json
 from agentkit.cli._systems import RECIPE_VERSION
 from agentkit.errors import ConfigurationError, UnknownThreadError
 
@@ -24,6 +24,7 @@ def start(
         bool, Option("--supersede", help="Void the requests that the thread waits on.")
     ] = False,
     by: By = None,
+    tenant: Tenant = None,
     queue: Queue = False,
     as_json: Json = False,
     db: Db = None,
@@ -35,9 +36,10 @@ def start(
     recipe = {"version": RECIPE_VERSION, "graph": graph, "folder": str(Path.cwd())}
     thread = thread or str(uuid4())
     with own_runner(graph, db) as runner:
-        catalog_of(runner.graph.checkpointer).remember(thread, runner.name, recipe)
+        catalog_of(runner.graph.checkpointer).remember(thread, runner.name, recipe, tenant)
         view = View(runner, recipe, as_json, db)
         options: dict[str, Any] = {"thread_id": thread, "supersede": supersede, "by": who(by)}
+        options["tenant"] = tenant
         if queue:
             view.handed_over(agentkit.Workers().start(runner, parsed, **options))
         else:
@@ -47,13 +49,14 @@ def start(
 def inbox(
     limit: Limit = 100,
     after: Annotated[str | None, Option(metavar="ID", help="List from after this one.")] = None,
+    tenant: Tenant = None,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
     """List the requests that wait for an answer, oldest first."""
     with open_catalog(graph, db) as (catalog, name):
-        requests = catalog.inbox(name, limit, after)
+        requests = catalog.inbox(name, limit, after, tenant)
     (_display.print_json if as_json else _display.inbox)(requests)
 
 
@@ -81,6 +84,7 @@ def recover(
     ] = None,
     failed: Annotated[bool, Option("--failed", help="List the failed threads too.")] = False,
     limit: Limit = 100,
+    tenant: Tenant = None,
     queue: Queue = False,
     as_json: Json = False,
     graph: Graph = None,
@@ -89,7 +93,7 @@ def recover(
     """Continue a killed or failed run from its last step."""
     if any_id is None:
         with open_catalog(graph, db) as (catalog, name):
-            stalled = catalog.stalled(name, limit, failed)
+            stalled = catalog.stalled(name, limit, failed, tenant)
         if as_json:
             return _display.print_json(stalled)
         if not failed:
@@ -98,8 +102,8 @@ def recover(
     with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
         view = View(runner, recipe, as_json, db, graph)
         if queue:
-            return view.handed_over(agentkit.Workers().recover(runner, thread_id))
-        return view.finish(asyncio.run(runner.arecover(thread_id)))
+            return view.handed_over(agentkit.Workers().recover(runner, thread_id, tenant=tenant))
+        return view.finish(asyncio.run(runner.arecover(thread_id, tenant=tenant)))
 
 
 def cancel(
@@ -114,11 +118,13 @@ def cancel(
     return _display.say(f"Thread {thread_id} {news.get(run.status, 'had nothing to stop')}.")
 
 
-def audit(any_id: AnyId, as_json: Json = False, graph: Graph = None, db: Db = None) -> None:
+def audit(
+    any_id: AnyId, tenant: Tenant = None, as_json: Json = False, graph: Graph = None, db: Db = None
+) -> None:
     """Show who decided what on a thread, and what then ran. Times are UTC."""
     with open_catalog(graph, db) as (catalog, _):
         thread = catalog.thread_of(any_id)
-        entries = catalog.audit(thread.id if thread else any_id)
-    if not thread and not entries:
+        entries = catalog.audit(thread.id if thread else any_id, tenant)
+    if not entries and not (thread and tenant in (None, thread.tenant)):
         raise UnknownThreadError(f"There is no request or thread {any_id!r} in this database.")
     (_display.print_json if as_json else _display.audit)(entries)

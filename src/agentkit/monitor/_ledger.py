@@ -6,9 +6,9 @@ from agentkit.monitor._summary import Ended, Records
 from agentkit.store import Ledger
 
 
-def records(ledger: Ledger, seconds: float) -> dict[str, Records]:
+def records(ledger: Ledger, seconds: float, tenant: str | None) -> dict[str, Records]:
     by_graph: dict[str, Records] = defaultdict(Records)
-    figures = ledger.figures(seconds)
+    figures = ledger.figures(seconds, tenant)
     for row in figures.pop("runs"):
         # A killed run, and one from before these columns, recorded no usage.
         unknown = "tokens cost" if row["unknown"] is None else row["unknown"]

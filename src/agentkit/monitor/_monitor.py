@@ -28,6 +28,7 @@ class Monitor:
     Args:
         source: A checkpointer, whose ledger has the runs of every worker, or a LangSmith project.
         window: How far back runs count.
+        tenant: Only this tenant's threads count.
         rules: The alerts' limits.
         on_alert: Told by `check` when an alert begins to fire. May be async, or a `Webhook`.
         clock: Seconds since the epoch. For a checkpointer, by default its database's.
@@ -38,6 +39,7 @@ class Monitor:
         source: Checkpointer | LangSmithProject,
         *,
         window: timedelta = timedelta(hours=24),
+        tenant: str | None = None,
         rules: AlertRules | None = None,
         on_alert: Callable[[Alert], Any] | None = None,
         clock: Callable[[], float] = time.time,
@@ -45,18 +47,20 @@ class Monitor:
         if not isinstance(window, timedelta) or window <= timedelta():
             raise ConfigurationError(f"window must be like timedelta(hours=1), not {window!r}.")
         seconds = window.total_seconds()
-        self._read: Callable[[], dict[str, Records]]
+        self._read: Callable[[str | None], dict[str, Records]]
         if isinstance(source, LangSmithProject):
-            self._read = lambda: _langsmith.records(source, clock() - seconds, clock())
+            self._read = partial(_of_project, source, seconds, clock)
         else:
             self._read = partial(_ledger.records, ledger_of(source, clock), seconds)
+        self._tenant = tenant
         self._rules, self._on_alert = rules or AlertRules(), on_alert
         self._told: set[tuple[str, str]] = set()
         self._telling = threading.Lock()
 
-    def health(self) -> Health:
-        """The figures and the alerts now. Nobody is told."""
-        records = self._read()
+    def health(self, *, tenant: str | None = None) -> Health:
+        """The figures and the alerts now, perhaps of one tenant. Nobody is told."""
+        tenant = self._tenant if tenant is None else tenant
+        records = self._read(None if tenant is None else str(tenant))
         graphs = {name: records[name].summary() for name in sorted(records)}
         firing = [alert for name in graphs for alert in alerts(self._rules, name, graphs[name])]
         return Health(graphs=graphs, alerts=firing)
@@ -76,8 +80,17 @@ class Monitor:
                         logger.error("on_alert failed for %s: %s", alert.rule, describe(error))
         return health
 
-    def metrics(self) -> bytes:
-        """`health` and this process's circuit breakers, in Prometheus's text format."""
+    def metrics(self, *, tenant: str | None = None) -> bytes:
+        """`health` in Prometheus's text format and, unless it is one tenant's, this process's
+        circuit breakers."""
         with needs_extra("metrics", "Prometheus's format"):
             from agentkit.monitor._prometheus import exposition
-        return exposition(self.health())
+        return exposition(self.health(tenant=tenant), with_breakers=not (tenant or self._tenant))
+
+
+def _of_project(
+    project: LangSmithProject, seconds: float, clock: Callable[[], float], tenant: str | None
+) -> dict[str, Records]:
+    if tenant:
+        raise ConfigurationError("A LangSmith project knows no tenants. Monitor the checkpointer.")
+    return _langsmith.records(project, clock() - seconds, clock())

@@ -29,7 +29,7 @@ _TIMES = {
 _STATES: tuple[Any, ...] = ("closed", "open", "half_open")
 
 
-def exposition(health: Health) -> bytes:
+def exposition(health: Health, *, with_breakers: bool) -> bytes:
     registry = CollectorRegistry()
 
     def gauge(name: str, about: str, *labels: str) -> Gauge:
@@ -48,7 +48,8 @@ def exposition(health: Health) -> bytes:
     for alert in health.alerts:
         firing.labels(alert.graph, alert.rule, alert.severity).set(1)
     breakers = gauge("breakers", "This process's circuit breakers in a state.", "name", "state")
-    counts = Counter((printable(each.name or "unnamed"), each.state) for each in live_breakers())
+    shown = live_breakers() if with_breakers else []
+    counts = Counter((printable(each.name or "unnamed"), each.state) for each in shown)
     for name, _ in [*counts]:
         for state in _STATES:
             breakers.labels(name, state).set(counts[name, state])

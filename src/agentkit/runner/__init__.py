@@ -1,11 +1,31 @@
 """Drive any compiled graph with one writer a thread and one answer a request."""
 
 from agentkit.runner._catalog import Catalog as Catalog
+from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
-from agentkit.runner._views import AuditEntry, Change, PastStep, Pending, Run, Span, Stranded
+from agentkit.runner._views import (
+    AuditEntry,
+    Change,
+    PastStep,
+    Pending,
+    Run,
+    Span,
+    Stranded,
+    ThreadInfo,
+)
 
 # The other names are for the rooms above, and are no part of the public surface.
-__all__ = ["AuditEntry", "Change", "PastStep", "Pending", "Run", "Runner", "Span", "Stranded"]
+__all__ = [
+    "AuditEntry",
+    "Change",
+    "PastStep",
+    "Pending",
+    "Run",
+    "Runner",
+    "Span",
+    "Stranded",
+    "ThreadInfo",
+]

@@ -1,7 +1,7 @@
 """What each call that drives a thread does, as steps that a sync or an async driver carries out."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, replace
 from functools import partial
 from typing import Any
 from uuid import NAMESPACE_OID, uuid4, uuid5
@@ -16,6 +16,7 @@ from agentkit.errors import (
     InputError,
     ThreadBusyError,
     ThreadWaitingError,
+    UnknownThreadError,
 )
 from agentkit.runner import _reads
 from agentkit.runner._abandoning import close_conversations
@@ -26,9 +27,10 @@ from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._holder import Holder
 from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
+from agentkit.runner._thread_options import ThreadOptions, report_missing, resolve
 from agentkit.runner._validation import check_input, label, optional_label, validated
 from agentkit.runner._views import Run
-from agentkit.store import Ballot, RunTerms
+from agentkit.store import Ballot, Row, RunTerms, Thread, dump
 
 
 @dataclass
@@ -38,10 +40,12 @@ class Commands:
     settings: Settings
     config: RunnableConfig | None = None
     context: Any = None
+    tenant: str | None = None
     wait: float = 30.0
     control: InitVar[RunControl | None] = None
     defer: bool = False
     unattended: bool = False
+    is_sweep: bool = False
     stream_mode: StreamMode | Sequence[StreamMode] = ()
     subgraphs: bool = False
 
@@ -50,7 +54,13 @@ class Commands:
         if (self.config or {}).get("configurable", {}).get("checkpoint_id"):
             raise InputError("The Runner works at a thread's head. Leave checkpoint_id out.")
         self.call_control = CallControl(control)
-        self.holder = Holder(self.settings, self.wait, self.call_control)
+        self.settings = self.settings.of_tenant(self.tenant)
+        mode = self.stream_mode
+        self.stream_modes = [mode] if isinstance(mode, str) else [*mode]
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(self.settings, self.wait, self.call_control)
 
     def start(
         self,
@@ -67,13 +77,16 @@ class Commands:
                 "to continue a thread use recover."
             )
         key, by = optional_label("idempotency_key", key), optional_label("by", by)
-        companion_of = optional_label("companion_of", companion_of)
+        columns: Row = {}
+        if companion_of := optional_label("companion_of", companion_of):
+            self._keep_to_tenant_of(companion_of)
+            columns["companion_of"] = companion_of
         if thread_id is None:
             thread_id = (self.config or {}).get("configurable", {}).get("thread_id")
         if thread_id is None:
             # A repeated key must find the thread of its first use.
-            name = self.settings.name
-            thread_id = str(uuid5(NAMESPACE_OID, f"{name}\n{key}") if key else uuid4())
+            names = filter(None, (self.settings.name, self.settings.scope.tenant, key))
+            thread_id = str(uuid5(NAMESPACE_OID, "\n".join(names)) if key else uuid4())
 
         def start(thread: HeldThread) -> Steps[None]:
             if key and (turn := self.settings.ledger.turn_started_with(thread.id, key)):
@@ -82,9 +95,14 @@ class Commands:
                 return
             yield from self._make_way_for_input(thread, supersede)
             check_input(thread.graph, lambda: thread.snapshot.values, input)
+            row = thread.handle.thread
+            if row.status == "new":
+                row = replace(row, started_by=by)
+            options = yield from self._options(row)
             close_conversations(thread, input, by)
-            thread.handle.begin_turn(self._terms(), by=by, key=key, companion_of=companion_of)
-            yield from self._execution(thread).run(input=input)
+            origin = columns | _origin(row, options)
+            thread.handle.begin_turn(self._terms(), by=by, key=key, columns=origin)
+            yield from self._execution(thread, options).run(input=input)
 
         return (yield from self.holder.hold(label("thread_id", thread_id), start))
 
@@ -108,9 +126,10 @@ class Commands:
                 # Only the graph can tell whether it still asks what this person was shown.
                 yield from self._continue(thread, is_last=False)
             still_open()
+            options = yield from self._options(thread.handle.thread)
             is_pause_current = thread.status == "waiting"
             if answered := thread.handle.answer(request.id, ballot, self._terms()):
-                yield from self._execution(thread).run(
+                yield from self._execution(thread, options).run(
                     answered=answered if is_pause_current else None
                 )
 
@@ -131,17 +150,31 @@ class Commands:
     ) -> Steps[Run]:
         by = optional_label("by", by)
         point = ForkPoint.find(self.settings, label("thread_id", source), before, values)
+        original = self._keep_to_tenant_of(point.source)
 
         def fork(thread: HeldThread) -> Steps[None]:
             if thread.found.head:
                 raise InputError(f"The thread {thread.id!r} exists. Give the fork a new id.")
-            point.copy_to(thread.handle, self._terms(), by)
+            row = thread.handle.thread
+            if original:
+                row = replace(row, started_by=original.started_by, needs=original.needs)
+            options = yield from self._options(row)
+            point.copy_to(thread.handle, self._terms(), by, _origin(row, options))
             thread.inspect()
             thread.check_continuable()
-            yield from self._execution(thread).run()
+            yield from self._execution(thread, options).run()
 
         thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
         return (yield from self.holder.hold(thread_id, fork))
+
+    def _keep_to_tenant_of(self, thread_id: str) -> Thread | None:
+        """A fork or a companion belongs to the tenant of the thread that it comes from."""
+        thread = self.settings.ledger.thread(thread_id)
+        if not _reads.is_in_scope(self.settings, thread_id, thread):
+            raise UnknownThreadError(f"This tenant has no thread {thread_id!r}.")
+        if thread and thread.tenant:
+            self.settings = self.settings.of_tenant(thread.tenant)
+        return thread
 
     def _make_way_for_input(self, thread: HeldThread, supersede: bool) -> Steps[None]:
         """New input makes LangGraph drop what is unfinished: a message, or an accepted answer."""
@@ -191,13 +224,32 @@ class Commands:
     def _continue(
         self, thread: HeldThread, *, is_last: bool = True, recoveries: int | None = None
     ) -> Steps[None]:
+        options = yield from self._options(thread.handle.thread, is_last)
         thread.handle.begin_recovery(self._terms(is_last, recoveries))
-        yield from self._execution(thread, is_last).run()
+        yield from self._execution(thread, options, is_last).run()
+
+    def _options(self, thread: Thread, is_last: bool = True) -> Steps[ThreadOptions]:
+        given = ThreadOptions(self.config or {}, self.context)
+        options, missing = yield from resolve(
+            self.settings, thread, given, is_for_many=self.is_sweep
+        )
+        # Whoever runs deferred work has options of their own.
+        if missing and not (self.defer and is_last):
+            report_missing(thread, missing, refuse=self.settings.is_hosted or self.unattended)
+        return options
 
     def _terms(self, is_last: bool = True, recoveries: int | None = None) -> RunTerms:
         recoveries = self.settings.max_recoveries if recoveries is None else recoveries
         return RunTerms(queued=self.defer and is_last, recoveries=recoveries)
 
-    def _execution(self, thread: HeldThread, is_last: bool = True) -> Execution:
+    def _execution(
+        self, thread: HeldThread, options: ThreadOptions, is_last: bool = True
+    ) -> Execution:
         is_deferred = self.defer and is_last
-        return Execution(thread, self.config or {}, is_last, is_deferred, self.unattended)
+        return Execution(thread, options, is_last, is_deferred, self.unattended)
+
+
+def _origin(thread: Thread, options: ThreadOptions) -> Row:
+    """Who began the thread, and with what. Input that brings no options changes nothing of that."""
+    needs = options.digests(thread.id) or thread.needs
+    return {"started_by": thread.started_by, "needs": dump(needs)}

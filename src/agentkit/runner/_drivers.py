@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, NamedTuple
 
 import langsmith
@@ -20,9 +20,9 @@ class _Finished(NamedTuple):
     result: Any
 
 
-def _next(steps: Steps[Any], error: BaseException | None) -> Step | _Finished:
+def _next(steps: Steps[Any], result: Any, error: BaseException | None) -> Step | _Finished:
     try:
-        return steps.throw(error) if error else next(steps)
+        return steps.throw(error) if error else steps.send(result)
     except StopIteration as stop:
         return _Finished(stop.value)
 
@@ -31,16 +31,25 @@ def _arguments(commands: Commands, step: RunGraph) -> dict[str, Any]:
     control: RunControl = commands.call_control
     if step.only_save:
         (control := RunControl()).request_drain("deferred")
+    modes = [*commands.stream_modes, *(step.recorder.MODES if step.recorder else ())]
     return {
         "input": step.input,
         "config": step.config,
-        "context": commands.context,
+        "context": step.context,
         "control": control,
-        "stream_mode": commands.stream_mode,
-        "subgraphs": commands.subgraphs,
+        "stream_mode": [*dict.fromkeys(modes)],
+        "subgraphs": commands.subgraphs or step.recorder is not None,
         "durability": "sync",
         "version": "v2",
     }
+
+
+def _take(commands: Commands, step: RunGraph, event: Event) -> bool:
+    """Record the event, and say whether the caller asked for it."""
+    if not step.recorder:
+        return True
+    step.recorder.add(event)
+    return event["type"] in commands.stream_modes and (commands.subgraphs or not event["ns"])
 
 
 def _tracing(step: RunGraph) -> AbstractContextManager[None]:
@@ -48,11 +57,18 @@ def _tracing(step: RunGraph) -> AbstractContextManager[None]:
     return langsmith.tracing_context(enabled=False) if step.only_save else nullcontext()
 
 
+def _events(commands: Commands, step: RunGraph) -> Generator[Event, None, None]:
+    events: Any = step.graph.stream(**_arguments(commands, step))
+    with closing(events):
+        yield from (event for event in events if _take(commands, step, event))
+
+
 def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
     error: BaseException | None = None
+    given = None
     with draining_on_signal(commands.call_control):
         while True:
-            step, error = _next(steps, error), None
+            step, given, error = _next(steps, given, error), None, None
             try:
                 match step:
                     case _Finished(result):
@@ -60,19 +76,20 @@ def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
                     case Sleep(seconds):
                         time.sleep(seconds)
                     case CallHook(fn):
-                        run_blocking(BLOCKING.call(fn))
+                        given = run_blocking(BLOCKING.call(fn))
                     case RunGraph():
                         with _tracing(step):
-                            yield from step.graph.stream(**_arguments(commands, step))
+                            yield from _events(commands, step)
             except BaseException as raised:
                 error = raised
 
 
 async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], None]) -> T:
     error: BaseException | None = None
+    given, offload = None, commands.settings.ledger.offload
     with draining_on_signal(commands.call_control):
         while True:
-            step, error = await commands.settings.ledger.offload(_next, steps, error), None
+            step, given, error = await offload(_next, steps, given, error), None, None
             try:
                 match step:
                     case _Finished(result):
@@ -80,11 +97,12 @@ async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], N
                     case Sleep(seconds):
                         await asyncio.sleep(seconds)
                     case CallHook(fn):
-                        await AWAITING.call(fn)
+                        given = await AWAITING.call(fn)
                     case RunGraph():
                         with _tracing(step):
                             async for event in step.graph.astream(**_arguments(commands, step)):
-                                emit(event)
+                                if _take(commands, step, event):
+                                    emit(event)
             except BaseException as raised:
                 error = raised
 

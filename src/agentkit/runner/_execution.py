@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.types import Command
 
@@ -18,7 +17,9 @@ from agentkit.runner._graph_call import GraphCall
 from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._model_calls import RunMeter
 from agentkit.runner._pauses import breakpoint_pause, breakpoint_pauses
+from agentkit.runner._recording import Recorder
 from agentkit.runner._steps import RunGraph, Sleep, Steps
+from agentkit.runner._thread_options import ThreadOptions
 from agentkit.runner._validation import refused_by_graph
 from agentkit.store import WAIT_SECONDS, Request, Status
 
@@ -37,7 +38,7 @@ class Execution:
     """
 
     thread: HeldThread
-    config: RunnableConfig
+    options: ThreadOptions
     is_last: bool
     is_deferred: bool
     is_unattended: bool
@@ -88,15 +89,20 @@ class Execution:
         displaced = thread.displaced
         handle.expect_again(displaced)
         call = GraphCall(handle, displaced, thread.settings)
-        config = call.config(self.config, self._meter)
+        config = call.config(self.options.config, self._meter)
+        recorder = Recorder(handle) if handle.events.are_recorded else None
         try:
-            yield RunGraph(thread.graph, input, config, only_save=self.is_deferred)
+            yield RunGraph(
+                thread.graph, input, config, self.options.context, self.is_deferred, recorder
+            )
         except Exception:
             yield from self._wait_for_effects()
             if not call.refusal:
                 raise
         finally:
-            limit = running.recursion_limit({**(thread.graph.config or {}), **self.config})
+            if recorder:
+                recorder.close()
+            limit = running.recursion_limit({**(thread.graph.config or {}), **self.options.config})
             handle.record_cap_used(len(call.nodes.steps) / limit)
         # An async ToolNode stops at the first pause, and leaves its other calls running.
         deadline = time.monotonic() + WAIT_SECONDS
@@ -120,7 +126,7 @@ class Execution:
     def _open_breakpoints(self) -> set[str]:
         """It gives their subjects."""
         thread = self.thread
-        if not thread.settings.has_breakpoints:
+        if not thread.settings.facts.has_breakpoints:
             return set()
         if pauses := breakpoint_pauses(thread.settings, thread.graph, thread.snapshot):
             thread.handle.open_requests(pauses)

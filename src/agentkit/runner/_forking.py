@@ -18,14 +18,14 @@ from agentkit.runner import _reads
 from agentkit.runner._settings import Settings
 from agentkit.runner._validation import check_input
 from agentkit.runner._views import Change, PastStep
-from agentkit.store import Checkpointer, RunHandle, RunTerms, writes_to_save
+from agentkit.store import Checkpointer, Row, RunHandle, RunTerms, writes_to_save
 
 
 def _past(settings: Settings, thread_id: str) -> Iterator[StateSnapshot]:
     _reads.check_known(settings, thread_id)
     oldest = settings.ledger.oldest_step(thread_id)
     if head := Saved.load(settings.checkpointer, thread_id):
-        yield from snapshots.past_steps(settings.release.graph, head, oldest)
+        yield from snapshots.past_steps(settings.facts.release.graph, head, oldest)
 
 
 def history(settings: Settings, thread_id: str) -> Iterator[PastStep]:
@@ -69,11 +69,11 @@ class ForkPoint:
         writes = [*inherited, *values.items()]
         return cls(checkpointer, source, checkpoint_id, step_of(snapshot), writes)
 
-    def copy_to(self, handle: RunHandle, terms: RunTerms, by: str | None) -> None:
+    def copy_to(self, handle: RunHandle, terms: RunTerms, by: str | None, columns: Row) -> None:
         place = namespaces.address(handle.thread.id, checkpoint_id=self.checkpoint_id)
         save = writes_to_save(self.checkpointer, place, TaskWrites(NO_TASK, self.writes))
         origin = {"by": by, "step": self.step, "changed": [*dict(self.writes)]}
-        handle.begin_fork(terms, self.source, self.checkpoint_id, save, **origin)
+        handle.begin_fork(terms, self.source, self.checkpoint_id, save, columns, **origin)
 
 
 def _before(settings: Settings, thread_id: str, step: str | int) -> StateSnapshot:

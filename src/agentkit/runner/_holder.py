@@ -88,7 +88,9 @@ class Holder:
             if thread.leased:
                 return None
             ledger.evict(thread)
-        return ledger.hold(thread_id, settings.name, settings.lease_seconds, settings.renamed)
+        return ledger.hold(
+            thread_id, settings.name, settings.scope, settings.lease_seconds, settings.renamed
+        )
 
     def _while_held(self, handle: RunHandle, work: Work | None, adopt: Adopt) -> Steps[Run]:
         """It ends by releasing the lease, and announcing the new requests."""
@@ -102,6 +104,8 @@ class Holder:
             if handle.is_cancelled:
                 apply_cancel(thread)
             self.control.held = handle
+            if self.settings.on_begin:
+                handle.events.record(self.settings.on_begin)
             if work:
                 yield from work(thread)
             return thread.view()

@@ -26,7 +26,7 @@ class Inspection:
             begun = settings.ledger.subgraphs_since(self._thread.id, self.head.id)
             for checkpoint_id in begun.values():
                 ordering.sort_after(checkpoint_id)
-        self.fit = settings.release.fit(self._thread.id, self.head, begun)
+        self.fit = settings.facts.release.fit(self._thread.id, self.head, begun)
 
     @cached_property
     def has_moved(self) -> bool:

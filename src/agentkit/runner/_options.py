@@ -13,8 +13,10 @@ class RunOptions(TypedDict, total=False):
     """Options of every call that drives the graph.
 
     Attributes:
-        config: LangGraph's config. It is not stored, so pass it again to resume or recover.
+        config: LangGraph's config. It is not stored, so pass it again to resume or recover, or let
+            `Runner(options=)` give it.
         context: LangGraph's context, likewise.
+        tenant: Any other tenant's thread or request is unknown. A new thread gets this tenant.
         wait: Seconds to wait while another worker has the thread; 30 by default, 0 to refuse.
         control: Its `request_drain()` stops the run once the running nodes have ended.
         defer: Save the input or the answer, and run no node. A worker or a sweep runs on.
@@ -22,6 +24,7 @@ class RunOptions(TypedDict, total=False):
 
     config: RunnableConfig | None
     context: Any
+    tenant: str | None
     wait: float
     control: RunControl
     defer: bool

@@ -24,7 +24,7 @@ def pause_of(interrupt: Interrupt, checkpoint_id: str, settings: Settings, **mor
         subject=terms_of(interrupt.value).get("subject", interrupt.id),
         value=interrupt.value,
         answer_schema=interrupt.response_schema
-        or derived_schema(interrupt.value, settings.tool_schema),
+        or derived_schema(interrupt.value, settings.facts.tool_schema),
         name=name_in(interrupt.value),
         checkpoint_id=checkpoint_id,
         interrupt_id=interrupt.id,
@@ -45,7 +45,7 @@ def breakpoint_pause(
 def breakpoint_pauses(
     settings: Settings, graph: Graph, snapshot: StateSnapshot, in_place_of: Sequence[Request] = ()
 ) -> list[Pause]:
-    if not (snapshot.tasks and settings.has_breakpoints):
+    if not (snapshot.tasks and settings.facts.has_breakpoints):
         return []
     stops = snapshots.breakpoints(graph, snapshot)
     return [breakpoint_pause(stop, snapshot, in_place_of) for stop in stops]

@@ -20,7 +20,7 @@ from agentkit.runner._options import (
     StreamAnswerOptions,
     StreamStartOptions,
 )
-from agentkit.runner._settings import Settings
+from agentkit.runner._settings import GraphFacts, Settings
 from agentkit.runner._steps import Steps
 from agentkit.runner._sync_stream import Event
 from agentkit.runner._validation import label, optional_label
@@ -32,6 +32,7 @@ from agentkit.runner._views import (
     Run,
     Span,
     Stranded,
+    ThreadInfo,
     pending_of,
 )
 from agentkit.runner._wiring import checked_renames, warn_of_stray_edges
@@ -50,6 +51,8 @@ class Runner:
         renamed: From the names that nodes had in earlier releases to their names today.
         lease_seconds: How long a silent worker keeps a thread before another may take over.
         on_request: Told of each new `Pending` at least once, after the thread is released.
+        options: From a `ThreadInfo` to a dict with that thread's `config`, `context` or both. It
+            may be async. They are never stored, so a server, a sweep or a worker needs this.
         max_recoveries: How often a sweep or a worker may recover one run by itself, which runs
             the killed node again. By default the graph's metadata `agentkit_max_recoveries`, or 0.
         clock: The time in seconds, for expiry and records, in tests. By default it is the
@@ -64,6 +67,7 @@ class Runner:
         renamed: Mapping[str, str] | None = None,
         lease_seconds: float = 15,
         on_request: Callable[[Pending], Any] | None = None,
+        options: Callable[[ThreadInfo], Any] | None = None,
         max_recoveries: int | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -80,15 +84,20 @@ class Runner:
             metadata = (graph.config or {}).get("metadata", {})
             max_recoveries = metadata.get("agentkit_max_recoveries", 0)
         check_count("max_recoveries", max_recoveries, least=0)
+        if options is not None and not callable(options):
+            raise ConfigurationError("options is a function: lambda thread: {'context': ...}.")
         warn_of_stray_edges(graph)
+        renamed = checked_renames(graph, renamed)
         self._settings = Settings(
             graph=graph,
+            facts=GraphFacts(graph, saver, renamed),
             checkpointer=saver,
             ledger=ledger_of(saver, clock),
             name=name,
-            renamed=checked_renames(graph, renamed),
+            renamed=renamed,
             lease_seconds=float(lease_seconds),
             on_request=on_request,
+            options=options,
             max_recoveries=max_recoveries,
         )
 
@@ -137,7 +146,9 @@ class Runner:
         commands = Commands(self._settings, unattended=unattended, **options)
         return run(commands, commands.recover(thread_id))
 
-    def cancel(self, thread_id: str, *, by: str | None = None, wait: float = 30) -> Run:
+    def cancel(
+        self, thread_id: str, *, by: str | None = None, tenant: str | None = None, wait: float = 30
+    ) -> Run:
         """Stop a thread for good, from any process. What was unfinished is never run.
 
         Its requests are void, each open tool call gets a result, and it takes new input. Nodes
@@ -147,16 +158,16 @@ class Runner:
         Raises:
             UnknownThreadError: This graph has no such thread.
         """
-        commands = Commands(self._settings, wait=wait)
+        commands = Commands(self._settings, tenant=tenant, wait=wait)
         return run(commands, _upkeep.cancel(commands, thread_id, by))
 
-    def get(self, thread_id: str) -> Run:
+    def get(self, thread_id: str, *, tenant: str | None = None) -> Run:
         """How a thread stands.
 
         Raises:
             UnknownThreadError: This graph has no such thread.
         """
-        commands = Commands(self._settings, wait=0)
+        commands = Commands(self._settings, tenant=tenant, wait=0)
         return run(commands, _upkeep.get(commands, thread_id))
 
     def fork(self, thread_id: str, *, before: str | int, **options: Unpack[ForkOptions]) -> Run:
@@ -173,22 +184,27 @@ class Runner:
         """
         return run(*self._fork(thread_id, before, **options))
 
-    def history(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
+    def history(
+        self, thread_id: str, *, tenant: str | None = None, limit: int = 100
+    ) -> list[PastStep]:
         """A thread's latest steps, oldest first, each with the state before it."""
         check_count("limit", limit)
-        return [*islice(_forking.history(self._settings, label("thread_id", thread_id)), limit)][
-            ::-1
-        ]
+        steps = _forking.history(self._settings.of_tenant(tenant), label("thread_id", thread_id))
+        return [*islice(steps, limit)][::-1]
 
-    def diff(self, thread_id: str, other_id: str) -> dict[str, Change]:
+    def diff(
+        self, thread_id: str, other_id: str, *, tenant: str | None = None
+    ) -> dict[str, Change]:
         """The keys in which the states of two threads differ, such as an original and its fork."""
-        return _forking.changes(self.get(thread_id).values, self.get(other_id).values)
+        before, after = (self.get(each, tenant=tenant).values for each in (thread_id, other_id))
+        return _forking.changes(before, after)
 
     def inbox(
         self,
         *,
         thread_id: str | None = None,
         name: str | None = None,
+        tenant: str | None = None,
         all_graphs: bool = False,
         limit: int = 100,
         after: str | None = None,
@@ -198,6 +214,7 @@ class Runner:
         Args:
             thread_id: Only this thread's.
             name: Only those whose payload has this `name`, such as `refund`.
+            tenant: Only this tenant's.
             all_graphs: Also those of the database's other graphs.
             limit: The most to return.
             after: The id of the last request of the previous page.
@@ -205,22 +222,34 @@ class Runner:
         check_count("limit", limit)
         given = {"thread_id": thread_id, "name": name, "after": after}
         filters = {key: optional_label(key, value) for key, value in given.items()}
+        filters["tenant"] = self._settings.of_tenant(tenant).scope.tenant
         graph = None if all_graphs else self.name
         found = self._settings.ledger.inbox(limit=limit, graph=graph, **filters)
         return [*map(pending_of, found)]
 
-    def audit(self, thread_id: str) -> list[AuditEntry]:
+    def request(self, pending_id: str, *, tenant: str | None = None) -> Pending:
+        """One request that waits for an answer.
+
+        Raises:
+            NotPendingError: The request was answered or superseded, has expired, or is unknown.
+        """
+        return _reads.pending(self._settings.of_tenant(tenant), label("pending_id", pending_id))
+
+    def audit(self, thread_id: str, *, tenant: str | None = None) -> list[AuditEntry]:
         """Who decided what on a thread, when and on which arguments, and what then ran."""
-        return _reads.audit(self._settings, label("thread_id", thread_id))
+        return _reads.audit(self._settings.of_tenant(tenant), label("thread_id", thread_id))
 
-    def trace(self, thread_id: str) -> list[Span]:
+    def trace(self, thread_id: str, *, tenant: str | None = None) -> list[Span]:
         """Each node's timing on a thread, and each wait for a person, oldest first."""
-        return _reads.trace(self._settings, label("thread_id", thread_id))
+        return _reads.trace(self._settings.of_tenant(tenant), label("thread_id", thread_id))
 
-    def stalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
+    def stalled(
+        self, *, tenant: str | None = None, limit: int = 100, include_failed: bool = False
+    ) -> list[str]:
         """The ids of unfinished threads that nobody is running, oldest first."""
         check_count("limit", limit)
-        return self._settings.ledger.stalled(self.name, limit, include_failed)
+        scope = self._settings.of_tenant(tenant).scope
+        return self._settings.ledger.stalled(self.name, limit, include_failed, scope.tenant)
 
     def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Do what nobody else is doing, and return the threads that were moved.
@@ -228,9 +257,12 @@ class Runner:
         It applies due expiries, runs deferred threads, recovers stalled ones within
         `max_recoveries`, and tells `on_request` of requests that it missed. Call it every so
         often. With `defer`, it only records the expiries and calls `on_request`.
+
+        A thread that began with a config or a context is moved only if `Runner(options=)` gives
+        those, or if they are the ones that this call was given.
         """
         options.setdefault("wait", 0)
-        commands = Commands(self._settings, unattended=True, **options)
+        commands = Commands(self._settings, unattended=True, is_sweep=True, **options)
         return run(commands, _upkeep.sweep(commands))
 
     def check(self) -> list[Stranded]:
@@ -281,14 +313,16 @@ class Runner:
         commands = Commands(self._settings, unattended=unattended, **options)
         return await arun(commands, commands.recover(thread_id))
 
-    async def acancel(self, thread_id: str, *, by: str | None = None, wait: float = 30) -> Run:
+    async def acancel(
+        self, thread_id: str, *, by: str | None = None, tenant: str | None = None, wait: float = 30
+    ) -> Run:
         """Async `cancel`."""
-        commands = Commands(self._settings, wait=wait)
+        commands = Commands(self._settings, tenant=tenant, wait=wait)
         return await arun(commands, _upkeep.cancel(commands, thread_id, by))
 
-    async def aget(self, thread_id: str) -> Run:
+    async def aget(self, thread_id: str, *, tenant: str | None = None) -> Run:
         """Async `get`."""
-        commands = Commands(self._settings, wait=0)
+        commands = Commands(self._settings, tenant=tenant, wait=0)
         return await arun(commands, _upkeep.get(commands, thread_id))
 
     async def afork(
@@ -297,36 +331,48 @@ class Runner:
         """Async `fork`."""
         return await arun(*self._fork(thread_id, before, **options))
 
-    async def ahistory(self, thread_id: str, *, limit: int = 100) -> list[PastStep]:
+    async def ahistory(
+        self, thread_id: str, *, tenant: str | None = None, limit: int = 100
+    ) -> list[PastStep]:
         """Async `history`."""
-        return await self._settings.ledger.offload(self.history, thread_id, limit=limit)
+        return await self._settings.ledger.offload(
+            self.history, thread_id, tenant=tenant, limit=limit
+        )
 
-    async def adiff(self, thread_id: str, other_id: str) -> dict[str, Change]:
+    async def adiff(
+        self, thread_id: str, other_id: str, *, tenant: str | None = None
+    ) -> dict[str, Change]:
         """Async `diff`."""
-        return await self._settings.ledger.offload(self.diff, thread_id, other_id)
+        return await self._settings.ledger.offload(self.diff, thread_id, other_id, tenant=tenant)
 
     async def ainbox(self, **filters: Any) -> list[Pending]:
         """Async `inbox`, with the same filters."""
         return await self._settings.ledger.offload(self.inbox, **filters)
 
-    async def aaudit(self, thread_id: str) -> list[AuditEntry]:
+    async def arequest(self, pending_id: str, *, tenant: str | None = None) -> Pending:
+        """Async `request`."""
+        return await self._settings.ledger.offload(self.request, pending_id, tenant=tenant)
+
+    async def aaudit(self, thread_id: str, *, tenant: str | None = None) -> list[AuditEntry]:
         """Async `audit`."""
-        return await self._settings.ledger.offload(self.audit, thread_id)
+        return await self._settings.ledger.offload(self.audit, thread_id, tenant=tenant)
 
-    async def atrace(self, thread_id: str) -> list[Span]:
+    async def atrace(self, thread_id: str, *, tenant: str | None = None) -> list[Span]:
         """Async `trace`."""
-        return await self._settings.ledger.offload(self.trace, thread_id)
+        return await self._settings.ledger.offload(self.trace, thread_id, tenant=tenant)
 
-    async def astalled(self, *, limit: int = 100, include_failed: bool = False) -> list[str]:
+    async def astalled(
+        self, *, tenant: str | None = None, limit: int = 100, include_failed: bool = False
+    ) -> list[str]:
         """Async `stalled`."""
         return await self._settings.ledger.offload(
-            self.stalled, limit=limit, include_failed=include_failed
+            self.stalled, tenant=tenant, limit=limit, include_failed=include_failed
         )
 
     async def asweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Async `sweep`."""
         options.setdefault("wait", 0)
-        commands = Commands(self._settings, unattended=True, **options)
+        commands = Commands(self._settings, unattended=True, is_sweep=True, **options)
         return await arun(commands, _upkeep.sweep(commands))
 
     async def acheck(self) -> list[Stranded]:

@@ -1,9 +1,9 @@
 """What a Runner was made with, which all its parts share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -12,24 +12,26 @@ from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
 from agentkit._langgraph.structure import Graph, nodes_at_any_depth
 from agentkit._langgraph.tool_nodes import tools_of
-from agentkit.runner._views import Pending
-from agentkit.store import Checkpointer, Ledger
+from agentkit.runner._validation import label
+from agentkit.runner._views import Pending, ThreadInfo
+from agentkit.store import EVERYONE, Checkpointer, Ledger, Scope
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+@dataclass(frozen=True)
+class GraphFacts:
+    """What takes time to work out of a graph, and so is worked out once."""
+
     graph: Graph
     checkpointer: Checkpointer
-    ledger: Ledger
-    name: str
     renamed: Mapping[str, str]
-    lease_seconds: float
-    on_request: Callable[[Pending], Any] | None
-    max_recoveries: int
 
     @cached_property
     def release(self) -> Release:
         return Release(self.graph, self.checkpointer, self.renamed)
+
+    @cached_property
+    def has_breakpoints(self) -> bool:
+        return snapshots.has_breakpoints(self.graph)
 
     def tool_schema(self, name: str) -> dict[str, Any] | None:
         """The arguments of a tool of the graph, as its model is shown them."""
@@ -40,6 +42,27 @@ class Settings:
     def _tools(self) -> dict[str, BaseTool]:
         return tools_of(nodes_at_any_depth(self.graph), of_subagents=True)
 
-    @cached_property
-    def has_breakpoints(self) -> bool:
-        return snapshots.has_breakpoints(self.graph)
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A call may narrow them. `hosted` explains the last three."""
+
+    graph: Graph
+    facts: GraphFacts
+    checkpointer: Checkpointer
+    ledger: Ledger
+    name: str
+    renamed: Mapping[str, str]
+    lease_seconds: float
+    on_request: Callable[[Pending], Any] | None
+    options: Callable[[ThreadInfo], Any] | None
+    max_recoveries: int
+    is_hosted: bool = False
+    scope: Scope = EVERYONE
+    on_begin: Callable[[int], object] | None = None
+
+    def of_tenant(self, tenant: object) -> Self:
+        """The same settings, which reach only this tenant's threads. `None` changes nothing."""
+        if tenant is None:
+            return self
+        return replace(self, scope=self.scope._replace(tenant=label("tenant", tenant)))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from langchain_core.runnables import RunnableConfig
 
 from agentkit._langgraph.structure import Graph
+from agentkit.runner._recording import Recorder
 
 T = TypeVar("T")
 
@@ -15,7 +16,7 @@ class Sleep(NamedTuple):
 
 
 class CallHook(NamedTuple):
-    """Call a user's function, sync or async."""
+    """Call a user's function, sync or async. The step gives its result."""
 
     fn: Callable[[], Any]
 
@@ -26,9 +27,11 @@ class RunGraph(NamedTuple):
     graph: Graph
     input: Any
     config: RunnableConfig
-    only_save: bool = False
+    context: Any
+    only_save: bool
+    recorder: Recorder | None
 
 
 Step: TypeAlias = Sleep | CallHook | RunGraph
-Steps: TypeAlias = Generator[Step, None, T]
+Steps: TypeAlias = Generator[Step, Any, T]
 """What a step raises is thrown back into the generator."""

@@ -5,7 +5,13 @@ from contextlib import suppress
 
 from agentkit._common.secrets import describe
 from agentkit._langgraph import namespaces
-from agentkit.errors import GraphChangedError, StoreError, ThreadBusyError
+from agentkit.errors import (
+    GraphChangedError,
+    MissingOptionsError,
+    StoreError,
+    ThreadBusyError,
+    UnknownThreadError,
+)
 from agentkit.runner import _reads
 from agentkit.runner._commands import Commands
 from agentkit.runner._held_thread import HeldThread
@@ -47,7 +53,7 @@ def cancel(commands: Commands, thread_id: str, by: str | None) -> Steps[Run]:
     """Whoever holds the thread applies the cancel. If nobody does, this call takes it."""
     settings, by = commands.settings, optional_label("by", by)
     _reads.check_known(settings, thread_id := label("thread_id", thread_id))
-    settings.ledger.ask_to_cancel(thread_id, settings.name, by)
+    settings.ledger.ask_to_cancel(thread_id, settings.name, settings.scope, by)
 
     def check_still_asked() -> None:
         if not (row := settings.ledger.thread(thread_id)) or row.cancel_by is None:
@@ -67,7 +73,9 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
     ):
         try:
             moved.append((yield from commands.recover(thread_id)))
-        except GraphChangedError as error:
+        except UnknownThreadError:
+            continue  # It is another tenant's.
+        except (GraphChangedError, MissingOptionsError) as error:
             logger.warning("%s", error)
             continue  # It is left for another release, and must not crowd out this one's threads.
         except ThreadBusyError:
@@ -78,6 +86,7 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
             break
     if commands.settings.on_request:
         yield from commands.holder.announce(ledger.unannounced(name))
+    ledger.drop_old_events_and_replies()
     return moved
 
 
@@ -87,7 +96,7 @@ def rebuild_inbox(commands: Commands) -> Steps[list[Pending]]:
         config = namespaces.address(thread_id)
         if (
             _reads.could_adopt(settings, thread_id)
-            and settings.release.graph.get_state(config).tasks
+            and settings.facts.release.graph.get_state(config).tasks
         ):
             found += (yield from get(commands, thread_id)).pending
     return found

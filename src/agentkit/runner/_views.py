@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 
 from agentkit.runner import _formats, _html
-from agentkit.store import Request, Row, Standing, without_terms
+from agentkit.store import Request, Row, Standing, Thread, without_terms
 
 RunStatus = Literal["running", "waiting", "done", "failed", "stalled", "cancelled"]
 
@@ -29,6 +29,7 @@ class Pending:
         requested_by: Who asked for the work, if known.
         created_at: When the request was made.
         expires_at: When it will count as rejected, if ever.
+        tenant: The thread's tenant, if it has one.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Pending:
     requested_by: str | None
     created_at: datetime
     expires_at: datetime | None
+    tenant: str | None = None
 
     @property
     def choices(self) -> list[str]:
@@ -74,6 +76,7 @@ class Run:
         values: The graph's state.
         pending: The requests that it waits on, oldest first.
         error: Why it failed, without secrets.
+        tenant: The thread's tenant, if it has one.
     """
 
     thread_id: str
@@ -81,6 +84,7 @@ class Run:
     values: Any
     pending: list[Pending]
     error: str | None = None
+    tenant: str | None = None
 
     def _repr_html_(self) -> str:
         title, values = f"Thread {self.thread_id} is {self.status}", _by_key(self.values)
@@ -89,6 +93,21 @@ class Run:
         requests = "".join(pending._repr_html_() for pending in self.pending)
         state = f"<details><summary>State</summary>{_html.table('', values)}</details>"
         return _html.table(title, {}) + requests + state
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadInfo:
+    """What `Runner(options=)` is told of the thread that is about to run.
+
+    Attributes:
+        id: The thread's id.
+        tenant: Its tenant, if it has one.
+        started_by: The `by` of its first input.
+    """
+
+    id: str
+    tenant: str | None
+    started_by: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,7 +222,12 @@ def pending_of(request: Request) -> Pending:
         requested_by=request.requested_by,
         created_at=moment(request.created_at),
         expires_at=moment(request.expires_at) if request.expires_at else None,
+        tenant=request.tenant or None,
     )
+
+
+def info_of(thread: Thread) -> ThreadInfo:
+    return ThreadInfo(id=thread.id, tenant=thread.tenant or None, started_by=thread.started_by)
 
 
 def run_of(standing: Standing, values: Any, now: float) -> Run:
@@ -220,7 +244,12 @@ def run_of(standing: Standing, values: Any, now: float) -> Run:
         case settled:
             status = settled
     return Run(
-        thread_id=thread.id, status=status, values=values, pending=pending, error=thread.error
+        thread_id=thread.id,
+        status=status,
+        values=values,
+        pending=pending,
+        error=thread.error,
+        tenant=thread.tenant or None,
     )
 
 

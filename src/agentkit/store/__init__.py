@@ -8,13 +8,16 @@ from agentkit.store._checkpointer import writes_to_save as writes_to_save
 from agentkit.store._database import WAIT_SECONDS as WAIT_SECONDS
 from agentkit.store._database import Row as Row
 from agentkit.store._database import Session as Session
+from agentkit.store._database import dump as dump
 from agentkit.store._effects import Claim as Claim
 from agentkit.store._effects import Effect as Effect
 from agentkit.store._effects import doubt_about as doubt_about
+from agentkit.store._events import Progress as Progress
 from agentkit.store._handle import RunHandle as RunHandle
 from agentkit.store._ledger import Ledger as Ledger
 from agentkit.store._open import open_checkpointer
 from agentkit.store._pruning import Pruned, prune
+from agentkit.store._replies import KeyedCall as KeyedCall
 from agentkit.store._requests import TERMS_KEY as TERMS_KEY
 from agentkit.store._requests import Pause as Pause
 from agentkit.store._requests import Request as Request
@@ -24,6 +27,9 @@ from agentkit.store._requests import without_terms as without_terms
 from agentkit.store._runs import RunTerms as RunTerms
 from agentkit.store._saving import Save as Save
 from agentkit.store._saving import SaveFilter as SaveFilter
+from agentkit.store._scope import EVERYONE as EVERYONE
+from agentkit.store._scope import NO_TENANT as NO_TENANT
+from agentkit.store._scope import Scope as Scope
 from agentkit.store._spending import SPENDING_KEY as SPENDING_KEY
 from agentkit.store._spending import Amount as Amount
 from agentkit.store._spending import Spending as Spending

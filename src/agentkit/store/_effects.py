@@ -9,6 +9,7 @@ from langgraph.errors import GraphDrained
 from agentkit.store import _requests, _threads
 from agentkit.store._database import Session, dump, load
 from agentkit.store._lease import LeasedWriter
+from agentkit.store._scope import NO_TENANT
 from agentkit.store._tickets import Action, Ticket
 
 
@@ -32,6 +33,7 @@ class Effect:
     error: str | None
     updated_at: float
     reply: str | None = None
+    tenant: str = NO_TENANT
 
     @property
     def is_in_doubt(self) -> bool:
@@ -46,14 +48,14 @@ class Claim(NamedTuple):
 
 
 class Effects:
-    """The effects of a held thread. A business key shares one with other threads.
+    """The effects of a held thread. A business key shares one with the tenant's other threads.
 
     Attributes:
         in_flight: The tickets whose calls are being made, which the run must wait for.
     """
 
-    def __init__(self, writer: LeasedWriter) -> None:
-        self._writer = writer
+    def __init__(self, writer: LeasedWriter, tenant: str) -> None:
+        self._writer, self._tenant = writer, tenant
         self.in_flight: list[str] = []
 
     def of_tickets(self, tickets: list[Ticket]) -> list[Effect | None]:
@@ -89,6 +91,7 @@ class Effects:
             result=None,
             error=None,
             updated_at=writer.now(),
+            tenant=self._tenant,
         )
 
         def claim(session: Session) -> Claim | None:
@@ -145,8 +148,9 @@ class Effects:
         )
 
     def _find(self, condition: str, **params: Any) -> list[Effect]:
-        query = f"SELECT * FROM agentkit_effects WHERE thread_id = :id AND {condition}"
-        rows = self._writer.read(lambda s: s.execute(query, id=self._writer.thread_id, **params))
+        query = "SELECT * FROM agentkit_effects WHERE thread_id = :id AND tenant = :tenant"
+        params |= {"id": self._writer.thread_id, "tenant": self._tenant}
+        rows = self._writer.read(lambda s: s.execute(f"{query} AND {condition}", **params))
         return [Effect(**load(row, "action", "result")) for row in rows]
 
 
@@ -174,8 +178,8 @@ def _lock(session: Session, first: Effect) -> Effect | None:
     """Lock and return the earlier record of this effect. With none, `first` becomes it."""
     if session.first(
         "INSERT INTO agentkit_effects"
-        " (id, thread_id, ticket_id, lease, action, status, attempt, updated_at) VALUES"
-        " (:id, :thread_id, :ticket_id, :lease, :action, :status, :attempt, :updated_at)"
+        " (id, thread_id, ticket_id, lease, action, status, attempt, updated_at, tenant) VALUES"
+        " (:id, :thread_id, :ticket_id, :lease, :action, :status, :attempt, :updated_at, :tenant)"
         " ON CONFLICT DO NOTHING RETURNING id",
         **vars(first) | {"action": dump(first.action)},
     ):

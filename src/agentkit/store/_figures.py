@@ -16,5 +16,12 @@ _QUERIES = {
 }
 
 
-def since(session: Session, start: float, now: float) -> dict[str, list[Row]]:
-    return {name: session.execute(query, since=start, now=now) for name, query in _QUERIES.items()}
+def since(session: Session, start: float, now: float, tenant: str | None) -> dict[str, list[Row]]:
+    def of_tenant(name: str) -> str:
+        column = "(SELECT tenant FROM agentkit_threads WHERE id = thread_id)"
+        return "" if tenant is None else f" AND {column if name == 'runs' else 'tenant'} = :tenant"
+
+    return {
+        name: session.execute(query + of_tenant(name), since=start, now=now, tenant=tenant)
+        for name, query in _QUERIES.items()
+    }

@@ -16,6 +16,7 @@ from agentkit.errors import InputError, LeaseLostError, StoreError
 from agentkit.store import _requests, _runs, _spans, _spending, _threads, _voting
 from agentkit.store._database import Row, Session
 from agentkit.store._effects import Effect, Effects
+from agentkit.store._events import Events
 from agentkit.store._heartbeat import Heartbeat
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._requests import Pause, Request, Standing
@@ -52,7 +53,8 @@ class RunHandle:
         self._learn(standing)
         self.now = writer.now
         self.tickets = Tickets(writer, standing.thread.turn, renamed)
-        self.effects = Effects(writer)
+        self.effects = Effects(writer, standing.thread.tenant)
+        self.events = Events(writer, standing.thread)
         self.spending = LedgerSpending(writer)
         heartbeat.keep(writer.lease)
 
@@ -100,25 +102,32 @@ class RunHandle:
 
     # Beginning a run. From then until `settle`, a worker that dies leaves the thread stalled.
 
-    def begin_turn(
-        self, terms: RunTerms, *, by: str | None, key: str | None, companion_of: str | None
-    ) -> None:
-        """Start on new input. It counts, and voids the open requests, with the next checkpoint."""
+    def begin_turn(self, terms: RunTerms, *, by: str | None, key: str | None, columns: Row) -> None:
+        """Start on new input. It counts, and voids the open requests, with the next checkpoint.
+
+        Args:
+            columns: Further columns of the thread.
+        """
         earlier = self.standing
         self._enter_turn(requester=by)
 
         def begin(session: Session) -> None:
             self._supersede(session, earlier.open, by)
             self._begin_run(session, "start", terms, self._thread.turn, key)
-            if companion_of:
-                _threads.update(session, self._thread.id, self.now(), companion_of=companion_of)
+            _threads.update(session, self._thread.id, self.now(), **columns)
             _spending.close_subgraph_accounts(session, self._thread.id)
             self._writer.audit(session, "started", by=by)
 
         self._begin_turn = begin
 
     def begin_fork(
-        self, terms: RunTerms, source: str, checkpoint_id: str, save: Save, **origin: Any
+        self,
+        terms: RunTerms,
+        source: str,
+        checkpoint_id: str,
+        save: Save,
+        columns: Row,
+        **origin: Any,
     ) -> None:
         """Copy another thread up to a checkpoint. No ticket of the original is valid here."""
         original = self._writer.read(partial(_threads.find, thread_id=source))
@@ -134,6 +143,7 @@ class RunHandle:
             )
             save(session)
             self._begin_run(session, "fork", terms, self._thread.turn)
+            _threads.update(session, self._thread.id, self.now(), **columns)
             self._writer.audit(session, "forked", source=source, **origin)
 
         self._change(fork)
@@ -159,7 +169,10 @@ class RunHandle:
 
         self._change(answer)
         request = self._requests[request_id]
-        return request if request.status == "answered" else None
+        if request.status != "answered":
+            return None
+        self.events.tell_of_beginning()
+        return request
 
     def expire_overdue(self) -> None:
         self._change(self._expire_overdue)
@@ -172,6 +185,7 @@ class RunHandle:
             return
         self._writer.write(lambda session: (begin_turn(session), save(session)))
         self._begin_turn = None
+        self.events.tell_of_beginning()
 
     def save_writes(self, save: Save, pauses: Collection[Pause] = ()) -> list[Request]:
         """Save a task's writes, and in the same transaction the requests that it paused on."""
@@ -209,7 +223,12 @@ class RunHandle:
 
     def reopen(self, request: Request, reason: str) -> None:
         """Take back an answer that the graph could not take."""
-        self._change(lambda session: _voting.reopen(session, request, reason, self.now()))
+
+        def reopen(session: Session) -> None:
+            _voting.reopen(session, request, reason, self.now())
+            self.events.mark(session, {"type": "refused", "detail": reason})
+
+        self._change(reopen)
 
     def settle(
         self,
@@ -239,6 +258,8 @@ class RunHandle:
             if self._run_id:
                 columns = outcome | {"cap_used": self._cap_used} | (run or {})
                 _runs.end(session, self._run_id, self.now(), **columns)
+                if status != "running":
+                    self.events.mark(session, {"type": "end", "status": status})
 
         self._change(settle)
         self._is_held, self._run_id = not release, None
@@ -260,6 +281,8 @@ class RunHandle:
             _runs.end_killed(session, self._thread.id, self.now())
             columns = {"checkpoint_id": checkpoint_id, "error": None, "queued": 0}
             _threads.update(session, self._thread.id, self.now(), status="cancelled", **columns)
+            end = {"type": "end", "status": "cancelled"}
+            self.events.mark(session, end, opens_run=self._thread.status != "running")
             if self._thread.cancel_by is not None:
                 self._writer.audit(session, "cancelled", by=by)
 
@@ -296,6 +319,9 @@ class RunHandle:
     ) -> None:
         self._run_id, self._cap_used = run_id or secrets.token_hex(16), 0.0
         _runs.begin(session, self._run_id, self._thread, kind, key, terms, self.now())
+        # To a client, a run that another worker goes on with is still the same one.
+        if kind in ("start", "resume") or self._thread.status != "running":
+            self.events.mark(session, {"type": "start"}, opens_run=True)
 
     def _open_requests(self, pauses: list[Pause], closing: list[Request], session: Session) -> None:
         self._supersede(session, closing)

@@ -36,6 +36,10 @@ class LeasedWriter:
         with self._one_at_a_time:
             return self._write(work, [self._deferred, self._deferred_in_order])
 
+    def write_apart(self, work: Callable[[Session], T]) -> T:
+        """As `write`, but what was deferred stays so."""
+        return self._write(work, [])
+
     def defer(self, work: Work, *, in_order: bool = False) -> None:
         """Do the work in the next transaction, so that it costs no commit of its own."""
         (self._deferred_in_order if in_order else self._deferred).append(work)

@@ -2,18 +2,32 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from agentkit._langgraph import tables
-from agentkit.store import _audit, _figures, _listings, _requests, _runs, _spans, _threads, _tickets
+from agentkit.store import (
+    _audit,
+    _events,
+    _figures,
+    _listings,
+    _replies,
+    _requests,
+    _runs,
+    _spans,
+    _threads,
+    _tickets,
+)
 from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Row, Session, T, UnconfirmedError
+from agentkit.store._events import Progress
 from agentkit.store._handle import RunHandle
 from agentkit.store._lease import LeasedWriter
+from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
+from agentkit.store._scope import Scope
 from agentkit.store._store import Store
 from agentkit.store._threads import Lease, Thread
 from agentkit.store._tickets import Ticket
@@ -36,14 +50,14 @@ class Ledger:
         self.offload = store.offload
 
     def hold(
-        self, thread_id: str, graph: str, seconds: float, renamed: Mapping[str, str]
+        self, thread_id: str, graph: str, scope: Scope, seconds: float, renamed: Mapping[str, str]
     ) -> RunHandle | None:
         """Take a thread's lease if it is free, and the thread's id if that is new."""
         database, lease = self._store.database, Lease(thread_id, secrets.token_hex(16), seconds)
 
         def acquire(session: Session) -> Standing | None:
-            _threads.create(session, thread_id, graph, self.now())
-            return _requests.standing(session, _threads.acquire(session, lease, graph))
+            _threads.create(session, thread_id, graph, scope, self.now())
+            return _requests.standing(session, _threads.acquire(session, lease, graph, scope))
 
         with suppress(UnconfirmedError):  # if it did commit, that lease soon runs out
             if standing := database.write(self._timed(acquire), lease=lease.token):
@@ -56,15 +70,15 @@ class Ledger:
         if thread.lease:
             self._store.database.evict(thread.lease)
 
-    def remember(self, thread_id: str, graph: str, recipe: Any) -> None:
+    def remember(self, thread_id: str, graph: str, scope: Scope, recipe: Any) -> None:
         """Store what rebuilds a thread's graph, before the thread's first run."""
-        self._write(lambda session: _threads.create(session, thread_id, graph, self.now(), recipe))
+        self._write(lambda s: _threads.create(s, thread_id, graph, scope, self.now(), recipe))
 
-    def ask_to_cancel(self, thread_id: str, graph: str, by: str | None) -> None:
+    def ask_to_cancel(self, thread_id: str, graph: str, scope: Scope, by: str | None) -> None:
         """From this commit on, the thread starts no step and no effect."""
 
         def ask(session: Session) -> None:
-            _threads.create(session, thread_id, graph, self.now())
+            _threads.create(session, thread_id, graph, scope, self.now())
             _threads.ask_to_cancel(session, thread_id, by)
 
         self._write(ask)
@@ -86,8 +100,8 @@ class Ledger:
     def tickets(self, thread: Thread) -> list[Ticket]:
         return self._read(lambda session: _tickets.of_turn(session, thread.id, thread.turn))
 
-    def audit(self, thread_id: str) -> list[Row]:
-        return self._read(partial(_audit.entries, thread_id=thread_id))
+    def audit(self, thread_id: str, tenant: str | None) -> list[Row]:
+        return self._read(partial(_audit.entries, thread_id=thread_id, tenant=tenant))
 
     def spans(self, thread_id: str) -> list[Row]:
         return self._read(partial(_spans.of_thread, thread_id=thread_id))
@@ -109,8 +123,12 @@ class Ledger:
     def inbox(self, *, limit: int, after: str | None, **equal: str | None) -> list[Request]:
         return self._read(lambda s: _listings.inbox(s, self.now(), limit, after, equal))
 
-    def stalled(self, graph: str | None, limit: int, include_failed: bool) -> list[str]:
-        return self._read(lambda s: _listings.stalled(s, graph, self.now(), limit, include_failed))
+    def stalled(
+        self, graph: str | None, limit: int, include_failed: bool, tenant: str | None
+    ) -> list[str]:
+        return self._read(
+            lambda s: _listings.stalled(s, graph, self.now(), limit, include_failed, tenant)
+        )
 
     def overdue(self, graph: str) -> list[str]:
         return self._read(lambda session: _listings.overdue(session, graph, self.now()))
@@ -136,9 +154,30 @@ class Ledger:
     def claim_to_send(self, graph: str, gap: float, limit: int) -> list[str]:
         return self._write(lambda s: _listings.claim_to_send(s, graph, self.now(), gap, limit))
 
-    def figures(self, seconds: float) -> dict[str, list[Row]]:
+    def figures(self, seconds: float, tenant: str | None) -> dict[str, list[Row]]:
         """What a monitor sums up, for so many seconds back."""
-        return self._read(lambda session: _figures.since(session, self.now() - seconds, self.now()))
+        return self._read(lambda s: _figures.since(s, self.now() - seconds, self.now(), tenant))
+
+    # What is kept for the clients of a server.
+
+    def events(self, thread_id: str, after: int) -> list[tuple[int, Row]]:
+        return self._read(partial(_events.page, thread_id=thread_id, after=after))
+
+    def progress(self, thread_ids: Sequence[str]) -> dict[str, Progress]:
+        return self._read(partial(_events.progress, thread_ids=thread_ids))
+
+    def claim_key(self, call: KeyedCall) -> KeyUse:
+        return self._write(lambda session: _replies.claim(session, call, self.now()))
+
+    def finish_key(self, call: KeyedCall, reply: Any) -> None:
+        self._write(partial(_replies.finish, call=call, reply=reply))
+
+    def forget_key(self, call: KeyedCall) -> None:
+        self._write(partial(_replies.forget, call=call))
+
+    def drop_old_events_and_replies(self) -> None:
+        for drop in (_events.drop_old, _replies.drop_old):
+            self._write(partial(drop, now=self.now()))
 
     def _read(self, work: Callable[[Session], T]) -> T:
         return self._store.database.read(self._timed(work))

@@ -10,6 +10,7 @@ from agentkit.errors import InputError
 from agentkit.store import _requests
 from agentkit.store._database import Session
 from agentkit.store._requests import Request
+from agentkit.store._scope import Scope
 from agentkit.store._threads import LEASED
 
 _OVERDUE = "status = 'open' AND expires_at <= :now"
@@ -19,24 +20,25 @@ _MAY_CONTINUE = f"status = 'running' AND (queued = 1 OR recoveries > 0) AND NOT 
 def inbox(
     session: Session, now: float, limit: int, after: str | None, equal: Mapping[str, str | None]
 ) -> list[Request]:
-    given = [column for column in ("thread_id", "name", "graph") if equal.get(column) is not None]
+    given = [c for c in ("thread_id", "tenant", "name", "graph") if equal.get(c) is not None]
     # Only the narrowest column may use an index. A planner without statistics cannot tell which.
-    indexed = given[:1] if "thread_id" in given else given
+    indexed = given[:1] if "thread_id" in given or equal.get("tenant") else {*given} - {"tenant"}
     conditions = [
         "status = 'open' AND coalesce(expires_at > :now, TRUE) AND seq > :seq",
         *(f"{name}{'' if name in indexed else ' || :nothing'} = :{name}" for name in given),
     ]
     query = " AND ".join(conditions) + " ORDER BY seq LIMIT :limit"
-    seq = 0 if after is None else _place_of(session, after)
+    seq = 0 if after is None else _place_of(session, after, equal.get("tenant"))
     return _requests.select(session, query, now=now, limit=limit, seq=seq, nothing="", **equal)
 
 
-def _place_of(session: Session, request_id: str) -> int:
+def _place_of(session: Session, request_id: str, tenant: str | None) -> int:
     if not (
         row := session.first(
-            "SELECT seq FROM agentkit_requests WHERE id = :id"
+            f"SELECT seq FROM agentkit_requests WHERE id = :id AND {Scope(tenant).condition}"
             " UNION ALL SELECT seq FROM agentkit_dropped_requests WHERE id = :id",
             id=request_id,
+            tenant=tenant,
         )
     ):
         raise InputError(f"There is no request {request_id!r} to list after. Start from the top.")
@@ -56,10 +58,16 @@ def overdue(session: Session, graph: str, now: float) -> list[str]:
 
 
 def stalled(
-    session: Session, graph: str | None, now: float, limit: int, include_failed: bool
+    session: Session,
+    graph: str | None,
+    now: float,
+    limit: int,
+    include_failed: bool,
+    tenant: str | None,
 ) -> list[str]:
     """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
     of_graph = "AND graph = :graph" if graph else ""
+    of_graph += f" AND {Scope(tenant).condition}"
     statuses = "'running', 'stalled'" + (", 'failed'" if include_failed else "")
     rows = session.execute(
         "SELECT id, updated_at FROM agentkit_threads"
@@ -68,6 +76,7 @@ def stalled(
         f"  (SELECT thread_id FROM agentkit_requests WHERE {_OVERDUE} {of_graph})"
         " ORDER BY updated_at LIMIT :limit",
         graph=graph,
+        tenant=tenant,
         now=now,
         limit=limit,
     )

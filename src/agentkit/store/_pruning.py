@@ -14,6 +14,7 @@ from agentkit.store import _threads
 from agentkit.store._checkpointer import Checkpointer, store_of
 from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Row, Session, dump
+from agentkit.store._scope import NO_TENANT, Scope
 from agentkit.store._threads import ENDED
 
 _PAGING_SECONDS = 86_400  # How long the inbox can still be listed after a dropped request.
@@ -42,6 +43,7 @@ def prune(
     older_than: timedelta | None = None,
     keep_steps: int | None = None,
     thread_id: str | None = None,
+    tenant: str | None = None,
     drop_audit: bool = False,
     drop_effects: bool = False,
     dry_run: bool = False,
@@ -54,6 +56,7 @@ def prune(
         keep_steps: In each thread that is not running, keep only so many checkpoints, and what
             their long lists are rebuilt from.
         thread_id: Only this thread.
+        tenant: Only this tenant's threads, audit trail and effects.
         drop_audit: With `older_than`, also drop the audit trail of threads that are gone.
         drop_effects: Likewise their effects, whose business keys can then take effect again.
         dry_run: Only count.
@@ -64,7 +67,8 @@ def prune(
     clock = DatabaseClock()
     database.read(clock.keep_set)
     cutoff = -1.0 if older_than is None else clock() - older_than.total_seconds()
-    job = _Pruning(checkpointer, cutoff, keep_steps, [name for name in records if records[name]])
+    scope = Scope(None if tenant is None else str(tenant))
+    job = _Pruning(checkpointer, scope, cutoff, keep_steps, [n for n in records if records[n]])
     total: Counter[str] = Counter()
 
     def in_a_transaction(work: Callable[[Session], dict[str, int]]) -> None:
@@ -106,17 +110,23 @@ def _check(older_than: object, keep_steps: int | None, drops_records: bool) -> N
 @dataclass(frozen=True)
 class _Pruning:
     checkpointer: Checkpointer
+    scope: Scope
     cutoff: float
     keep_steps: int | None
     records: list[str]
 
     def candidates(self, session: Session, thread_id: str | None) -> list[str]:
         if thread_id is not None:
-            if not (_threads.find(session, thread_id) or tables.count(session, thread_id)):
+            row = _threads.find(session, thread_id)
+            is_ours = self.scope.admits(row.tenant if row else NO_TENANT, None)
+            if not (is_ours and (row or tables.count(session, thread_id))):
                 raise UnknownThreadError(f"There is no thread {thread_id!r} in this database.")
             return _with_companions(session, thread_id)
         query = f"SELECT id FROM agentkit_threads WHERE status IN {ENDED} AND updated_at <= :cutoff"
-        found = [row["id"] for row in session.execute(query, cutoff=self.cutoff)]
+        query += f" AND {self.scope.condition}"
+        found = [
+            r["id"] for r in session.execute(query, cutoff=self.cutoff, tenant=self.scope.tenant)
+        ]
         if self.keep_steps:
             found += tables.thread_ids(session, with_more_steps_than=self.keep_steps + 1)
         return [*dict.fromkeys(found)]
@@ -125,6 +135,8 @@ class _Pruning:
         saver = session.saver(self.checkpointer.serde)
         rows = {each: _threads.lock(session, each) for each in _family(session, thread_id)}
         row, together = rows[thread_id], {key: each for key, each in rows.items() if each}
+        if not self.scope.admits(row["tenant"] if row else NO_TENANT, None):
+            return {}
         if row and all(self._is_old(session, each) for each in together.values()):
             counts: Counter[str] = Counter()
             # The first of a family drops all, so that a dry run counts each once.
@@ -160,11 +172,12 @@ class _Pruning:
         for table in self.records:
             name, is_old = kinds[table]
             dropped = session.execute(
-                f"DELETE FROM agentkit_{table} WHERE {is_old}"
+                f"DELETE FROM agentkit_{table} WHERE {is_old} AND {self.scope.condition}"
                 + (" AND thread_id = :thread_id" if thread_id else "")
                 + " AND NOT EXISTS (SELECT 1 FROM agentkit_threads t WHERE t.id = thread_id)"
                 " RETURNING 1",
                 cutoff=self.cutoff,
+                tenant=self.scope.tenant,
                 thread_id=thread_id,
             )
             counts[name] = len(dropped)

@@ -9,6 +9,7 @@ from agentkit._common.json_data import jsonable
 from agentkit._common.text import printable
 from agentkit.store import _audit
 from agentkit.store._database import Session, dump, load
+from agentkit.store._scope import NO_TENANT
 from agentkit.store._threads import Thread
 
 Status = Literal["open", "answered", "expired", "superseded"]
@@ -79,6 +80,7 @@ class Request:
     answered_by: str | None = None
     announced: int = 0
     closed_at: float | None = None
+    tenant: str = NO_TENANT
 
     @property
     def policy(self) -> dict[str, Any]:
@@ -192,6 +194,7 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             answer_schema=pause.answer_schema,
             thread_id=thread.id,
             graph=thread.graph,
+            tenant=thread.tenant,
             turn=thread.turn,
             name=pause.name and printable(pause.name),
             requester=terms.get("requester") or thread.requester,

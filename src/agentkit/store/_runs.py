@@ -68,9 +68,10 @@ def end_killed(session: Session, thread_id: str, now: float) -> None:
 
 
 def started_with(session: Session, thread_id: str, key: str) -> str | None:
-    """The id of the run that applied the input with this idempotency key."""
+    """The id of the run that applied the input with this key, here or on a companion."""
     row = session.first(
-        "SELECT id FROM agentkit_runs WHERE thread_id = :thread_id AND idempotency_key = :key",
+        "SELECT id FROM agentkit_runs WHERE idempotency_key = :key AND thread_id IN"
+        " (SELECT id FROM agentkit_threads WHERE id = :thread_id OR companion_of = :thread_id)",
         thread_id=thread_id,
         key=key,
     )

@@ -180,6 +180,39 @@ _LEDGER = [
     CREATE INDEX agentkit_cancels ON agentkit_threads (graph) WHERE cancel_by IS NOT NULL;
     ALTER TABLE agentkit_effects ADD reply TEXT
     """,
+    """
+    ALTER TABLE agentkit_threads ADD tenant TEXT NOT NULL DEFAULT '';
+    ALTER TABLE agentkit_threads ADD started_by TEXT;
+    ALTER TABLE agentkit_threads ADD needs TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE agentkit_threads ADD trace TEXT;
+    ALTER TABLE agentkit_requests ADD tenant TEXT NOT NULL DEFAULT '';
+    ALTER TABLE agentkit_audit ADD tenant TEXT NOT NULL DEFAULT '';
+    ALTER TABLE agentkit_effects ADD tenant TEXT NOT NULL DEFAULT '';
+    CREATE INDEX agentkit_tenant_inbox ON agentkit_requests (tenant, seq) WHERE status = 'open';
+
+    ALTER TABLE agentkit_threads ADD events BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE agentkit_threads ADD events_before_run BIGINT NOT NULL DEFAULT 0;
+    CREATE TABLE agentkit_events (
+        thread_id TEXT NOT NULL,
+        last BIGINT NOT NULL,
+        events TEXT NOT NULL,
+        created_at DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (thread_id, last)
+    );
+    CREATE INDEX agentkit_events_by_age ON agentkit_events (created_at);
+
+    CREATE TABLE agentkit_replies (
+        id TEXT PRIMARY KEY,
+        fingerprint TEXT NOT NULL,
+        thread_id TEXT NOT NULL,
+        attempt TEXT,
+        held_until DOUBLE PRECISION NOT NULL,
+        reply TEXT,
+        created_at DOUBLE PRECISION
+    );
+    CREATE INDEX agentkit_replies_by_thread ON agentkit_replies (thread_id);
+    CREATE INDEX agentkit_replies_by_age ON agentkit_replies (created_at)
+    """,
 ]
 
 

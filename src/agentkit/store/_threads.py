@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from agentkit.errors import LeaseLostError
 from agentkit.store._database import Row, Session, dump, load
+from agentkit.store._scope import NO_TENANT, Scope
 
 Status = Literal["new", "running", "waiting", "done", "failed", "stalled", "cancelled"]
 
@@ -14,8 +15,11 @@ ENDED = ("done", "cancelled")
 LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
     "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
-    f" cancel_by, {LEASED} AS leased"
+    f" cancel_by, tenant, started_by, needs, events, events_before_run, {LEASED} AS leased"
 )
+_OWN_TABLES = (
+    "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies"
+)  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -42,6 +46,9 @@ class Thread:
         recoveries: How often a killed run of it may still be continued with nobody asking.
         cancel_by: Who has asked for a stop that is still to be applied. Empty if they gave no name.
         leased: Whether a live worker holds the lease.
+        started_by: Who gave it its first input.
+        needs: The names of the config and context that it began with, each with a digest.
+        events: The number of its last recorded event.
     """
 
     id: str
@@ -57,6 +64,11 @@ class Thread:
     lease: str | None
     cancel_by: str | None
     leased: bool
+    tenant: str = NO_TENANT
+    started_by: str | None = None
+    needs: dict[str, str] = field(default_factory=dict)
+    events: int = 0
+    events_before_run: int = 0
 
     @property
     def has_ended(self) -> bool:
@@ -64,7 +76,7 @@ class Thread:
 
 
 def _thread(row: Row | None) -> Thread | None:
-    return Thread(**load(row, "recipe")) if row else None
+    return Thread(**load(row, "recipe", "needs")) if row else None
 
 
 def find(session: Session, thread_id: str) -> Thread | None:
@@ -72,11 +84,16 @@ def find(session: Session, thread_id: str) -> Thread | None:
     return _thread(session.first(query, id=thread_id))
 
 
-def create(session: Session, thread_id: str, graph: str, now: float, recipe: Any = None) -> None:
-    """Claim the id for a graph, unless it is taken."""
+def create(
+    session: Session, thread_id: str, graph: str, scope: Scope, now: float, recipe: Any = None
+) -> None:
+    """Claim the id for a graph and a scope, unless it is taken."""
     session.execute(
-        "INSERT INTO agentkit_threads (id, graph, status, recipe, created_at, updated_at)"
-        " VALUES (:id, :graph, 'new', :recipe, :now, :now) ON CONFLICT DO NOTHING",
+        "INSERT INTO agentkit_threads"
+        " (id, graph, tenant, started_by, status, recipe, created_at, updated_at) VALUES"
+        " (:id, :graph, :tenant, :started_by, 'new', :recipe, :now, :now) ON CONFLICT DO NOTHING",
+        tenant=scope.tenant or NO_TENANT,
+        started_by=scope.started_by,
         id=thread_id,
         graph=graph,
         recipe=dump(recipe),
@@ -96,7 +113,7 @@ def delete(session: Session, thread_id: str) -> None:
         " SELECT id, seq, DB_NOW FROM agentkit_requests WHERE thread_id = :id",
         id=thread_id,
     )
-    for table in ("runs", "requests", "tickets", "spans", "spending", "accounts", "pruned"):
+    for table in _OWN_TABLES:
         session.execute(f"DELETE FROM agentkit_{table} WHERE thread_id = :id", id=thread_id)
 
 
@@ -111,18 +128,19 @@ def lock(session: Session, thread_id: str) -> Row | None:
     return session.first(query, id=thread_id)
 
 
-def acquire(session: Session, lease: Lease, graph: str) -> Thread | None:
+def acquire(session: Session, lease: Lease, graph: str, scope: Scope) -> Thread | None:
     """Take the lease if it is free. The row lock waits out the old holder's last write."""
     row = session.first(
         "UPDATE agentkit_threads"
         " SET lease = :token, lease_seconds = :seconds, lease_until = DB_NOW + :seconds"
         " WHERE id = (SELECT id FROM agentkit_threads"
-        f"  WHERE id = :id AND graph = :graph AND NOT {LEASED} FOR UPDATE)"
+        f"  WHERE id = :id AND graph = :graph AND {scope.condition} AND NOT {LEASED} FOR UPDATE)"
         f" RETURNING {_COLUMNS}",
         id=lease.thread_id,
         graph=graph,
         token=lease.token,
         seconds=lease.seconds,
+        **scope._asdict(),
     )
     return _thread(row)
 

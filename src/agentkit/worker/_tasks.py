@@ -13,7 +13,7 @@ from langgraph.runtime import RunControl
 
 from agentkit._common.secrets import describe
 from agentkit.errors import NotPendingError, StoreError, ThreadBusyError
-from agentkit.runner import Catalog, Run, Runner, RunOptions
+from agentkit.runner import Catalog, Run, Runner, RunOptions, hosted
 
 logger = logging.getLogger("agentkit")
 
@@ -52,16 +52,17 @@ class Tasks:
         # The thread's earlier work may have to run first, and needs its config and context.
         options |= {**served.options_of(thread_id), "defer": True, "control": self.control}
         with served.open(thread_id or "") as runner:
-            run = self._wait_for(runner.astart(input, **options))
+            run = self._wait_for(hosted(runner).astart(input, **options))
         self.recover(task, graph, run.thread_id)
 
     def resume(self, task: Any, graph: str, pending_id: str, answer: Any, **options: Any) -> None:
         served = self.served[graph]
         if not (thread := served.catalog.thread_of(pending_id)):
             raise NotPendingError(f"There is no request {pending_id!r}.")
+        options |= {**served.options_of(thread.id), "defer": True, "control": self.control}
         try:
             with served.open(thread.id) as runner:
-                runner.resume(pending_id, answer, defer=True, control=self.control, **options)
+                hosted(runner).resume(pending_id, answer, **options)
         except NotPendingError as error:
             logger.info("%s", error)
         self.recover(task, graph, thread.id)

@@ -63,7 +63,8 @@ class Workers:
 
         Args:
             runner: One with the same name and database as that of the callers.
-            options: From a thread's id to its `config` and `context`, which are not stored.
+            options: From a thread's id to its `config` and `context`, which go before those of
+                `Runner(options=)`.
         """
         if not isinstance(runner, Runner):
             raise ConfigurationError("A worker takes a Runner. Pass Runner(graph).")

@@ -64,7 +64,7 @@ class ActionCall:
     ) -> Any:
         """The tool parses `given` itself, so its validators run once."""
         action = {"name": self._name, "args": approved}
-        key = key_for(gate.ticket_id, action, self._terms.key)
+        key = key_for(gate.handle, gate.ticket_id, action, self._terms.key)
         try:
             if gate.handle:
                 ticket = await self._io.call(gate.issue, gate.handle, action)

@@ -45,6 +45,18 @@ def state_keys(graph: Graph) -> list[str]:
     return [*graph.stream_channels_list]
 
 
+def input_schema(graph: Graph) -> Any:
+    return graph.builder.input_schema if isinstance(graph, CompiledStateGraph) else None
+
+
+def input_keys(graph: Graph) -> list[str] | None:
+    """None for a graph whose input has no keys, such as an entrypoint."""
+    if not isinstance(graph, CompiledStateGraph):
+        return None
+    keys = [key for key in graph.builder.schemas[input_schema(graph)] if key in graph.channels]
+    return None if keys == ["__root__"] else keys
+
+
 def state_model(graph: Graph) -> type[BaseModel] | None:
     """The class of the state, if that is a Pydantic model."""
     schema = graph.builder.state_schema if isinstance(graph, CompiledStateGraph) else None

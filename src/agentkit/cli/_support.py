@@ -236,7 +236,7 @@ def _run(app: Any, listener: socket.socket) -> None:
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: Any) -> None:
-            app.state.site.control.request_drain()  # Else it would wait for whole runs.
+            app.state.site.background.control.request_drain()  # Or it waits for whole runs.
             super().handle_exit(sig, frame)
 
     host, port = listener.getsockname()[:2]

@@ -1,4 +1,4 @@
-"""Who is calling: a reviewer, a customer, a guest, or anyone at all in the demo."""
+"""Who is calling `create_app`: a reviewer, a customer, a guest, or anyone at all in the demo."""
 
 import os
 import re
@@ -6,15 +6,16 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Self
 
-import jwt
 from fastapi import HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from agentkit._common.files import read_rows
 from agentkit._common.text import is_printable_line
 from agentkit.errors import ConfigurationError
+from agentkit.serve._caller import Caller
+from agentkit.serve._guards import Guards, address_of, check_origin
+from agentkit.serve._tokens import bearer_token, customer_id_in, unauthorized
 
 _SHORTEST_TOKEN = 16
 _SHORTEST_SECRET = 32
@@ -29,6 +30,8 @@ class Reviewer(BaseModel):
         name: What the audit calls them.
         token: Their bearer token, of at least 16 characters.
         roles: For a gate's policy.
+        tenant: They reach only this tenant's threads. Once any reviewer has one, a reviewer with
+            none reaches only the threads that have none.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
@@ -36,6 +39,7 @@ class Reviewer(BaseModel):
     name: str = Field(min_length=1, max_length=200)
     token: SecretStr
     roles: tuple[str, ...] = ()
+    tenant: str | None = Field(default=None, min_length=1, max_length=200)
 
     @field_validator("name")
     @classmethod
@@ -58,38 +62,29 @@ class Reviewer(BaseModel):
 
 
 def load_reviewers(path: str | os.PathLike[str]) -> list[Reviewer]:
-    """The reviewers of a CSV or JSON Lines file with `name`, `token` and optionally `roles`."""
+    """The reviewers of a CSV or JSON Lines file with `name`, `token`, `roles`, `tenant`."""
     return [row.parsed(Reviewer) for row in read_rows(path, ("name", "token"), {"roles": ["role"]})]
 
 
-@dataclass(frozen=True)
-class Caller:
-    """Staff reach every thread. Anyone else has an `owner`, and reaches only that one's."""
+@dataclass(frozen=True, kw_only=True)
+class Customer(Caller):
+    """Someone who chats. Their `name` owns their conversations."""
 
-    name: str | None = None
-    roles: tuple[str, ...] = ()
-    owner: str | None = None
-    customer_id: str | None = None
-
-    @property
-    def is_staff(self) -> bool:
-        return self.owner is None
-
-    def as_staff(self) -> Self:
-        if self.customer_id and self.name:
-            raise HTTPException(403, "This needs a reviewer's token.")
-        if not self.is_staff:
-            raise _unauthorized("This needs a reviewer's token.")
-        return self
+    customer_id: str | None
+    is_guest: bool
+    is_reviewer: bool = False
 
 
 class Access:
-    def __init__(self, reviewers: Iterable[Reviewer] | None, customer_secret: str | None) -> None:
+    def __init__(
+        self, reviewers: Iterable[Reviewer] | None, customer_secret: str | None, guards: Guards
+    ) -> None:
         self.is_demo = reviewers is None
         known = list(reviewers or ())
         # By digest, so that the time of a look-up says nothing about a token.
         self._reviewers = {_digest(each.token.get_secret_value()): each for each in known}
-        self._customer_secret = customer_secret
+        self._has_tenants = any(each.tenant for each in known)
+        self._customer_secret, self._guards = customer_secret, guards
         if not self.is_demo and not known:
             raise ConfigurationError("reviewers is empty. Name one, or pass None for the demo.")
         if len(self._reviewers) < len(known):
@@ -101,30 +96,29 @@ class Access:
                 f"A customer secret needs reviewers too, and {_SHORTEST_SECRET} or more characters."
             )
 
-    def caller(self, request: Request, response: Response) -> Caller:
+    async def anyone(self, request: Request, response: Response) -> Caller:
+        check_origin(request, only_local=self.is_demo)
+        self._guards.count_request(request, "address", address_of(request))
         if self.is_demo:
-            return Caller(name="demo")
+            return Caller("demo", all_tenants=True)
         if not (header := request.headers.get("Authorization")):
             return self._guest(request, response)
-        scheme, _, token = header.partition(" ")
-        if scheme.lower() != "bearer":
-            raise _unauthorized("Send the token as 'Authorization: Bearer TOKEN'.")
-        if reviewer := self._reviewers.get(_digest(token.strip())):
-            return Caller(name=reviewer.name, roles=reviewer.roles)
-        return self._customer(token.strip())
-
-    def _customer(self, token: str) -> Caller:
+        token = bearer_token(header)
+        if found := self._reviewers.get(_digest(token)):
+            return Caller(found.name, found.roles, found.tenant, all_tenants=not self._has_tenants)
         if self._customer_secret is None:
-            raise _unauthorized("The token is not valid.")
-        try:
-            claims = jwt.decode(
-                token, self._customer_secret, ["HS256"], {"require": ["sub", "exp"]}, leeway=30
-            )
-        except jwt.InvalidTokenError:
-            raise _unauthorized("The token is not valid, or has expired.") from None
-        return Caller(name=claims["sub"], owner=claims["sub"], customer_id=claims["sub"])
+            raise unauthorized("The token is not valid.")
+        customer_id = customer_id_in(token, self._customer_secret)
+        return Customer(customer_id, customer_id=customer_id, is_guest=False)
 
-    def _guest(self, request: Request, response: Response) -> Caller:
+    async def reviewer(self, request: Request, response: Response) -> Caller:
+        caller = await self.anyone(request, response)
+        if isinstance(caller, Customer):
+            needed = "This needs a reviewer's token."
+            raise unauthorized(needed) if caller.is_guest else HTTPException(403, needed)
+        return caller
+
+    def _guest(self, request: Request, response: Response) -> Customer:
         if not (cookie := request.cookies.get(_GUEST_COOKIE)):
             response.set_cookie(
                 _GUEST_COOKIE,
@@ -136,12 +130,8 @@ class Access:
             )
         guest = f"guest-{_digest(cookie)[:32]}"
         # Where customers can sign in, a guest is a customer with no orders.
-        return Caller(owner=guest, customer_id=guest if self._customer_secret else None)
+        return Customer(guest, customer_id=guest if self._customer_secret else None, is_guest=True)
 
 
 def _digest(token: str) -> str:
     return sha256(token.encode()).hexdigest()
-
-
-def _unauthorized(message: str) -> HTTPException:
-    return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})

@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from agentkit._common.text import is_printable_line
 from agentkit.errors import ConfigurationError
+
+_LONGEST_LABEL = 255
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,23 @@ class Caller:
     tenant: str | None = None
     is_reviewer: bool = True
     all_tenants: bool = False
+
+    def __post_init__(self) -> None:
+        # Ids are often numbers or UUIDs, and one role is often a bare string.
+        roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
+        object.__setattr__(self, "roles", tuple(str(getattr(r, "value", r)) for r in roles))
+        object.__setattr__(self, "name", _label("name", self.name))
+        if self.tenant is not None:
+            object.__setattr__(self, "tenant", _label("tenant", self.tenant))
+
+
+def _label(what: str, value: object) -> str:
+    text = "" if value is None else str(value)
+    if len(text) > _LONGEST_LABEL or not is_printable_line(text):
+        raise ConfigurationError(
+            f"A Caller's {what} has 1 to {_LONGEST_LABEL} printable characters."
+        )
+    return text
 
 
 def as_caller(identified: Any) -> Caller:

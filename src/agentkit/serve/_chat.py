@@ -1,24 +1,34 @@
 """The routes of the support chat."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any
-from uuid import uuid4
+from functools import partial
+from typing import Any
 
-from fastapi import APIRouter, Header, HTTPException
-from pydantic import BaseModel, Field, StrictBool
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, StrictBool
 
+from agentkit._langgraph import structure
 from agentkit.errors import UnknownThreadError
-from agentkit.evals import Evaluation
-from agentkit.serve._site import Anyone, Staff, TheSite
-from agentkit.systems.support import ChatReply, SupportChat
+from agentkit.evals import Evaluation, load_scenarios, run_scenarios
+from agentkit.runner import Runner, hosted
+from agentkit.serve import _threads
+from agentkit.serve._access import Customer
+from agentkit.serve._idempotency import Key, Once
+from agentkit.serve._responses import Json
+from agentkit.serve._routing import new_router
+from agentkit.serve._runs import ThreadId
+from agentkit.serve._site import Anyone, AsReviewer, Visit
+from agentkit.store import Scope
+from agentkit.systems.support import ChatReply, SupportChat, SupportInput
 
-ThreadId = Annotated[str, Field(pattern=r"^[\w.:@-]+$", max_length=200)]
+router = new_router()
 
 
 class ChatRequest(BaseModel):
-    thread_id: ThreadId = Field(default_factory=lambda: str(uuid4()))
+    thread_id: ThreadId | None = None
     message: str
     customer_id: str | None = None
 
@@ -29,7 +39,97 @@ class Decision(BaseModel):
     approval_id: str | None = None
 
 
-def shown(reply: ChatReply) -> dict[str, Any]:
+def can_chat(runner: object) -> bool:
+    return isinstance(runner, Runner) and structure.input_schema(runner.graph) is SupportInput
+
+
+@router.post("/chat")
+async def send(visit: Anyone, body: ChatRequest, key: Key) -> Json:
+    """Answer a customer's message."""
+    customer = visit.caller if isinstance(visit.caller, Customer) else None
+    if customer and body.customer_id not in (None, customer.customer_id):
+        raise HTTPException(403, "customer_id comes from the customer's token.")
+    # A guest whose first reply was lost has lost their cookie with it.
+    is_new_guest = customer and customer.is_guest and not body.thread_id
+    once = Once(visit, key, "chat", body, whose="a new guest" if is_new_guest else None)
+    thread_id, chat = body.thread_id or once.new_thread_id, _chat_of(visit)
+
+    def call() -> dict[str, Any]:
+        with suppress(UnknownThreadError):
+            if customer and chat.owner(thread_id) != customer.name:
+                raise HTTPException(403, "This thread is not yours. Use a new thread id.")
+        visit.site.guards.count_message(visit.scope.tenant, thread_id)
+        reply = chat.send(
+            thread_id,
+            body.message,
+            customer_id=(customer or body).customer_id,
+            owner=customer.name if customer else None,
+            idempotency_key=key,
+        )
+        return _shown(reply)
+
+    return Json(await once.reply(partial(asyncio.to_thread, call), thread_id))
+
+
+@router.get("/threads/{thread_id:path}/history", include_in_schema=False)
+def history(visit: Anyone, thread_id: str) -> Json:
+    if not (chat := _chat_with(visit, thread_id)):
+        return _threads.history(visit, thread_id)
+    return Json(_shown(chat.get(thread_id)) | {"messages": chat.history(thread_id)})
+
+
+@router.get("/threads/{thread_id:path}/trace", include_in_schema=False)
+def trace(visit: Anyone, thread_id: str) -> Json:
+    chat = _chat_with(visit, thread_id)
+    return Json(chat.trace(thread_id)) if chat else _threads.trace(visit, thread_id)
+
+
+def reviewers_routes(evaluate: Callable[[], Evaluation] | None, *, is_demo: bool) -> APIRouter:
+    routes, evaluating = new_router(), threading.Lock()
+
+    @routes.post("/chat/resume")
+    async def decide(visit: AsReviewer, body: Decision, key: Key) -> Json:
+        """Approve or reject what a conversation waits on."""
+        if body.approval_id is None and not is_demo:
+            raise HTTPException(422, "approval_id: name the request that you have read.")
+        who: dict[str, Any] = {"by": visit.caller.name, "roles": visit.caller.roles}
+
+        def call() -> dict[str, Any]:
+            return _shown(_chat_of(visit).decide(**body.model_dump(), **who))
+
+        once = Once(visit, key, "chat/resume", body)
+        return Json(await once.reply(partial(asyncio.to_thread, call)))
+
+    @routes.get("/eval/run")
+    def run_evaluation(_: AsReviewer) -> Evaluation:
+        """Run the scenarios on a fresh graph and shop."""
+        if not evaluating.acquire(blocking=False):
+            raise HTTPException(429, "An evaluation is already running.", {"Retry-After": "5"})
+        try:
+            return evaluate() if evaluate else run_scenarios(load_scenarios())
+        finally:
+            evaluating.release()
+
+    return routes
+
+
+def _chat_of(visit: Visit) -> SupportChat:
+    """A conversation names its owner itself, also one that 0.2.0 began."""
+    return SupportChat(hosted(visit.site.runner, Scope(visit.scope.tenant)))
+
+
+def _chat_with(visit: Visit, thread_id: str) -> SupportChat | None:
+    """None for another graph's thread. Another customer's looks like one that does not exist."""
+    chat = _chat_of(visit)
+    if not visit.caller.is_reviewer:
+        if chat.owner(thread_id) != visit.caller.name:
+            raise UnknownThreadError(thread_id)
+        return chat
+    thread = visit.site.catalog.thread_of(thread_id)
+    return None if thread and thread.graph != chat.runner.name else chat
+
+
+def _shown(reply: ChatReply) -> dict[str, Any]:
     """A reply as a customer may see it: without who must approve, and who has."""
     pending = reply.approval
     approval = pending and {
@@ -38,51 +138,3 @@ def shown(reply: ChatReply) -> dict[str, Any]:
         "expires_at": pending.expires_at,
     }
     return vars(reply) | {"approval": approval}
-
-
-def chat_routes(chat: SupportChat, evaluate: Callable[[], Evaluation]) -> APIRouter:
-    router = APIRouter()
-    evaluating = threading.Lock()
-
-    @router.post("/chat")
-    def send(
-        site: TheSite,
-        caller: Anyone,
-        body: ChatRequest,
-        idempotency_key: Annotated[str | None, Header()] = None,
-    ) -> dict[str, Any]:
-        """Answer a customer's message."""
-        if not caller.is_staff:
-            if body.customer_id not in (None, caller.customer_id):
-                raise HTTPException(403, "customer_id comes from the customer's token.")
-            with suppress(UnknownThreadError):
-                if chat.owner(body.thread_id) != caller.owner:
-                    raise HTTPException(403, "This thread is not yours. Use a new thread id.")
-        site.guards.count_message(body.thread_id)
-        reply = chat.send(
-            body.thread_id,
-            body.message,
-            customer_id=body.customer_id if caller.is_staff else caller.customer_id,
-            owner=caller.owner,
-            idempotency_key=idempotency_key,
-        )
-        return shown(reply)
-
-    @router.post("/chat/resume")
-    def decide(site: TheSite, caller: Staff, body: Decision) -> dict[str, Any]:
-        """Approve or reject what a conversation waits on."""
-        if body.approval_id is None and not site.access.is_demo:
-            raise HTTPException(422, "approval_id: name the request that you have read.")
-        return shown(chat.decide(**body.model_dump(), by=caller.name, roles=caller.roles))
-
-    @router.get("/eval/run")
-    def run_evaluation(_: Staff) -> Evaluation:
-        """Run the scenarios on a fresh graph and shop."""
-        if not evaluating.acquire(blocking=False):
-            raise HTTPException(429, "An evaluation is already running.", {"Retry-After": "5"})
-        try:
-            return evaluate()
-        finally:
-            evaluating.release()
-
-    return router

@@ -15,6 +15,7 @@ from agentkit._common.settings import check_count
 
 # The last two are what Starlette's and httpx's test clients send.
 _LOCAL_NAMES = ("localhost", "testserver", "test")
+_COUNTED = "agentkit.counted"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,13 +24,16 @@ class Limits:
 
     Attributes:
         body_bytes: The size of a request's body.
-        requests_per_minute: API requests from one address.
-        messages_per_minute: Chat messages to one thread.
+        requests_per_minute: API requests from one caller or, in `create_app`, one address.
+        messages_per_minute: Messages or other input to one thread.
+        threads: How many sync nodes and chats run at once. The event loop's default thread pool
+            is replaced by one of this size.
     """
 
     body_bytes: int = 256_000
     requests_per_minute: int = 600
     messages_per_minute: int = 30
+    threads: int = 512
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -44,37 +48,50 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+def check_json(request: Request) -> None:
+    """Another site's page cannot send this type unless the app's CORS settings allow it."""
+    kind = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if request.method == "POST" and kind != "application/json":
+        raise HTTPException(415, "Send JSON, with 'Content-Type: application/json'.")
+
+
+def check_origin(request: Request, *, only_local: bool) -> None:
+    peer = address_of(request)
+    # The Host check stops a site that points its own name at 127.0.0.1.
+    is_local = is_loopback(request.url.hostname or "") and (
+        peer == "testclient" or is_loopback(peer)
+    )
+    if only_local and not is_local:
+        raise HTTPException(403, "Without reviewer tokens, this server answers only localhost.")
+    if _is_from_another_site(request):
+        raise HTTPException(403, "Other sites' pages cannot call this server.")
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else "testclient"
+
+
 class Guards:
-    def __init__(self, limits: Limits, *, is_demo: bool) -> None:
+    def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._is_demo = is_demo
         self._limiter = SlidingWindowCounterRateLimiter(MemoryStorage())
 
-    async def admit(self, request: Request) -> None:
-        peer = request.client.host if request.client else "testclient"
-        # The Host check stops a site that points its own name at 127.0.0.1.
-        is_local = is_loopback(request.url.hostname or "") and (
-            peer == "testclient" or is_loopback(peer)
-        )
-        if self._is_demo and not is_local:
-            raise HTTPException(403, "Without reviewer tokens, this server answers only localhost.")
-        if _is_from_another_site(request):
-            raise HTTPException(403, "Other sites' pages cannot call this server.")
-        self._count(self._limits.requests_per_minute, "address", peer)
-        kind = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        if request.method == "POST" and kind != "application/json":
-            raise HTTPException(415, "Send JSON, with 'Content-Type: application/json'.")
+    def count_request(self, request: Request, kind: str, *key: str | None) -> None:
+        """A request counts once: against its address if that is done first, else its caller."""
+        if not request.scope.get(_COUNTED):
+            request.scope[_COUNTED] = True
+            self._count(self._limits.requests_per_minute, kind, key)
 
-    def count_message(self, thread_id: str) -> None:
-        self._count(self._limits.messages_per_minute, "thread", thread_id)
+    def count_message(self, tenant: str | None, thread_id: str) -> None:
+        self._count(self._limits.messages_per_minute, "thread", (tenant or None, thread_id))
 
-    def _count(self, per_minute: int, *key: str) -> None:
-        limit = RateLimitItemPerMinute(per_minute)
-        if not self._limiter.hit(limit, *key):
-            wait = self._limiter.get_window_stats(limit, *key).reset_time - time.time()
+    def _count(self, per_minute: int, kind: str, key: tuple[str | None, ...]) -> None:
+        limit, names = RateLimitItemPerMinute(per_minute), (kind, repr(key))
+        if not self._limiter.hit(limit, *names):
+            wait = self._limiter.get_window_stats(limit, *names).reset_time - time.time()
             raise HTTPException(
                 429,
-                f"Too many requests: the limit is {per_minute} a minute for one {key[0]}.",
+                f"Too many requests: the limit is {per_minute} a minute for one {kind}.",
                 {"Retry-After": str(max(math.ceil(wait), 1))},
             )
 

@@ -3,12 +3,12 @@
 import json
 import logging
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentkit import errors
@@ -17,7 +17,7 @@ from agentkit._common.secrets import describe, safe_message
 
 logger = logging.getLogger("agentkit")
 
-_HEADERS = {
+SAFE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -29,6 +29,8 @@ _ERRORS: list[tuple[type[Exception], int, str | None]] = [
     (errors.InvalidAnswerError, 422, None),
     (errors.InputError, 422, None),
     (errors.NotPendingError, 409, None),
+    (errors.ThreadWaitingError, 409, "The thread waits for an answer, and took no input."),
+    (errors.MissingOptionsError, 501, None),
     (errors.GraphChangedError, 409, "This release cannot continue the thread. Nothing was lost."),
     (errors.UnknownThreadError, 404, "There is no such thread."),
     (errors.ThreadBusyError, 503, "The thread is busy, and nothing was saved. Try again."),
@@ -44,23 +46,43 @@ class Json(JSONResponse):
         return json.dumps(jsonable(content)).encode()
 
 
-async def invalid_request(request: Request, error: Exception) -> Json:
-    assert isinstance(error, RequestValidationError)
-    problem = error.errors()[0]
-    where = ".".join(part for part in problem["loc"][1:] if isinstance(part, str)) or "The body"
-    return Json({"detail": f"{where}: {problem['msg']}."}, 422)
+class Failure(NamedTuple):
+    status: int
+    body: dict[str, Any]
+
+    @property
+    def response(self) -> Json:
+        return Json(self.body, self.status, {"Retry-After": "5"} if self.status == 503 else None)
 
 
-def _failure(error: Exception) -> Json:
-    reference = secrets.token_hex(4)
-    unexpected = (Exception, 500, f"Something went wrong. The log has it as {reference}.")
-    _, status, text = next((row for row in _ERRORS if isinstance(error, row[0])), unexpected)
+def status_of(error: Exception) -> int:
+    return _told_of(error)[0]
+
+
+def failure_of(error: Exception) -> Failure:
+    """What the caller is told. An error that they cannot mend is logged too."""
+    reference, (status, text) = secrets.token_hex(4), _told_of(error)
     if status >= 500 or isinstance(error, errors.GraphChangedError):
         logger.error("Request %s failed: %s", reference, describe(error))
-    body = {"detail": text or safe_message(error)}
+    body: dict[str, Any] = {
+        "detail": text or f"Something went wrong. The log has it as {reference}."
+    }
     if isinstance(error, errors.NotPendingError):
         body["outcome"] = error.outcome
-    return Json(body, status, {"Retry-After": "5"} if status == 503 else None)
+    return Failure(status, body)
+
+
+def _told_of(error: Exception) -> tuple[int, str | None]:
+    if isinstance(error, HTTPException):
+        return error.status_code, str(error.detail)
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        where = ".".join(part for part in problem["loc"][1:] if isinstance(part, str))
+        return 422, f"{where or 'The body'}: {problem['msg']}."
+    for kind, status, text in _ERRORS:
+        if isinstance(error, kind):
+            return status, text or safe_message(error)
+    return 500, None
 
 
 class SafeResponses:
@@ -76,7 +98,7 @@ class SafeResponses:
             nonlocal has_begun
             if message["type"] == "http.response.start":
                 has_begun = True
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(SAFE_HEADERS)
             await send(message)
 
         try:
@@ -84,4 +106,4 @@ class SafeResponses:
         except Exception as error:
             if has_begun or scope["type"] != "http":
                 raise
-            await _failure(error)(scope, receive, send_safely)
+            await failure_of(error).response(scope, receive, send_safely)

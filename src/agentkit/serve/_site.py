@@ -1,81 +1,123 @@
-"""What the routes share."""
+"""What the routes share: the served Runner, and what one caller reaches of it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from fastapi import Depends, HTTPException, Request, Response
-from langgraph.runtime import RunControl
 
-from agentkit.errors import ConfigurationError, UnknownThreadError
+from agentkit.errors import ConfigurationError
 from agentkit.monitor import Monitor
-from agentkit.runner import Catalog, Runner
-from agentkit.serve._access import Access, Caller
-from agentkit.serve._guards import Guards
-from agentkit.systems.support import SupportChat
+from agentkit.runner import Catalog, Runner, hosted
+from agentkit.serve._background import Background
+from agentkit.serve._caller import Caller
+from agentkit.serve._following import Follower
+from agentkit.serve._guards import Guards, Limits
+from agentkit.store import EVERYONE, NO_TENANT, Scope, ledger_of
 
 if TYPE_CHECKING:
     from agentkit.worker import Workers
 
 FindRunner: TypeAlias = Callable[[str], AbstractContextManager[Runner]]
+ToInput: TypeAlias = Callable[[Any, Caller], Any]
+
+VISIT_KEY = "agentkit.visit"
+
+
+class Site:
+    """One for each set of routes. `make_api` and `create_app` explain most arguments.
+
+    Args:
+        runs_here: The Runner's own graph is never left to the workers.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        limits: Limits | None,
+        workers: "Workers | None",
+        monitor: Monitor | None,
+        *,
+        to_input: ToInput | None = None,
+        find_runner: FindRunner | None = None,
+        runs_here: bool = False,
+    ) -> None:
+        if not isinstance(runner, Runner):
+            raise ConfigurationError("The server takes a Runner. Pass Runner(graph).")
+        checkpointer: Any = runner.graph.checkpointer
+        self.runner, self.to_input, self.find_runner = runner, to_input, find_runner
+        self.limits = limits or Limits()
+        self.guards = Guards(
+            self.limits,
+        )
+        self.monitor = monitor or Monitor(checkpointer)
+        self.catalog, self.ledger = Catalog(checkpointer), ledger_of(checkpointer)
+        self.follower = Follower(self.ledger)
+        self.background = Background(self.limits.threads)
+        self.has_been_visited = False
+        self._workers, self._runs_here = workers, runs_here
+
+    def workers_for(self, runner: Runner) -> "Workers | None":
+        return None if self._runs_here and runner.name == self.runner.name else self._workers
 
 
 @dataclass(frozen=True)
-class Site:
-    runner: Runner
-    catalog: Catalog
-    find_runner: FindRunner | None
-    chat: SupportChat | None
-    access: Access
-    guards: Guards
-    workers: "Workers | None"
-    monitor: Monitor
-    control: RunControl = field(default_factory=RunControl)
+class Visit:
+    """One request of a known caller. Routes reach threads only through its Runners.
 
-    def workers_for(self, runner: Runner) -> "Workers | None":
-        return None if self.chat and runner is self.runner else self.workers
+    Attributes:
+        response: Holds the cookies and headers that the host's dependencies have set.
+    """
+
+    site: Site
+    caller: Caller
+    response: Response
+
+    @property
+    def scope(self) -> Scope:
+        caller = self.caller
+        tenant = EVERYONE.tenant if caller.all_tenants else caller.tenant or NO_TENANT
+        return Scope(tenant, None if caller.is_reviewer else caller.name)
+
+    @property
+    def runner(self) -> Runner:
+        return hosted(self.site.runner, self.scope)
 
     @contextmanager
     def runner_for(self, any_id: str) -> Iterator[Runner]:
-        """The Runner of a thread, or of the thread of a request."""
-        thread = self.catalog.thread_of(any_id)
-        if not (thread and self.find_runner) or thread.graph == self.runner.name:
+        """The Runner of a thread, or of the thread of a request. It may be another graph's."""
+        find = self.site.find_runner
+        thread = self.site.catalog.thread_of(any_id) if find else None
+        is_ours = not thread or thread.graph == self.site.runner.name
+        if is_ours or not (find and thread and self.scope.admits(thread.tenant, thread.started_by)):
             yield self.runner
             return
-        try:
-            found = self.find_runner(thread.id)
-            with found as runner:
-                yield runner
-        except ConfigurationError as error:
-            advice = f"This server cannot run the graph {thread.graph!r}. Serve it with --graph."
-            raise HTTPException(501, advice) from error
+        with ExitStack() as stack:
+            try:
+                runner = stack.enter_context(find(thread.id))
+            except ConfigurationError as error:
+                advice = (
+                    f"This server cannot run the graph {thread.graph!r}. Serve it with --graph."
+                )
+                raise HTTPException(501, advice) from error
+            yield hosted(runner, self.scope)
 
-    def check_may_read(self, caller: Caller, thread_id: str) -> None:
-        """Another customer's thread looks like one that does not exist."""
-        if self.chat is None:
-            caller.as_staff()
-        elif not caller.is_staff and self.chat.owner(thread_id) != caller.owner:
-            raise UnknownThreadError(thread_id)
-
-
-async def _site(request: Request) -> Site:
-    site: Site = request.app.state.site
-    return site
+    def check_reviewer(self) -> None:
+        if not self.caller.is_reviewer:
+            raise HTTPException(403, "Only a reviewer may do this.")
 
 
-TheSite = Annotated[Site, Depends(_site)]
+# FastAPI calls these even where `identify` lacked a header, and then calls no route.
+async def _anyone(request: Request) -> Any:
+    return request.scope.get(VISIT_KEY)
 
 
-async def _caller(site: TheSite, request: Request, response: Response) -> Caller:
-    return site.access.caller(request, response)
+async def _reviewer(request: Request) -> Any:
+    if visit := request.scope.get(VISIT_KEY):
+        visit.check_reviewer()
+    return visit
 
 
-Anyone = Annotated[Caller, Depends(_caller)]
-
-
-async def _staff(caller: Anyone) -> Caller:
-    return caller.as_staff()
-
-
-Staff = Annotated[Caller, Depends(_staff)]
+Anyone = Annotated[Visit, Depends(_anyone)]
+AsReviewer = Annotated[Visit, Depends(_reviewer)]

@@ -128,10 +128,33 @@ function draw(requests) {
   document.title = `${requests.length ? `(${requests.length}) ` : ""}Approval inbox`;
 }
 
+// A notification links to review#ID, and that request may be far down the list, or closed.
+async function linkedRequest() {
+  if (!location.hash) return null;
+  try {
+    return await call(`inbox/${encodeURIComponent(location.hash.slice(1))}`);
+  } catch (error) {
+    if (error.status !== 404 && error.status !== 409) throw error;
+    if (!cards.has(location.hash.slice(1))) announce(error.message);
+    history.replaceState(null, "", location.pathname);
+    return null;
+  }
+}
+
+function point(node) {
+  if (node.classList.contains("linked")) return;
+  document.querySelector(".linked")?.classList.remove("linked");
+  node.classList.add("linked");
+  byId("requests").prepend(node);
+  node.scrollIntoView({ block: "nearest" });
+}
+
 async function refresh() {
   if (!isSignedIn) return;
   try {
-    draw(await call(`inbox?limit=${limit}`));
+    const [linked, listed] = await Promise.all([linkedRequest(), call(`inbox?limit=${limit}`)]);
+    draw(linked ? [linked, ...listed.filter(({ id }) => id !== linked.id)] : listed);
+    if (linked) point(cards.get(linked.id));
     byId("error").textContent = "";
   } catch (error) {
     byId("error").textContent = error.message;
@@ -150,7 +173,7 @@ async function signIn() {
   }
   isSignedIn = Boolean(server.reviewer);
   byId("sign-in").hidden = isSignedIn;
-  byId("sign-out").hidden = !isSignedIn || server.demo;
+  byId("sign-out").hidden = !isSignedIn || !sessionStorage.getItem(TOKEN_KEY);
   byId("who").textContent = server.demo ? "Demo" : (server.reviewer ?? "");
   if (isSignedIn) return refresh();
   draw([]);
@@ -172,6 +195,8 @@ byId("more").onclick = () => {
   limit += PAGE;
   refresh();
 };
+
+window.onhashchange = refresh;
 
 await signIn();
 whileVisible(refresh, 4000);

@@ -1,0 +1,173 @@
+"""The AG-UI endpoint: new messages are input, requests are interrupts, and hanging up is Stop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any
+
+from ag_ui import core as ag
+from ag_ui.encoder import EventEncoder
+from fastapi import APIRouter, Response
+from sse_starlette import EventSourceResponse
+
+from agentkit.errors import AgentKitError, InputError, NotPendingError, UnknownThreadError
+from agentkit.runner import Pending, Run
+from agentkit.serve import _jobs
+from agentkit.serve._ag_ui_events import Translator, closing_events
+from agentkit.serve._guards import Limits
+from agentkit.serve._inputs import graph_input
+from agentkit.serve._jobs import Place
+from agentkit.serve._responses import failure_of
+from agentkit.serve._routing import new_router
+from agentkit.serve._shown import state_of
+from agentkit.serve._site import Anyone, Visit
+from agentkit.serve._streams import SEND_SECONDS, events_from
+
+# A client sends the whole conversation each time, though only its end is used.
+_BODIES_A_CONVERSATION = 16
+
+
+def ag_ui_routes(limits: Limits) -> APIRouter:
+    router = new_router()
+
+    @router.post("/ag-ui", max_body_size=_BODIES_A_CONVERSATION * limits.body_bytes)
+    async def ag_ui(visit: Anyone, body: ag.RunAgentInput) -> Response:
+        """Run the graph for a client of the AG-UI protocol."""
+        if any(entry.status == "resolved" for entry in body.resume or ()):
+            visit.check_reviewer()
+        call = _Call(visit, body)
+        return EventSourceResponse(
+            (EventEncoder().encode(event).encode() async for event in call.events()),
+            sep="\n",
+            send_timeout=SEND_SECONDS,
+            client_close_handler_callable=call.hang_up,
+        )
+
+    return router
+
+
+class _Call:
+    """One AG-UI run. It may be several of the Runner's: one for each answer, and one for input."""
+
+    def __init__(self, visit: Visit, body: ag.RunAgentInput) -> None:
+        self._visit, self._body, self._thread_id = visit, body, body.thread_id
+        self._translator = Translator()
+        self._run: Run | None = None
+        self._turn: asyncio.Task[Place] | None = None
+
+    async def events(self) -> AsyncIterator[ag.BaseEvent]:
+        ids: dict[str, Any] = {"thread_id": self._thread_id, "run_id": self._body.run_id}
+        yield ag.RunStartedEvent(**ids)
+        try:
+            async for event in self._work():
+                yield event
+            assert self._run
+            for event in closing_events(self._run, self._visit.caller, **ids):
+                yield event
+        except Exception as error:
+            failure = failure_of(error)
+            yield ag.RunErrorEvent(message=failure.body["detail"], code=str(failure.status))
+
+    async def hang_up(self, message: object) -> None:
+        """Work that follows an answer goes on, or a dropped connection would lose the approval."""
+        if turn := self._turn:
+            self._visit.site.background.begin(self._stop(turn))
+
+    async def _stop(self, turn: "asyncio.Task[Place]") -> None:
+        with suppress(AgentKitError):
+            if (await turn).after is not None:
+                await _jobs.cancel(self._visit, self._thread_id)
+
+    async def _work(self) -> AsyncIterator[ag.BaseEvent]:
+        visit, begin = self._visit, self._visit.site.background.begin
+        with suppress(UnknownThreadError):
+            self._run = await _jobs.standing(visit, self._thread_id)
+        for entry in self._body.resume or ():
+            try:
+                place = await self._answer(entry)
+            except NotPendingError as error:
+                if error.outcome == "unknown":
+                    raise
+                # Not an error, since the client can send nothing else until a run has finished.
+                value = {"id": entry.interrupt_id, "outcome": error.outcome}
+                yield ag.CustomEvent(name="agentkit.not_pending", value=value)
+                continue
+            async for event in self._follow(place):
+                yield event
+        if messages := self._new_messages():
+            self._turn = begin(self._start(messages))
+            place = await asyncio.shield(self._turn)
+        else:
+            place = await self._run_in_progress()
+        async for event in self._follow(place):
+            yield event
+
+    async def _follow(self, place: Place) -> AsyncIterator[ag.BaseEvent]:
+        async for _, event in events_from(self._visit, place):
+            if event["type"] == "end":
+                self._run, self._turn = event["run"], None
+            for translated in self._translator.of(event):
+                yield translated
+
+    async def _answer(self, entry: ag.ResumeEntry) -> Place:
+        visit = self._visit
+        if not self._run:
+            raise UnknownThreadError(self._thread_id)
+        pending = await visit.runner.arequest(entry.interrupt_id)
+        if pending.thread_id != self._thread_id:
+            raise NotPendingError(f"There is no request {entry.interrupt_id!r} on this thread.")
+        if entry.status == "resolved":
+            answer = _answer_in(entry.payload, pending)
+        elif "reject" in pending.choices and visit.caller.is_reviewer:
+            answer = "reject"
+        else:
+            await _jobs.cancel(visit, self._thread_id)
+            return Place(self._thread_id, None)
+        return await _jobs.answer(visit, pending.id, answer, is_recorded=True).place()
+
+    async def _start(self, messages: list[ag.UserMessage]) -> Place:
+        visit = self._visit
+        texts = [{"role": "user", "content": _text_of(each), "id": each.id} for each in messages]
+        if sum(len(each["content"]) for each in texts) > (most := visit.site.limits.body_bytes):
+            raise InputError(f"The new messages have more than {most:,} characters.")
+        input = await graph_input(visit, {"messages": texts}, is_users_text=True)
+        return await _jobs.start(
+            visit, self._thread_id, input, idempotency_key=messages[-1].id
+        ).place()
+
+    def _new_messages(self) -> list[ag.UserMessage]:
+        """The user's last words. The thread has its own record of the rest, which counts."""
+        had = state_of(self._run).get("messages") if self._run else None
+        known = {getattr(each, "id", None) for each in had} if isinstance(had, list) else set()
+        last = takewhile(
+            lambda m: m.role == "user" and m.id not in known, self._body.messages[::-1]
+        )
+        return [each for each in last if isinstance(each, ag.UserMessage)][::-1]
+
+    async def _run_in_progress(self) -> Place:
+        ledger = self._visit.site.ledger
+        is_running = self._run and self._run.status == "running"
+        thread = await ledger.offload(ledger.thread, self._thread_id) if is_running else None
+        return Place(self._thread_id, thread.events_before_run if thread else None)
+
+
+def _text_of(message: ag.UserMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    if not all(isinstance(part, ag.TextPart) for part in message.content):
+        raise InputError("A message can hold only text. Send a link to the file.")
+    return "\n".join(part.text for part in message.content if isinstance(part, ag.TextPart))
+
+
+def _answer_in(payload: Any, pending: Pending) -> Any:
+    """The answer as the schema has it, also where the client used AG-UI's usual `approved`."""
+    if {"approve", "reject"} & {*pending.choices}:
+        match payload:
+            case {"approved": True, "editedArgs": dict(args)}:
+                return {"type": "edit", "edited_action": {"args": args}}
+            case {"approved": True, **rest} if not rest:
+                return "approve"
+            case {"approved": False}:
+                return "reject"
+    return payload

@@ -1,0 +1,54 @@
+"""The API of any Runner, as a router for the user's own app."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter
+
+from agentkit.errors import ConfigurationError
+from agentkit.monitor import Monitor
+from agentkit.runner import Runner
+from agentkit.serve import _about, _inbox, _runs, _threads
+from agentkit.serve._ag_ui import ag_ui_routes
+from agentkit.serve._guards import Limits
+from agentkit.serve._public import public_routes
+from agentkit.serve._routing import identified
+from agentkit.serve._site import Site, ToInput
+
+if TYPE_CHECKING:
+    from agentkit.worker import Workers
+
+
+def make_api(
+    runner: Runner,
+    *,
+    identify: Callable[..., Any],
+    to_input: ToInput | None = None,
+    limits: Limits | None = None,
+    workers: "Workers | None" = None,
+    monitor: Monitor | None = None,
+) -> APIRouter:
+    """Routes that start, stream, answer and cancel a Runner's threads, with the inbox page.
+
+    Include it under any prefix, and put `sweeping(runner)` in the app's lifespan.
+
+    Args:
+        runner: Whose threads to serve.
+        identify: A FastAPI dependency that gives a `Caller`, or raises `HTTPException`.
+        to_input: From what was sent, and the `Caller`, to the graph's input. It may be async.
+            Without it, a caller who is no reviewer may send only their own messages.
+        limits: On size, rate and threads.
+        workers: They run the graph, in place of this server.
+        monitor: What `/metrics` shows. By default the last 24 hours of the Runner's database.
+    """
+    if not callable(identify):
+        raise ConfigurationError("identify is a function that gives a Caller. Leave Depends() out.")
+    return api_of(Site(runner, limits, workers, monitor, to_input=to_input), identify)
+
+
+def api_of(site: Site, identify: Callable[..., Any]) -> APIRouter:
+    api = APIRouter(lifespan=site.background.lifespan, max_body_size=site.limits.body_bytes)
+    routers = (_runs.router, _inbox.router, _threads.router, _about.router)
+    api.include_router(identified(site, identify, *routers, ag_ui_routes(site.limits)))
+    api.include_router(public_routes(site.runner))
+    return api

@@ -1,0 +1,53 @@
+"""Work that outlives the request that began it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from langgraph.runtime import RunControl
+
+from agentkit._common.drivers import detached
+
+T = TypeVar("T")
+
+_threads_of_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
+
+
+class Background:
+    """Tasks on the app's own loop, since a graph's async clients may be tied to that.
+
+    Attributes:
+        control: Drains every run.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self.control = RunControl()
+        self._threads = threads
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def begin(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        loop = asyncio.get_running_loop()
+        # Sync nodes run in the loop's default pool, which a handful of slow calls would fill.
+        if _threads_of_loop.get(loop, 0) < self._threads:
+            _threads_of_loop[loop] = self._threads
+            loop.set_default_executor(ThreadPoolExecutor(self._threads, "agentkit"))
+        self._tasks.add(task := detached(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def finish(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for the work, which goes on if the request is cancelled."""
+        return await asyncio.shield(self.begin(work))
+
+    @asynccontextmanager
+    async def lifespan(self, app: object) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            self.control.request_drain("the server is stopping")
+            while self._tasks:
+                await asyncio.wait(self._tasks)
+            self.control = RunControl()  # An app may be started again, as in tests.

@@ -11,6 +11,7 @@ from langgraph.prebuilt import ToolRuntime
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._common.secrets import safe_message
 from agentkit._langgraph import running
+from agentkit._traces.tags import GATE_TAG
 from agentkit.blocks._tools import outputs
 from agentkit.blocks._tools.action import ActionCall
 from agentkit.blocks._tools.arguments import Arguments
@@ -96,6 +97,7 @@ class GuardedTool(StructuredTool):
             args_schema=arguments.schema,
             return_direct=tool.return_direct,
             metadata=tool.metadata,
+            tags=[GATE_TAG],
             extras=tool.extras,
             func=run,
             coroutine=arun,

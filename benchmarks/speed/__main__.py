@@ -3,7 +3,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import calls, delegation, growth, scaling, stores
+from benchmarks.speed import calls, delegation, growth, scaling, stores, traces
 
 PARTS = {
     part.__name__: part
@@ -19,6 +19,7 @@ PARTS = {
         scaling.long_threads,
         scaling.listings,
         scaling.parallel_gates,
+        traces.traces,
     )
 }
 

@@ -32,10 +32,10 @@ def launch(redis, database):
     """Starts `agentkit worker`s, and gives them once they are ready."""
     with ExitStack() as stack:
 
-        def start(graph=None, count=1, sweep_seconds=0.5, concurrency=8):
+        def start(graph=None, count=1, sweep_seconds=0.5, concurrency=8, module="worker.shop"):
             command = [sys.executable, "-m", "agentkit", "worker"]
             command += ["--sweep-seconds", str(sweep_seconds), "--concurrency", str(concurrency)]
-            command += ["--graph", f"tests.worker.shop:{graph}"] if graph else []
+            command += ["--graph", f"tests.{module}:{graph}"] if graph else []
             started = []
             for _ in range(count):
                 log = Path(f"worker-{len([*Path().glob('worker-*')])}.log")

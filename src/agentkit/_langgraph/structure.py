@@ -80,3 +80,9 @@ def try_update(graph: Graph, state: Mapping[str, Any], key: str, value: Any) -> 
     if key in state:
         channel = channel.from_checkpoint(deepcopy(state[key]))
     channel.copy().update([deepcopy(value)])
+
+
+def is_agent(graph: Graph) -> bool:
+    """Whether `create_agent` made it."""
+    metadata = (graph.config or {}).get("metadata") or {}
+    return metadata.get("ls_integration") == "langchain_create_agent"

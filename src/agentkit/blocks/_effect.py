@@ -12,6 +12,7 @@ from langgraph.errors import GraphInterrupt
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._common.secrets import describe
+from agentkit._traces.switch import current_tracer
 from agentkit.blocks._gate import as_request, ruling
 from agentkit.errors import ConfigurationError, ThreadBusyError
 from agentkit.resilience import is_transient
@@ -97,6 +98,8 @@ class ProtectedCall:
             effect, is_granted = await self._claim(repeat)
             if is_granted:
                 effect = await self._attempt(effect, call)
+            elif tracer := current_tracer():
+                tracer.note_not_repeated(effect)
             if not effect.is_in_doubt:
                 return outcome_of(effect, self.ticket_id)
             answer = self._ask_what_happened(effect)
@@ -121,8 +124,9 @@ class ProtectedCall:
         return Claim(*found)
 
     async def _attempt(self, effect: Effect, call: Call) -> Effect:
+        once, tracer = partial(self._call_once, call, effect), current_tracer()
         try:
-            made = await self._call_once(call, effect)
+            made = await (tracer.attempt(effect, once) if tracer else once())
         except GraphInterrupt:
             raise  # a pause is no failure
         except Exception as error:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
+from contextvars import copy_context
 from typing import Any, NamedTuple
 
 import langsmith
@@ -60,7 +61,13 @@ def _tracing(step: RunGraph) -> AbstractContextManager[None]:
 def _events(commands: Commands, step: RunGraph) -> Generator[Event, None, None]:
     events: Any = step.graph.stream(**_arguments(commands, step))
     with closing(events):
-        yield from (event for event in events if _take(commands, step, event))
+        while True:
+            with step.in_span():  # Never across a yield, where the reader would be in it too.
+                event = next(events, None)
+            if event is None:
+                return
+            if _take(commands, step, event):
+                yield event
 
 
 def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
@@ -89,7 +96,9 @@ async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], N
     given, offload = None, commands.settings.ledger.offload
     with draining_on_signal(commands.call_control):
         while True:
-            step, given, error = await offload(_next, steps, given, error), None, None
+            # In the caller's context, as under the blocking driver, so that its span is seen.
+            step = await offload(copy_context().run, _next, steps, given, error)
+            given = error = None
             try:
                 match step:
                     case _Finished(result):
@@ -99,7 +108,7 @@ async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], N
                     case CallHook(fn):
                         given = await AWAITING.call(fn)
                     case RunGraph():
-                        with _tracing(step):
+                        with _tracing(step), step.in_span():
                             async for event in step.graph.astream(**_arguments(commands, step)):
                                 if _take(commands, step, event):
                                     emit(event)

@@ -3,15 +3,17 @@
 import secrets
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.types import Command
 
 from agentkit._common.secrets import describe
 from agentkit._langgraph import running, snapshots
+from agentkit._langgraph.structure import is_agent
+from agentkit._traces.switch import current_tracer
 from agentkit.errors import AgentKitError, StoreError
 from agentkit.runner._graph_call import GraphCall
 from agentkit.runner._held_thread import HeldThread
@@ -22,6 +24,9 @@ from agentkit.runner._steps import RunGraph, Sleep, Steps
 from agentkit.runner._thread_options import ThreadOptions
 from agentkit.runner._validation import refused_by_graph
 from agentkit.store import WAIT_SECONDS, Request, Status
+
+if TYPE_CHECKING:
+    from agentkit._traces.runs import RunSpan
 
 
 @dataclass
@@ -46,8 +51,25 @@ class Execution:
 
     def __post_init__(self) -> None:
         self._meter = RunMeter(self.thread.handle)
+        self._span: RunSpan | None = None
+        self._outcome: str | None = None
 
     def run(self, *, input: Any = None, answered: Request | None = None) -> Steps[None]:
+        if not (tracer := current_tracer()):
+            return (yield from self._run(input, answered))
+        self._span = span = tracer.begin_run(
+            self.thread.handle,
+            is_agent=is_agent(self.thread.graph),
+            is_unattended=self.is_unattended,
+        )
+        try:
+            yield from self._run(input, answered)
+        except BaseException as error:
+            span.end(self._outcome, self._meter.usage, error)
+            raise
+        return span.end(self._outcome, self._meter.usage, None)
+
+    def _run(self, input: Any, answered: Request | None) -> Steps[None]:
         try:
             yield from self._until_stopped(input, answered)
         except Exception as error:
@@ -89,11 +111,18 @@ class Execution:
         displaced = thread.displaced
         handle.expect_again(displaced)
         call = GraphCall(handle, displaced, thread.settings)
-        config = call.config(self.options.config, self._meter)
+        span = self._span
+        config = call.config(self.options.config, self._meter, *(span.handlers if span else ()))
         recorder = Recorder(handle) if handle.events.are_recorded else None
         try:
             yield RunGraph(
-                thread.graph, input, config, self.options.context, self.is_deferred, recorder
+                thread.graph,
+                input,
+                config,
+                self.options.context,
+                self.is_deferred,
+                recorder,
+                span.current if span else nullcontext,
             )
         except Exception:
             yield from self._wait_for_effects()
@@ -173,3 +202,9 @@ class Execution:
             queued=queued,
             run=run | ({"status": "deferred"} if self.is_deferred else {}),
         )
+        self._outcome = self._unfinished_as() if status == "running" else status
+
+    def _unfinished_as(self) -> str:
+        if self.thread.handle.is_cancelled:
+            return "cancelled"
+        return "deferred" if self.is_deferred else "stalled"

@@ -1,5 +1,6 @@
 """One call of the graph: all that it saves goes through here, and so under the lease."""
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.errors import is_invalid_resume
@@ -10,7 +11,7 @@ from agentkit._langgraph.resumed import ResumedSubgraphs
 from agentkit._langgraph.saved import Saved
 from agentkit._langgraph.writes import TaskWrites
 from agentkit.errors import GraphChangedError
-from agentkit.models import CutOffMarker, Meter
+from agentkit.models import CutOffMarker
 from agentkit.runner._handoffs import HandoffWatcher
 from agentkit.runner._model_calls import ReplyStopper
 from agentkit.runner._node_watcher import NodeWatcher
@@ -41,13 +42,14 @@ class GraphCall(SaveFilter):
         self._settings = settings
         self.nodes = NodeWatcher(handle, self._subgraphs, self._is_saved_pause)
 
-    def config(self, given: RunnableConfig, meter: Meter) -> RunnableConfig:
+    def config(self, given: RunnableConfig, *of_run: BaseCallbackHandler) -> RunnableConfig:
+        """`of_run` are the handlers that serve all of the run's calls."""
         ours = {
             "thread_id": self.thread_id,
             RunHandle.CONFIG_KEY: self._handle,
             self.CONFIG_KEY: self,
         }
-        watchers = [*self.tool_turns.handlers, self._handoffs, self.nodes, meter]
+        watchers = [*self.tool_turns.handlers, self._handoffs, self.nodes, *of_run]
         watchers += [CutOffMarker(), ReplyStopper(self._handle)]
         return {
             **given,

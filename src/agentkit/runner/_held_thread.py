@@ -5,6 +5,7 @@ from dataclasses import replace
 from langgraph.types import StateSnapshot
 
 from agentkit._langgraph import snapshots
+from agentkit._traces.switch import current_tracer
 from agentkit.errors import GraphChangedError
 from agentkit.runner._inspection import Inspection
 from agentkit.runner._settings import Settings
@@ -22,6 +23,8 @@ class HeldThread:
 
     def __init__(self, settings: Settings, handle: RunHandle) -> None:
         self.settings, self.handle, self.id = settings, handle, handle.thread.id
+        if tracer := current_tracer():
+            handle.on_closed = tracer.record_wait
         self.inspect()
 
     def inspect(self) -> None:

@@ -1,6 +1,7 @@
 """The Runner's logic is written as generators of these steps; `_drivers` carries them out."""
 
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -22,7 +23,11 @@ class CallHook(NamedTuple):
 
 
 class RunGraph(NamedTuple):
-    """Run the graph until it stops. With `only_save`, that is before its first node."""
+    """Run the graph until it stops. With `only_save`, that is before its first node.
+
+    Attributes:
+        in_span: Makes the run's span the current one.
+    """
 
     graph: Graph
     input: Any
@@ -30,6 +35,7 @@ class RunGraph(NamedTuple):
     context: Any
     only_save: bool
     recorder: Recorder | None
+    in_span: Callable[[], AbstractContextManager[object]]
 
 
 Step: TypeAlias = Sleep | CallHook | RunGraph

@@ -33,9 +33,14 @@ class RunHandle:
     """The right to write one thread. Each verb is one transaction, which checks the lease.
 
     Blocks find the handle in their config, and use `tickets`, `effects` and `spending`.
+
+    Attributes:
+        run_kind: Why the latest run began, as `agentkit_runs` has it.
+        on_closed: Hears of each request that has closed, with the thread as it was before.
     """
 
     CONFIG_KEY = "agentkit_run"
+    _thread: Thread
 
     def __init__(
         self,
@@ -47,8 +52,11 @@ class RunHandle:
         self._writer, self._heartbeat, self._renamed = writer, heartbeat, renamed
         self._is_held = True
         self._run_id: str | None = None
+        self.run_kind = "start"
+        self.on_closed: Callable[[Thread, Request], None] | None = None
         self._cap_used = 0.0
         self._begin_turn: Save | None = None
+        self._earlier_turn = standing
         self._displaced: list[Request] = []
         self._learn(standing)
         self.now = writer.now
@@ -108,13 +116,15 @@ class RunHandle:
         Args:
             columns: Further columns of the thread.
         """
-        earlier = self.standing
+        self._earlier_turn = earlier = self.standing
         self._enter_turn(requester=by)
+        self.run_kind = "start"
 
         def begin(session: Session) -> None:
             self._supersede(session, earlier.open, by)
             self._begin_run(session, "start", terms, self._thread.turn, key)
-            _threads.update(session, self._thread.id, self.now(), **columns)
+            trace = self._thread.trace
+            _threads.update(session, self._thread.id, self.now(), trace=trace, **columns)
             _spending.close_subgraph_accounts(session, self._thread.id)
             self._writer.audit(session, "started", by=by)
 
@@ -186,6 +196,9 @@ class RunHandle:
         self._writer.write(lambda session: (begin_turn(session), save(session)))
         self._begin_turn = None
         self.events.tell_of_beginning()
+        earlier = self._earlier_turn
+        voided = [replace(r, status="superseded", closed_at=self.now()) for r in earlier.open]
+        self._tell_of_closed(earlier, voided)
 
     def save_writes(self, save: Save, pauses: Collection[Pause] = ()) -> list[Request]:
         """Save a task's writes, and in the same transaction the requests that it paused on."""
@@ -203,6 +216,15 @@ class RunHandle:
 
     def record_span(self, span: Row) -> None:
         self._writer.defer(partial(_spans.add, thread_id=self._thread.id, span=span))
+
+    def record_trace(self, traceparent: str) -> None:
+        """It is saved with the run's next write, and so only if new input is saved too."""
+        self._thread = replace(self._thread, trace=traceparent)
+        if not self.awaits_input:
+            self._writer.defer(
+                lambda s: s.update("agentkit_threads", self._thread.id, trace=traceparent),
+                in_order=True,
+            )
 
     def record_cap_used(self, share: float) -> None:
         """Note how much of a step cap was used. The run keeps the largest share."""
@@ -310,7 +332,7 @@ class RunHandle:
 
     def _enter_turn(self, requester: str | None) -> None:
         turn = secrets.token_hex(16)
-        self._learn(Standing(replace(self._thread, turn=turn, requester=requester), []))
+        self._learn(Standing(replace(self._thread, turn=turn, requester=requester, trace=None), []))
         self.tickets = Tickets(self._writer, turn, self._renamed)
         self._displaced = []
 
@@ -318,6 +340,7 @@ class RunHandle:
         self, session: Session, kind: str, terms: RunTerms, run_id: str = "", key: str | None = None
     ) -> None:
         self._run_id, self._cap_used = run_id or secrets.token_hex(16), 0.0
+        self.run_kind = kind
         _runs.begin(session, self._run_id, self._thread, kind, key, terms, self.now())
         # To a client, a run that another worker goes on with is still the same one.
         if kind in ("start", "resume") or self._thread.status != "running":
@@ -344,7 +367,16 @@ class RunHandle:
             work(session)
             return _requests.standing(session, _threads.find(session, self._thread.id))
 
-        self._learn(self._writer.write(change) or self.standing)
+        before = self.standing
+        self._learn(self._writer.write(change) or before)
+        self._tell_of_closed(before, self._requests.values())
+
+    def _tell_of_closed(self, before: Standing, requests: Iterable[Request]) -> None:
+        if self.on_closed:
+            were_open = {request.id for request in before.open}
+            for request in requests:
+                if request.id in were_open and request.status != "open":
+                    self.on_closed(before.thread, request)
 
     def _learn(self, standing: Standing) -> None:
         self._thread = standing.thread

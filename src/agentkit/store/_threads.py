@@ -15,7 +15,8 @@ ENDED = ("done", "cancelled")
 LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
     "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
-    f" cancel_by, tenant, started_by, needs, events, events_before_run, {LEASED} AS leased"
+    f" cancel_by, tenant, started_by, needs, events, events_before_run, trace,"
+    f" {LEASED} AS leased"
 )
 _OWN_TABLES = (
     "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies"
@@ -49,6 +50,7 @@ class Thread:
         started_by: Who gave it its first input.
         needs: The names of the config and context that it began with, each with a digest.
         events: The number of its last recorded event.
+        trace: The W3C traceparent of the span that later runs of this turn join.
     """
 
     id: str
@@ -69,6 +71,7 @@ class Thread:
     needs: dict[str, str] = field(default_factory=dict)
     events: int = 0
     events_before_run: int = 0
+    trace: str | None = None
 
     @property
     def has_ended(self) -> bool:

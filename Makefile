@@ -8,7 +8,7 @@ QUESTION ?= What is the difference between a supervisor and a router?
 demo: .venv/installed
 	@AGENTKIT_MODEL= $(BIN)/agentkit research "$(QUESTION)" --corpus docs --db memory --yes
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed-dev
@@ -29,6 +29,10 @@ speed: .venv/installed-dev
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# The official AG-UI client. Without npm, its tests are skipped.
+.venv/node_modules: | $(BIN)/pip
+	-npm install --silent --no-save --ignore-scripts --prefix .venv "@ag-ui/client@^1.0.5"
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

@@ -101,6 +101,18 @@ def test_a_graph_with_async_nodes_runs(agentkit, tmp_path):
     assert agentkit.json("start", '{"n": 2}', "--graph", "later:graph")["values"] == {"n": 4}
 
 
+def test_a_tenants_thread_runs_with_its_own_options_or_not_at_all(agentkit):
+    options = "lambda thread: {'config': {'configurable': {'account': thread.tenant}}}"
+    runner = f"Runner(builder.compile(checkpointer), name='shop', options={options})"
+    Path("own.py").write_text(f"{SHOP}\ndef runner(checkpointer): return {runner}\n")
+    agentkit("start", '{"amount": 5}', "--graph", "own:runner", "--tenant", "north")
+    assert agentkit.json("inbox", "--tenant", "south") == []
+    (request,) = agentkit.json("inbox", "--tenant", "north")
+    assert "options=" in agentkit.error("approve", request["id"], "--graph", "shop:compiled")
+    agentkit("approve", request["id"], "--by", "manager")
+    assert Path("paid").read_text() == "5\n"
+
+
 def test_check_names_the_threads_that_a_release_would_strand(agentkit):
     thread_id = agentkit.json("start", '{"amount": 5}', "--graph", "shop:compiled")["thread_id"]
     release = SHOP.replace('"gate"', '"review"')

@@ -5,6 +5,7 @@ import pytest
 
 from agentkit import Runner, build_support_system
 from agentkit.serve import Reviewer, create_app
+from tests.support.host import hosting
 from tests.support.web import serving
 
 
@@ -33,3 +34,10 @@ def site(memory):
             return client
 
         yield start
+
+
+@pytest.fixture
+def host(memory):
+    """Serves a Runner inside an app of the user's, and gives a maker of clients."""
+    with ExitStack() as stack:
+        yield lambda runner, **options: stack.enter_context(hosting(runner, **options))

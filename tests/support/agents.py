@@ -8,6 +8,7 @@ from itertools import count
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
@@ -49,7 +50,7 @@ def refund_tool(bank):
 
 
 def agent_of(steps, tools, *middleware, saver=None, **options):
-    model = steps if isinstance(steps, ScriptedModel) else ScriptedModel(steps)
+    model = steps if isinstance(steps, BaseChatModel) else ScriptedModel(steps)
     return create_agent(model, tools, middleware=middleware, checkpointer=saver, **options)
 
 
@@ -107,3 +108,14 @@ def streaming_model(*replies, seconds_a_chunk=0.0):
 
     with running(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         yield load_model("openai:m", base_url=f"http://127.0.0.1:{server.server_port}/v1")
+
+
+def words(*pieces):
+    return [{"content": piece} for piece in pieces], "stop"
+
+
+def refund_call(amount):
+    function = {"name": "refund", "arguments": '{"amount"'}
+    first = {"index": 0, "id": f"c{amount}", "type": "function", "function": function}
+    rest = {"index": 0, "function": {"arguments": f": {amount}}}"}}
+    return [{"tool_calls": [first]}, {"tool_calls": [rest]}], "tool_calls"

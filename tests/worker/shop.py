@@ -45,3 +45,11 @@ def slow(checkpointer):
 def expiring(checkpointer):
     builder = refund_graph(print, {"policy": ApprovalPolicy(expires_in=0.1)})
     return Runner(builder.compile(checkpointer=checkpointer), name="expiring")
+
+
+def speaking(checkpointer):
+    def speak(state, runtime):
+        runtime.stream_writer([runtime.context, os.getpid()])
+
+    graph = chain(speak).compile(checkpointer=checkpointer)
+    return Runner(graph, name="speaking", options=lambda thread: {"context": thread.tenant})

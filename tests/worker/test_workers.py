@@ -10,10 +10,11 @@ from agentkit import ConfigurationError, Monitor, Runner, Workers
 from agentkit.serve import create_app
 from tests.cli.conftest import HANDBOOK, Command
 from tests.support.graphs import chain
+from tests.support.host import hosting
 from tests.support.servers import wait_until
 from tests.support.web import serving
 from tests.support.worker import lines
-from tests.worker.shop import expiring, shop, slow
+from tests.worker.shop import expiring, shop, slow, speaking
 
 
 def test_200_refunds_survive_a_kill_a_freeze_and_a_lost_broker(launch, workers, database, redis):
@@ -149,6 +150,29 @@ def test_the_server_hands_the_work_after_an_answer_to_a_worker(launch, workers, 
     assert (answered.json()["status"], lines("bank")) == ("running", [])
     launch("shop")
     wait_until(lambda: runner.get(request.thread_id).status == "done")
+
+
+def test_a_client_follows_a_run_on_a_worker_which_has_the_threads_own_options(
+    launch, workers, database
+):
+    runner = speaking(database)
+    with hosting(runner, workers=workers) as client:
+        lead, body = client("lead@north"), {"input": {"log": []}, "thread_id": "t"}
+        with lead.following("/runs/stream", body) as events:
+            seen = next(events)
+        [worker] = launch("speaking")
+        with lead.following("/threads/t/events", params={"after": seen["id"]}) as events:
+            said, _, end = events
+    assert (said["data"], end["status"]) == (["north", worker.pid], "done")
+
+
+def test_a_worker_without_a_threads_options_leaves_it_queued(launch, workers, database):
+    runner = shop(database)
+    (request,) = runner.start({"amount": 7}, config={"configurable": {"account": "north"}}).pending
+    workers.resume(runner, request.id, "approve")
+    [worker] = launch("shop")
+    wait_until(lambda: "options=" in worker.log())
+    assert (runner.get(request.thread_id).status, lines("bank")) == ("running", [])
 
 
 def test_a_workers_sweep_applies_expiries(launch, database):

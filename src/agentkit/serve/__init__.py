@@ -9,7 +9,17 @@ with needs_extra("serve", "The server"):
     from ._caller import Caller
     from ._guards import Limits
     from ._guards import is_loopback as is_loopback
+    from ._oidc import oidc_identify
     from ._sweeping import sweeping
 
 # The other names are for the rooms above, and are no part of the public surface.
-__all__ = ["Caller", "Limits", "Reviewer", "create_app", "load_reviewers", "make_api", "sweeping"]
+__all__ = [
+    "Caller",
+    "Limits",
+    "Reviewer",
+    "create_app",
+    "load_reviewers",
+    "make_api",
+    "oidc_identify",
+    "sweeping",
+]

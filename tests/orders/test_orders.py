@@ -1,7 +1,8 @@
 from decimal import Decimal
+from threading import Barrier
 
 import pytest
-from fastapi import Response
+from fastapi import FastAPI, Request, Response
 
 from agentkit import (
     AgentKitError,
@@ -92,3 +93,21 @@ def test_a_reply_that_is_no_order_is_named(remote):
     server.replies.append({"id": 1, "status": "Canceled"})
     with pytest.raises(AgentKitError, match="no order: total"):
         client.get("1")
+
+
+def test_connections_share_cookies_and_none_opens_after_closing():
+    app, both = FastAPI(), Barrier(2, timeout=60)
+
+    @app.get("/orders/{order_id}")
+    def get(order_id: str, request: Request, response: Response):
+        if order_id == "pair":
+            both.wait()
+        else:
+            response.set_cookie("backend", "b7")
+        return {"id": request.cookies.get("backend", "none"), "status": "shipped", "total": 1}
+
+    with serving(app) as url, HttpOrderApi(url) as client:
+        client.get("first")
+        assert [order.id for order in at_once(*[lambda: client.get("pair")] * 2)] == ["b7", "b7"]
+    with pytest.raises(RuntimeError, match="closed"):
+        client.get("first")

@@ -12,12 +12,13 @@ from agentkit._common.settings import check_amount, check_count, check_url
 from agentkit.errors import AgentKitError, ConfigurationError, OrderRefusedError
 
 from ._api import Order
+from ._connections import Connections
 
 _REFUSED = (404, 409, 410, 422)
 
 
 class HttpOrderApi:
-    """Reaches a shop's order API through one pool of connections. It is also a context manager.
+    """Reaches a shop's order API over connections that it reuses. It is also a context manager.
 
     It makes one request a call: the support system adds the retries and the breaker.
 
@@ -25,7 +26,11 @@ class HttpOrderApi:
         base_url: What `/orders/{id}` is appended to.
         token: Sent as a bearer token.
         timeout: Seconds to wait for the server.
-        max_connections: The size of the pool.
+        max_connections: The most requests at once, for a shop that needs a limit. Others wait
+            their turn, which does not count against `timeout`.
+
+    Attributes:
+        max_connections: As given.
     """
 
     def __init__(
@@ -34,24 +39,27 @@ class HttpOrderApi:
         *,
         token: str | None = None,
         timeout: float = 5,
-        max_connections: int = 20,
+        max_connections: int | None = None,
     ) -> None:
         check_url("The order API's URL", base_url)
         check_amount("timeout", timeout)
-        check_count("max_connections", max_connections)
+        if max_connections is not None:
+            check_count("max_connections", max_connections)
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise ConfigurationError("The order API's token must be one line of ASCII.")
-        self._client = httpx.Client(
+        self.max_connections = max_connections
+        self._connections = Connections(
+            max_connections,
             base_url=base_url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=timeout,
-            limits=httpx.Limits(max_connections=max_connections),
         )
 
     def get(self, order_id: str) -> Order | None:
         """`GET /orders/{id}`."""
-        response = self._client.get(_path(order_id))
+        with self._connections.lend() as client:
+            response = client.get(_path(order_id))
         return None if response.status_code == 404 else _order(response)
 
     def refund(self, order_id: str, *, amount: Decimal, idempotency_key: str) -> Order:
@@ -64,7 +72,7 @@ class HttpOrderApi:
 
     def close(self) -> None:
         """Close the connections."""
-        self._client.close()
+        self._connections.close()
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +81,8 @@ class HttpOrderApi:
         self.close()
 
     def _change(self, path: str, body: dict[str, Any], key: str) -> Order:
-        response = self._client.post(path, json=body, headers={"Idempotency-Key": key})
+        with self._connections.lend() as client:
+            response = client.post(path, json=body, headers={"Idempotency-Key": key})
         if response.status_code == 409 and "Retry-After" in response.headers:
             raise TimeoutError("The order API is still working on this idempotency key.")
         if response.status_code in _REFUSED:

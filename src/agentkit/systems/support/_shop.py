@@ -1,5 +1,6 @@
 """Every call to the order API, behind one breaker, and what the customer is told of a change."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from agentkit import (
     Approval,
     CircuitBreaker,
     ConfigurationError,
+    HttpOrderApi,
     Order,
     OrderApi,
     OrderRefusedError,
@@ -53,8 +55,12 @@ class Shop:
         guarded: Any = partial(
             resilient, breaker=breaker, timeout=timeout, max_wait=_LONGEST_RETRY_WAIT, sleep=sleep
         )
-        self._get, self._refund, self._cancel = map(
-            guarded, (orders.get, orders.refund, orders.cancel)
+        # The wait for a connection is outside the timeout and the breaker: a queue is no outage.
+        # In an outage the breaker opens, which empties the queue at once.
+        limit = orders.max_connections if isinstance(orders, HttpOrderApi) else None
+        in_turn: Any = resilient(operator.call, attempts=1, max_concurrency=limit)
+        self._get, self._refund, self._cancel = (
+            partial(in_turn, guarded(call)) for call in (orders.get, orders.refund, orders.cancel)
         )
 
     def find(self, order_id: str, customer_id: str | None) -> Order | None:

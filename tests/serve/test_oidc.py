@@ -13,7 +13,7 @@ import pytest
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 
 from agentkit import ConfigurationError
-from agentkit.serve._oidc import oidc_identify
+from agentkit.serve import oidc_identify
 from agentkit.serve._tokens import customer_id_in
 from tests.support.identity import AUDIENCE, identity_provider, public_jwk
 from tests.support.servers import wait_until

@@ -43,6 +43,12 @@ nav:
       - guarantees.md
       - forking.md
       - checkpointer.md
+  - In an app:
+      - your-app.md
+      - tenants.md
+      - streaming.md
+      - oidc.md
+      - notifications.md
   - Blocks:
       - blocks/approval.md
       - blocks/action.md
@@ -71,6 +77,7 @@ nav:
       - releases.md
       - workers.md
       - monitoring.md
+      - traces.md
       - pruning.md
       - benchmarks.md
   - Checking your work:

@@ -95,6 +95,17 @@ def progress(session: Session, thread_ids: Sequence[str]) -> dict[str, Progress]
     return {row["id"]: Progress(row["events"], bool(row["is_live"])) for row in rows}
 
 
+def has_old(session: Session, now: float) -> bool:
+    """Whether there are events or replies to drop."""
+    return any(
+        session.first(
+            f"SELECT 1 FROM agentkit_{table} WHERE created_at <= :cutoff LIMIT 1",
+            cutoff=now - KEPT_SECONDS,
+        )
+        for table in ("events", "replies")
+    )
+
+
 def drop_old(session: Session, now: float) -> None:
     query = "DELETE FROM agentkit_events WHERE created_at <= :cutoff"
     session.execute(query, cutoff=now - KEPT_SECONDS)

@@ -52,7 +52,7 @@ def ask(shop, chat, customers):
 
 
 def test_200_chats_reach_the_shop_at_once_and_others_go_on(memory):
-    with held_shop() as shop, HttpOrderApi(shop.url, timeout=120) as orders:
+    with held_shop() as shop, HttpOrderApi(shop.url, timeout=120, max_connections=None) as orders:
         chat = chat_on(memory, orders)
         asked = ask(shop, chat, 200)
         wait_until(lambda: shop.busy == 200)
@@ -61,20 +61,6 @@ def test_200_chats_reach_the_shop_at_once_and_others_go_on(memory):
         shop.release()
         assert {each.result().reply for each in asked} == {DELIVERED}
     assert shop.asked == 200
-
-
-def test_async_chats_leave_the_loop_its_threads(memory):
-    async def converse(runner):
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
-        asked = asyncio.gather(*(runner.astart({"message": WHERE}) for _ in range(5)))
-        await asyncio.wrap_future(shop.customers.submit(wait_until, lambda: shop.busy == 5))
-        other = await runner.astart({"message": "What are your opening hours?"})
-        assert other.values["route"] == "knowledge_agent"
-        shop.release()
-        assert {run.values["reply"] for run in await asked} == {DELIVERED}
-
-    with held_shop() as shop, HttpOrderApi(shop.url, timeout=120) as orders:
-        asyncio.run(converse(chat_on(memory, orders).runner))
 
 
 @pytest.mark.parametrize("through_chat", [True, False])

@@ -54,6 +54,9 @@ def serve(
     orders_url: Annotated[
         str | None, Option(metavar="URL", help="Your order API. Its token: AGENTKIT_ORDERS_TOKEN.")
     ] = None,
+    orders_connections: Annotated[
+        int | None, Option(metavar="N", min=1, help="The most requests to it at once.")
+    ] = None,
     order_id_pattern: Annotated[
         str | None, Option(metavar="REGEX", help="What your order numbers look like.")
     ] = None,
@@ -109,7 +112,9 @@ def serve(
             options["find_runner"] = partial(rebuilt, checkpointer)
             support = build(
                 **own_faq,
-                orders=stack.enter_context(_shop(orders_url, shop_fault, checkpointer)),
+                orders=stack.enter_context(
+                    _shop(orders_url, orders_connections, shop_fault, checkpointer)
+                ),
                 order_id_pattern=order_id_pattern,
                 on_escalation=_reporter(escalation_url),
                 checkpointer=checkpointer,
@@ -198,9 +203,12 @@ def _own_builder(spec: str) -> Callable[..., Any]:
 
 
 @contextmanager
-def _shop(url: str | None, fault: Any, checkpointer: Any) -> Iterator["agentkit.OrderApi"]:
+def _shop(
+    url: str | None, connections: int | None, fault: Any, checkpointer: Any
+) -> Iterator["agentkit.OrderApi"]:
     if url:
-        with agentkit.HttpOrderApi(url, token=os.environ.get("AGENTKIT_ORDERS_TOKEN")) as client:
+        token = os.environ.get("AGENTKIT_ORDERS_TOKEN")
+        with agentkit.HttpOrderApi(url, token=token, max_connections=connections) as client:
             yield client
     else:
         shop = agentkit.DemoShop(checkpointer)

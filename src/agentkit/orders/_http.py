@@ -26,8 +26,8 @@ class HttpOrderApi:
         base_url: What `/orders/{id}` is appended to.
         token: Sent as a bearer token.
         timeout: Seconds to wait for the server.
-        max_connections: The most requests at once, for a shop that needs a limit. Others wait
-            their turn, which does not count against `timeout`.
+        max_connections: The most requests at once, or `None` for no limit. Others wait their
+            turn, which does not count against `timeout`.
 
     Attributes:
         max_connections: As given.
@@ -39,7 +39,7 @@ class HttpOrderApi:
         *,
         token: str | None = None,
         timeout: float = 5,
-        max_connections: int | None = None,
+        max_connections: int | None = 20,
     ) -> None:
         check_url("The order API's URL", base_url)
         check_amount("timeout", timeout)

@@ -1,10 +1,8 @@
 """The order agent: it looks orders up, and proposes only changes that can be made."""
 
-import asyncio
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langgraph.types import Command
 
 from agentkit import Order
@@ -28,15 +26,9 @@ class OrderAgent:
     shop: Shop
     ids: OrderIds
 
-    async def ahandle(self, state: SupportState) -> Command[Any]:
-        """In a thread of its own: a slow shop would take all of the few that the loop has."""
-        thread = ContextThreadPoolExecutor(1)
-        try:
-            return await asyncio.wrap_future(thread.submit(self.handle, state))
-        finally:
-            thread.shutdown(wait=False)
-
-    def handle(self, state: SupportState) -> Command[Any]:
+    def handle(
+        self, state: SupportState
+    ) -> Command[Literal["human_approval", "escalation", "__end__"]]:
         turn = Turn(**state["turn"])
         intent = state["intent"] or state["routing"]["label"]
         change: Change | None = intent if intent in ("refund", "cancel") else None  # type: ignore[assignment]

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
@@ -82,7 +81,6 @@ def build_support_system(
         orders = DemoShop(checkpointer if isinstance(checkpointer, agentkit.Checkpointer) else None)
     ids = OrderIds(order_id_pattern)
     shop = _shop.Shop(orders, breaker or CircuitBreaker(name="The order API"), timeout, sleep)
-    order_agent = OrderAgent(shop, ids)
     front = _front.Front(faq, faq_threshold, ids, on_escalation)
     rules = support_rules(faq, order_id_pattern=order_id_pattern)
     chosen = classifier or (ModelClassifier(model, LABELS) if model else None)
@@ -111,11 +109,7 @@ def build_support_system(
     graph.add_node("intake", front.intake, input_schema=_front.Arrival)
     graph.add_node("router", router)
     graph.add_node("knowledge_agent", front.answer)
-    graph.add_node(
-        "order_agent",
-        RunnableLambda(order_agent.handle, order_agent.ahandle, name="order_agent"),
-        destinations=("human_approval", "escalation", END),
-    )
+    graph.add_node("order_agent", OrderAgent(shop, ids).handle)
     graph.add_node("human_approval", approval)
     graph.add_node(
         "carry_out", carry_out, error_handler=_shop.after_failure, destinations=("follow_up", END)

@@ -70,6 +70,8 @@ from .models import ask as ask
 from .models import load_model as load_model
 from .monitor import AlertRules as AlertRules
 from .monitor import Monitor as Monitor
+from .notify import Email as Email
+from .notify import Slack as Slack
 from .notify import Webhook as Webhook
 from .orders import DemoShop as DemoShop
 from .orders import HttpOrderApi as HttpOrderApi

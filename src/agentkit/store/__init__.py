@@ -9,6 +9,7 @@ from agentkit.store._database import WAIT_SECONDS as WAIT_SECONDS
 from agentkit.store._database import Row as Row
 from agentkit.store._database import Session as Session
 from agentkit.store._database import dump as dump
+from agentkit.store._deliveries import Delivery as Delivery
 from agentkit.store._effects import Claim as Claim
 from agentkit.store._effects import Effect as Effect
 from agentkit.store._effects import doubt_about as doubt_about

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 
 from agentkit._common import forks
 from agentkit.errors import StoreError
@@ -51,7 +50,7 @@ class Heartbeat:
         while (leases := self._wait_for_due()) is not None:
             for lease in leases:
                 try:
-                    self._database.beat(partial(_threads.renew, lease=lease))
+                    self._database.beat(lease.renew)
                 except StoreError as error:
                     logger.warning("Cannot renew the lease on %r: %s", lease.thread_id, error)
             self._listen_for_cancels()

@@ -211,7 +211,20 @@ _LEDGER = [
         created_at DOUBLE PRECISION
     );
     CREATE INDEX agentkit_replies_by_thread ON agentkit_replies (thread_id);
-    CREATE INDEX agentkit_replies_by_age ON agentkit_replies (created_at)
+    CREATE INDEX agentkit_replies_by_age ON agentkit_replies (created_at);
+
+    CREATE TABLE agentkit_deliveries (
+        request_id TEXT NOT NULL,
+        target TEXT NOT NULL,
+        thread_id TEXT NOT NULL,
+        token TEXT,
+        held_until DOUBLE PRECISION NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 1,
+        due_at DOUBLE PRECISION NOT NULL DEFAULT 0,
+        done INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (request_id, target)
+    );
+    CREATE INDEX agentkit_deliveries_by_thread ON agentkit_deliveries (thread_id)
     """,
 ]
 

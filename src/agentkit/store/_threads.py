@@ -19,7 +19,8 @@ _COLUMNS = (
     f" {LEASED} AS leased"
 )
 _OWN_TABLES = (
-    "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies"
+    "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies",
+    "deliveries",
 )  # fmt: skip
 
 
@@ -31,6 +32,9 @@ class Lease:
     token: str
     seconds: float
     cancelled: Event = field(default_factory=Event)
+
+    def renew(self, session: Session) -> None:
+        _change_lease(session, self, "lease_until = DB_NOW + lease_seconds")
 
 
 @dataclass(frozen=True)
@@ -169,10 +173,6 @@ def ask_to_cancel(session: Session, thread_id: str, by: str | None) -> None:
 def cancelled_leases(session: Session) -> set[str]:
     rows = session.execute("SELECT lease FROM agentkit_threads WHERE cancel_by IS NOT NULL")
     return {row["lease"] for row in rows}
-
-
-def renew(session: Session, lease: Lease) -> None:
-    _change_lease(session, lease, "lease_until = DB_NOW + lease_seconds")
 
 
 def release(session: Session, lease: Lease) -> None:

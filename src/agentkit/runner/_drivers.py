@@ -1,6 +1,8 @@
 """Carry out a command's steps, blocking or on an event loop."""
 
 import asyncio
+import inspect
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -13,7 +15,7 @@ from langgraph.runtime import RunControl
 from agentkit._common.drivers import AWAITING, BLOCKING, detached, run_blocking
 from agentkit.runner._commands import Commands
 from agentkit.runner._signals import draining_on_signal
-from agentkit.runner._steps import CallHook, RunGraph, Sleep, Step, Steps, T
+from agentkit.runner._steps import CallHook, Detach, RunGraph, Sleep, Step, Steps, T
 from agentkit.runner._sync_stream import Event, SyncStream
 
 
@@ -70,6 +72,30 @@ def _events(commands: Commands, step: RunGraph) -> Generator[Event, None, None]:
                 yield event
 
 
+def _detach(step: Detach, loop: asyncio.AbstractEventLoop | None) -> threading.Thread:
+    """An async hook still runs on the caller's loop, to which its clients may be tied."""
+
+    def call(fn: Callable[[], Any]) -> Any:
+        if not loop:
+            return run_blocking(BLOCKING.call(fn))
+        if not inspect.iscoroutine(result := fn()):
+            return result
+        return asyncio.run_coroutine_threadsafe(result, loop).result()
+
+    def drive() -> None:
+        given, error = None, None
+        while isinstance(hook := _next(step.steps, given, error), CallHook):
+            try:
+                given, error = call(hook.fn), None
+            except BaseException as raised:
+                given, error = None, raised
+
+    # Not an executor, whose threads are joined at exit however long they hang.
+    thread = threading.Thread(target=copy_context().run, args=(drive,), name=step.name, daemon=True)
+    thread.start()
+    return thread
+
+
 def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
     error: BaseException | None = None
     given = None
@@ -84,6 +110,8 @@ def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
                         time.sleep(seconds)
                     case CallHook(fn):
                         given = run_blocking(BLOCKING.call(fn))
+                    case Detach():
+                        given = _detach(step, None)
                     case RunGraph():
                         with _tracing(step):
                             yield from _events(commands, step)
@@ -107,6 +135,8 @@ async def _adrive(commands: Commands, steps: Steps[T], emit: Callable[[Event], N
                         await asyncio.sleep(seconds)
                     case CallHook(fn):
                         given = await AWAITING.call(fn)
+                    case Detach():
+                        given = _detach(step, asyncio.get_running_loop())
                     case RunGraph():
                         with _tracing(step), step.in_span():
                             async for event in step.graph.astream(**_arguments(commands, step)):

@@ -38,6 +38,13 @@ class RunGraph(NamedTuple):
     in_span: Callable[[], AbstractContextManager[object]]
 
 
-Step: TypeAlias = Sleep | CallHook | RunGraph
+class Detach(NamedTuple):
+    """Carry out steps that only call hooks, in a daemon thread. The step gives that thread."""
+
+    name: str
+    steps: "Steps[None]"
+
+
+Step: TypeAlias = Sleep | CallHook | RunGraph | Detach
 Steps: TypeAlias = Generator[Step, Any, T]
 """What a step raises is thrown back into the generator."""

@@ -1,27 +1,23 @@
 """Take a thread's lease, do some work under it, and give it back."""
 
-import logging
 import random
 import time
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from agentkit._common.secrets import describe
 from agentkit.errors import StoreError, ThreadBusyError
 from agentkit.runner import _reads
 from agentkit.runner._abandoning import apply_cancel
+from agentkit.runner._announcing import announce
 from agentkit.runner._control import CallControl
 from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._settings import Settings
-from agentkit.runner._steps import CallHook, Sleep, Steps
-from agentkit.runner._views import Run, pending_of
-from agentkit.store import Request, RunHandle
-
-logger = logging.getLogger("agentkit")
+from agentkit.runner._steps import Sleep, Steps
+from agentkit.runner._views import Run
+from agentkit.store import RunHandle
 
 Work = Callable[[HeldThread], Steps[None]]
 Adopt = Callable[[HeldThread], None]
@@ -55,17 +51,6 @@ class Holder:
             yield from self._cancel_if_asked(handle)
             raise
         return (yield from self._cancel_if_asked(handle)) or run
-
-    def announce(self, requests: list[Request]) -> Steps[None]:
-        """Tell the hook of each new request. One that it fails on is left for the next sweep."""
-        hook = self.settings.on_request
-        for request in requests:
-            if hook and not request.announced:
-                try:
-                    yield CallHook(partial(hook, pending_of(request)))
-                    self.settings.ledger.mark_announced(request)
-                except Exception as error:
-                    logger.error("on_request failed for %s: %s", request.id, describe(error))
 
     def _wait_for_lease(self, thread_id: str, check: Callable[[], Any]) -> Steps[RunHandle]:
         deadline, delay = time.monotonic() + self.wait, _FIRST_POLL_SECONDS
@@ -118,7 +103,8 @@ class Holder:
             handle.leave(release=not isinstance(failure, CancelledError))
             # Only now, so that the hook may answer.
             if not handle.is_cancelled and (failure is None or isinstance(failure, Exception)):
-                yield from self.announce([r for r in handle.standing.open if r.id not in known])
+                new = [r for r in handle.standing.open if r.id not in known]
+                yield from announce(self.settings, new)
 
     def _cancel_if_asked(self, handle: RunHandle) -> Steps[Run | None]:
         """A run gives up its lease as it ends, so another caller may get to apply the cancel."""

@@ -9,6 +9,7 @@ from langgraph.pregel import Pregel
 
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import ConfigurationError
+from agentkit.notify import Hooks, targets_of
 from agentkit.runner import _forking, _reads, _upkeep
 from agentkit.runner._commands import Commands
 from agentkit.runner._drivers import arun, astream, run, stream
@@ -50,7 +51,8 @@ class Runner:
         name: The name that its threads are stored under; by default the graph's own.
         renamed: From the names that nodes had in earlier releases to their names today.
         lease_seconds: How long a silent worker keeps a thread before another may take over.
-        on_request: Told of each new `Pending` at least once, after the thread is released.
+        on_request: A function, sync or async, or a list of them. Each is told of each new `Pending`
+            after the thread is released. Sweeps retry one that fails, and a repeat needs a crash.
         options: From a `ThreadInfo` to a dict with that thread's `config`, `context` or both. It
             may be async. They are never stored, so a server, a sweep or a worker needs this.
         max_recoveries: How often a sweep or a worker may recover one run by itself, which runs
@@ -66,7 +68,7 @@ class Runner:
         name: str | None = None,
         renamed: Mapping[str, str] | None = None,
         lease_seconds: float = 15,
-        on_request: Callable[[Pending], Any] | None = None,
+        on_request: Hooks[Pending] = None,
         options: Callable[[ThreadInfo], Any] | None = None,
         max_recoveries: int | None = None,
         clock: Callable[[], float] = time.time,
@@ -96,7 +98,7 @@ class Runner:
             name=name,
             renamed=renamed,
             lease_seconds=float(lease_seconds),
-            on_request=on_request,
+            on_request=targets_of("on_request", on_request),
             options=options,
             max_recoveries=max_recoveries,
         )
@@ -256,7 +258,8 @@ class Runner:
 
         It applies due expiries, runs deferred threads, recovers stalled ones within
         `max_recoveries`, and tells `on_request` of requests that it missed. Call it every so
-        often. With `defer`, it only records the expiries and calls `on_request`.
+        often. With `defer`, it only records the expiries and calls `on_request`. It waits for
+        `on_request` no longer than `lease_seconds`.
 
         A thread that began with a config or a context is moved only if `Runner(options=)` gives
         those, or if they are the ones that this call was given.

@@ -12,8 +12,9 @@ from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
 from agentkit._langgraph.structure import Graph, nodes_at_any_depth
 from agentkit._langgraph.tool_nodes import tools_of
+from agentkit.notify import Target
 from agentkit.runner._validation import label
-from agentkit.runner._views import Pending, ThreadInfo
+from agentkit.runner._views import ThreadInfo
 from agentkit.store import EVERYONE, Checkpointer, Ledger, Scope
 
 
@@ -54,7 +55,7 @@ class Settings:
     name: str
     renamed: Mapping[str, str]
     lease_seconds: float
-    on_request: Callable[[Pending], Any] | None
+    on_request: tuple[Target, ...]
     options: Callable[[ThreadInfo], Any] | None
     max_recoveries: int
     is_hosted: bool = False

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 
 from agentkit._common.secrets import describe
 from agentkit._langgraph import namespaces
@@ -13,6 +14,7 @@ from agentkit.errors import (
     UnknownThreadError,
 )
 from agentkit.runner import _reads
+from agentkit.runner._announcing import SweepAnnouncer
 from agentkit.runner._commands import Commands
 from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._inspection import Inspection
@@ -66,6 +68,8 @@ def cancel(commands: Commands, thread_id: str, by: str | None) -> Steps[Run]:
 
 def sweep(commands: Commands) -> Steps[list[Run]]:
     ledger, name = commands.settings.ledger, commands.settings.name
+    announcer = SweepAnnouncer(commands.settings, commands.call_control)
+    commands.settings = replace(commands.settings, on_request=())  # The announcer does all of it.
     overdue = ledger.overdue(name)
     moved, attempts_left = [], _THREADS_A_SWEEP + len(overdue)
     for thread_id in dict.fromkeys(
@@ -73,6 +77,8 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
     ):
         try:
             moved.append((yield from commands.recover(thread_id)))
+            if moved[-1].pending:
+                yield from announcer.begin()
         except UnknownThreadError:
             continue  # It is another tenant's.
         except (GraphChangedError, MissingOptionsError) as error:
@@ -84,9 +90,8 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
             logger.error("Thread %r failed in a sweep: %s", thread_id, describe(error))
         if not (attempts_left := attempts_left - 1):
             break
-    if commands.settings.on_request:
-        yield from commands.holder.announce(ledger.unannounced(name))
     ledger.drop_old_events_and_replies()
+    yield from announcer.finish()
     return moved
 
 

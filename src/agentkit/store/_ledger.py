@@ -2,14 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from agentkit._langgraph import tables
 from agentkit.store import (
     _audit,
+    _deliveries,
     _events,
     _figures,
     _listings,
@@ -22,6 +23,7 @@ from agentkit.store import (
 )
 from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Row, Session, T, UnconfirmedError
+from agentkit.store._deliveries import Delivery
 from agentkit.store._events import Progress
 from agentkit.store._handle import RunHandle
 from agentkit.store._lease import LeasedWriter
@@ -145,18 +147,34 @@ class Ledger:
     def checkpointed(self, graph: str) -> list[str]:
         return self._read(partial(_listings.checkpointed, graph=graph))
 
-    def unannounced(self, graph: str) -> list[Request]:
-        return self._read(partial(_listings.unannounced, graph=graph))
-
-    def mark_announced(self, request: Request) -> None:
-        self._write(lambda session: _requests.change(session, request, announced=1))
-
     def claim_to_send(self, graph: str, gap: float, limit: int) -> list[str]:
         return self._write(lambda s: _listings.claim_to_send(s, graph, self.now(), gap, limit))
 
     def figures(self, seconds: float, tenant: str | None) -> dict[str, list[Row]]:
         """What a monitor sums up, for so many seconds back."""
         return self._read(lambda s: _figures.since(s, self.now() - seconds, self.now(), tenant))
+
+    # Telling people of requests.
+
+    def undelivered(self, graph: str, scope: Scope, target: str, limit: int) -> list[Request]:
+        return self._read(lambda s: _deliveries.due(s, graph, scope, target, self.now(), limit))
+
+    @contextmanager
+    def delivering(self, delivery: Delivery) -> Iterator[tuple[Request, int] | None]:
+        """Hold a claim for the block, which gets the request and the attempt's number."""
+        if claimed := self._write(lambda s: _deliveries.claim(s, delivery, self.now())):
+            self._store.heartbeat.keep(delivery)
+        try:
+            yield claimed
+        finally:
+            self._store.heartbeat.drop(delivery)
+
+    def delivered(self, delivery: Delivery, targets: Collection[str]) -> None:
+        self._write(partial(_deliveries.finish, delivery=delivery, targets=targets))
+
+    def put_off(self, delivery: Delivery, seconds: float) -> None:
+        # Not "now", which a machine whose clock is a little behind would still wait for.
+        self._write(lambda s: _deliveries.put_off(s, delivery, seconds and self.now() + seconds))
 
     # What is kept for the clients of a server.
 

@@ -45,11 +45,6 @@ def _place_of(session: Session, request_id: str, tenant: str | None) -> int:
     return int(row["seq"])
 
 
-def unannounced(session: Session, graph: str) -> list[Request]:
-    condition = "status = 'open' AND announced = 0 AND graph = :graph ORDER BY created_at, seq"
-    return _requests.select(session, condition, graph=graph)
-
-
 def overdue(session: Session, graph: str, now: float) -> list[str]:
     """The threads with a request whose expiry is due."""
     query = f"SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_OVERDUE}"

@@ -1,0 +1,111 @@
+"""Tell `on_request` of requests: each target once, under a claim in the ledger."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from functools import partial
+
+from agentkit._common.secrets import describe
+from agentkit.errors import StoreError
+from agentkit.notify import Target
+from agentkit.resilience import wait_after
+from agentkit.runner._control import CallControl
+from agentkit.runner._settings import Settings
+from agentkit.runner._steps import CallHook, Detach, Sleep, Steps
+from agentkit.runner._views import pending_of
+from agentkit.store import Delivery, Request
+
+logger = logging.getLogger("agentkit")
+
+_REQUESTS_AT_A_TIME = 1_000
+_LONGEST_BACKOFF_SECONDS = 900
+_LONGEST_RETRY_AFTER_SECONDS = 3_600
+_MOST_THREADS_A_TARGET = 8
+_POLL_SECONDS = 0.005
+
+
+def announce(settings: Settings, requests: Iterable[Request]) -> Steps[None]:
+    """Tell of the requests that this call has opened, in the caller's own thread."""
+    for request in requests:
+        for target in settings.on_request:
+            yield from _deliver(settings, request, target)
+
+
+class SweepAnnouncer:
+    """Tells of what is due, each target in a thread beside the sweep, so that none holds it up."""
+
+    def __init__(self, settings: Settings, control: CallControl) -> None:
+        self._settings, self._control = settings, control
+        self._threads: list[threading.Thread] = []
+        self._taken: set[tuple[str, str]] = set()
+
+    def begin(self) -> Steps[None]:
+        """Take on what is due now. One sweep makes at most one attempt at a delivery."""
+        graph, scope = self._settings.name, self._settings.scope
+        for target in self._settings.on_request:
+            due = self._settings.ledger.undelivered(graph, scope, target.name, _REQUESTS_AT_A_TIME)
+            due = [request for request in due if (request.id, target.name) not in self._taken]
+            name = f"agentkit-on_request {graph} {scope.tenant} {target.name}"
+            if due and _has_room(name, target):
+                self._taken |= {(request.id, target.name) for request in due}
+                self._threads.append((yield Detach(name, self._deliver_all(due, target))))
+
+    def finish(self) -> Steps[None]:
+        """A call that outlasts this wait goes on, keeps its claim, and records its own outcome."""
+        yield from self.begin()
+        deadline = time.monotonic() + self._settings.lease_seconds
+        while any(thread.is_alive() for thread in self._threads):
+            if time.monotonic() > deadline:
+                logger.warning("on_request has not returned yet. The sweep goes on without it.")
+                return
+            yield Sleep(_POLL_SECONDS)
+
+    def _deliver_all(self, requests: list[Request], target: Target) -> Steps[None]:
+        # The last call needs time to end, since the process may exit after this sweep.
+        last_start = time.monotonic() + self._settings.lease_seconds / 3
+        for request in requests:
+            may_go_on = yield from _deliver(self._settings, request, target)
+            if not may_go_on or self._control.drain_requested or time.monotonic() > last_start:
+                return
+
+
+def _has_room(thread_name: str, target: Target) -> bool:
+    """A call cannot be stopped, so a target that hangs would take one more thread each sweep."""
+    busy = sum(thread.name == thread_name for thread in threading.enumerate())
+    if busy >= _MOST_THREADS_A_TARGET:
+        logger.warning("on_request skips %s until one of its %d calls returns.", target.name, busy)
+    return busy < _MOST_THREADS_A_TARGET
+
+
+def _deliver(settings: Settings, request: Request, target: Target) -> Steps[bool]:
+    """One attempt, if it is due and nobody else is making it. Gives whether to go on to others."""
+    ledger = settings.ledger
+    delivery = Delivery(
+        request.thread_id,
+        secrets.token_hex(16),
+        settings.lease_seconds,
+        request_id=request.id,
+        target=target.name,
+    )
+    try:
+        with ledger.delivering(delivery) as claimed:
+            if not claimed:
+                return True
+            request, attempt = claimed
+            try:
+                yield CallHook(partial(target.hook, pending_of(request)))
+            except Exception as error:
+                what = f"{request.id} at {target.name}, attempt {attempt}"
+                logger.error("on_request failed for %s: %s", what, describe(error))
+                # The first retry is the next sweep's, unless the service has asked for a rest.
+                rest = min(wait_after(error, attempt, 0), _LONGEST_RETRY_AFTER_SECONDS)
+                backoff = wait_after(Exception(), attempt, _LONGEST_BACKOFF_SECONDS)
+                ledger.put_off(delivery, max(rest, backoff if attempt > 1 else 0))
+                return not rest
+            ledger.delivered(delivery, [each.name for each in settings.on_request])
+            return True
+    except StoreError as error:
+        logger.error("Cannot record on_request for %s: %s", request.id, describe(error))
+        return False

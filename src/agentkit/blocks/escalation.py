@@ -1,6 +1,7 @@
 """Bring in a person: pause for their answer, or hand the work over."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from langgraph.constants import END
@@ -8,15 +9,19 @@ from langgraph.types import Command, interrupt
 from pydantic import ConfigDict, Field, create_model
 
 from agentkit._common.drivers import Driver
-from agentkit._common.secrets import redact
+from agentkit._common.secrets import describe, redact
 from agentkit._common.text import clip
-from agentkit._langgraph.running import step_id
+from agentkit._langgraph.running import step_id, thread_id
 from agentkit.errors import ConfigurationError
+from agentkit.notify import Hooks, Target, targets_of
+from agentkit.store import RunHandle
 
 from ._excerpts import sharing
 from ._node import Node, records_in
 from ._progress import carried_out_by, check_names, failures_in
 from .recovery import RecoveryState
+
+logger = logging.getLogger("agentkit")
 
 _Text = str | Callable[[Any], Any]
 
@@ -33,6 +38,7 @@ def make_escalation(
     pause: bool = True,
     reason: _Text | None = None,
     summary: _Text | None = None,
+    notify: Hooks[dict[str, Any]] = None,
 ) -> Node:
     """A node that asks a person to retry, skip or abort, or that hands the work over.
 
@@ -51,6 +57,8 @@ def make_escalation(
             failure.
         summary: What they need to know, likewise. The default lists the failures, and the calls
             of action tools that the failed nodes had made.
+        notify: With `pause=False`, a function or a list of them to tell of the handover. The node
+            fails if none is reached. A repeat has the same `id`.
 
     Raises:
         ConfigurationError: A setting is wrong. A misspelt node fails at `compile()`.
@@ -61,6 +69,12 @@ def make_escalation(
     if routes and not pause:
         raise ConfigurationError(
             f"With pause=False nobody answers, so on_{next(iter(routes))} would never be taken."
+        )
+    targets = targets_of("notify", notify)
+    if targets and pause:
+        raise ConfigurationError(
+            "An escalation that pauses is a request, which Runner(on_request=) is told of. "
+            "notify is for pause=False."
         )
     if pause:
         routes.setdefault("abort", END)
@@ -85,6 +99,8 @@ def make_escalation(
             outcome, note = (
                 (answer, None) if isinstance(answer, str) else (answer.type, answer.note)
             )
+        elif targets:
+            await _hand_over(driver, targets, {"id": step_id("escalation"), **_place(), **case})
         record = {
             "id": step_id("escalation"),
             "outcome": outcome,
@@ -98,6 +114,29 @@ def make_escalation(
         return Command(goto=routes.get(outcome, ()), update=update)
 
     return Node("escalation", escalate, routes.values())
+
+
+def _place() -> dict[str, str | None]:
+    handle = RunHandle.current()
+    return {
+        "thread_id": thread_id(),
+        "graph": handle.thread.graph if handle else None,
+        "tenant": (handle.thread.tenant or None) if handle else None,
+    }
+
+
+async def _hand_over(driver: Driver, targets: Sequence[Target], case: dict[str, Any]) -> None:
+    """Once one target has it the node goes on, since to run again would tell that one twice."""
+    errors = []
+    for target in targets:
+        try:
+            await driver.call(target.hook, dict(case))
+        except Exception as error:
+            what = f"{case['id']} at {target.name}"
+            logger.error("notify failed for escalation %s: %s", what, describe(error))
+            errors.append(error)
+    if len(errors) == len(targets):
+        raise errors[0]
 
 
 def _answer_schema(options: tuple[str, ...]) -> Any:

@@ -1,7 +1,7 @@
 """When a graph counts as unwell."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agentkit._common.settings import check_amount
@@ -23,6 +23,8 @@ class Alert:
     Attributes:
         rule: The name of a field of `AlertRules`.
         severity: Only `error_rate` is critical.
+        tenant: The one tenant whose threads were counted, if so.
+        id: Only as `on_alert` gets it. It stays the same until the alert clears.
     """
 
     graph: str
@@ -31,6 +33,8 @@ class Alert:
     value: float
     limit: float
     message: str
+    tenant: str | None = None
+    id: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

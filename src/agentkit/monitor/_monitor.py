@@ -1,12 +1,13 @@
 """Summarise a source, judge it by the rules, and tell someone."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
 from agentkit._common.drivers import BLOCKING, run_blocking
 from agentkit._common.extras import needs_extra
@@ -17,9 +18,27 @@ from agentkit.monitor._alerts import Alert, AlertRules, alerts
 from agentkit.monitor._health import Health
 from agentkit.monitor._langsmith import LangSmithProject
 from agentkit.monitor._summary import Records
+from agentkit.notify import Hooks, Target, targets_of
 from agentkit.store import Checkpointer, ledger_of
 
 logger = logging.getLogger("agentkit")
+
+
+@dataclass
+class _Episode:
+    """An alert as it was when it began to fire, so that a retry sends the same message."""
+
+    alert: Alert
+    untold: list[Target]
+
+    def tell(self) -> None:
+        for target in [*self.untold]:
+            try:
+                run_blocking(BLOCKING.call(target.hook, self.alert))
+                self.untold.remove(target)
+            except Exception as error:
+                what = f"{self.alert.rule} at {target.name}"
+                logger.error("on_alert failed for %s: %s", what, describe(error))
 
 
 class Monitor:
@@ -30,7 +49,8 @@ class Monitor:
         window: How far back runs count.
         tenant: Only this tenant's threads count.
         rules: The alerts' limits.
-        on_alert: Told by `check` when an alert begins to fire. May be async, or a `Webhook`.
+        on_alert: A function, sync or async, or a list of them. `check` tells each when an alert
+            begins to fire.
         clock: Seconds since the epoch. For a checkpointer, by default its database's.
     """
 
@@ -41,7 +61,7 @@ class Monitor:
         window: timedelta = timedelta(hours=24),
         tenant: str | None = None,
         rules: AlertRules | None = None,
-        on_alert: Callable[[Alert], Any] | None = None,
+        on_alert: Hooks[Alert] = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         if not isinstance(window, timedelta) or window <= timedelta():
@@ -53,8 +73,8 @@ class Monitor:
         else:
             self._read = partial(_ledger.records, ledger_of(source, clock), seconds)
         self._tenant = tenant
-        self._rules, self._on_alert = rules or AlertRules(), on_alert
-        self._told: set[tuple[str, str]] = set()
+        self._rules, self._on_alert = rules or AlertRules(), targets_of("on_alert", on_alert)
+        self._episodes: dict[tuple[str, str], _Episode] = {}
         self._telling = threading.Lock()
 
     def health(self, *, tenant: str | None = None) -> Health:
@@ -63,21 +83,22 @@ class Monitor:
         records = self._read(None if tenant is None else str(tenant))
         graphs = {name: records[name].summary() for name in sorted(records)}
         firing = [alert for name in graphs for alert in alerts(self._rules, name, graphs[name])]
+        if tenant:
+            firing = [replace(alert, tenant=str(tenant)) for alert in firing]
         return Health(graphs=graphs, alerts=firing)
 
     def check(self) -> Health:
-        """`health`, telling `on_alert` of each new alert. If that fails, the next check does."""
+        """`health`, telling `on_alert` of each new alert. The next check retries a failed hook."""
         with self._telling:
             health = self.health()
             firing = {(alert.graph, alert.rule): alert for alert in health.alerts}
-            self._told &= firing.keys()
-            for key, alert in firing.items():
-                if self._on_alert and key not in self._told:
-                    try:
-                        run_blocking(BLOCKING.call(self._on_alert, alert))
-                        self._told.add(key)
-                    except Exception as error:
-                        logger.error("on_alert failed for %s: %s", alert.rule, describe(error))
+            self._episodes = {
+                key: self._episodes.get(key)
+                or _Episode(replace(alert, id=secrets.token_hex(8)), [*self._on_alert])
+                for key, alert in firing.items()
+            }
+            for episode in self._episodes.values():
+                episode.tell()
         return health
 
     def metrics(self, *, tenant: str | None = None) -> bytes:

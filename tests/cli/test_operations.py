@@ -4,10 +4,12 @@ import threading
 from pathlib import Path
 
 import pytest
+import standardwebhooks
 
 from agentkit import Runner, open_checkpointer
 from tests.cli.test_support import served
 from tests.support.graphs import Bank, asking, chain, refund_graph
+from tests.support.inboxes import http_inbox
 from tests.support.servers import is_listening, wait_until
 from tests.support.web import receiver, serving
 from tests.support.worker import append, lines
@@ -33,6 +35,15 @@ def test_status_shows_the_figures_and_fails_on_a_critical_alert(
     assert [body["rule"] for _, body in app.state.posts] == ["error_rate"]
     assert agentkit.json("status", "--alerts", "error_rate=60%,cap_used=off")["alerts"] == []
     assert "like 90m" in agentkit.error("status", "--since", "yesterday")
+
+
+def test_the_command_signs_its_posts_if_it_has_a_secret(agentkit, one_failure_in_two, monkeypatch):
+    monkeypatch.setenv("AGENTKIT_WEBHOOK_SECRET", secret := "whsec_" + "c2VjcmV0" * 4)
+    with http_inbox() as receiving:
+        monkeypatch.setenv("AGENTKIT_ALERT_URL", receiving.url)
+        agentkit("status", "--notify", status=3)
+    ((headers, body),) = receiving.posts
+    assert standardwebhooks.Webhook(secret).verify(body, headers)["id"] == headers["webhook-id"]
 
 
 def test_the_server_has_metrics_and_posts_alerts(one_failure_in_two):

@@ -16,7 +16,7 @@ import agentkit
 from agentkit.cli import _display
 from agentkit.cli._display import say
 from agentkit.cli._graphs import catalog_of, own_runner, rebuilt
-from agentkit.cli._options import Alerts, Db, Graph, Json, Tenant, parsed_limits
+from agentkit.cli._options import Alerts, Db, Graph, Json, Tenant, parsed_limits, webhook
 from agentkit.cli._systems import SYSTEMS
 from agentkit.errors import ConfigurationError
 
@@ -113,7 +113,7 @@ def status(
 def monitor_of(source: Any, alerts: str | None, **options: Any) -> "Monitor":
     kinds = dict.fromkeys(vars(agentkit.AlertRules()), _limit_or_off)
     limits = parsed_limits("--alerts", alerts, kinds, "error_rate=0.1,p95_seconds=300,cap_used=off")
-    hook = agentkit.Webhook(url) if (url := os.environ.get(_ALERT_URL)) else None
+    hook = webhook(url) if (url := os.environ.get(_ALERT_URL)) else None
     return agentkit.Monitor(source, rules=agentkit.AlertRules(**limits), on_alert=hook, **options)
 
 

@@ -1,12 +1,14 @@
 """Options that several commands share."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import agentkit
 from agentkit.errors import ConfigurationError, InputError
 
 Db = Annotated[
@@ -109,6 +111,10 @@ def parsed_limits(
         return {name: kinds[name](value.removeprefix("$")) for name, value in pairs}
     except (KeyError, ValueError):
         raise ConfigurationError(f"{option} takes limits like {example}. Got {text!r}.") from None
+
+
+def webhook(url: str) -> "agentkit.Webhook":
+    return agentkit.Webhook(url, secret=os.environ.get("AGENTKIT_WEBHOOK_SECRET") or None)
 
 
 def parsed_json(what: str, text: str) -> Any:

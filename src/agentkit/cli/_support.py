@@ -19,7 +19,7 @@ from agentkit.cli import _display
 from agentkit.cli._display import note, say
 from agentkit.cli._graphs import imported, own_runner, rebuilt
 from agentkit.cli._operations import monitor_of
-from agentkit.cli._options import Alerts, BaseUrl, Db, Graph, Json, Model
+from agentkit.cli._options import Alerts, BaseUrl, Db, Graph, Json, Model, webhook
 from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
@@ -218,7 +218,7 @@ def _shop(
 
 
 def _reporter(url: str | None) -> Callable[["Escalation"], None]:
-    post = url and agentkit.resilient(agentkit.Webhook(url), max_wait=2)
+    post = url and agentkit.resilient(webhook(url), max_wait=2)
 
     def report(escalation: "Escalation") -> None:
         note(printable(f"Escalated thread {escalation.thread_id}: {escalation.reason}"))

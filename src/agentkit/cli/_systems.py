@@ -11,7 +11,7 @@ import agentkit
 from agentkit._common.files import read_text
 from agentkit._common.secrets import redact
 from agentkit.cli._display import note
-from agentkit.cli._options import parsed_json, parsed_limits
+from agentkit.cli._options import parsed_json, parsed_limits, webhook
 from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def build(recipe: Recipe, checkpointer: "Checkpointer") -> Any:
     if recipe.get("webhook"):
         if not (url := os.environ.get(_WEBHOOK)):
             raise ConfigurationError(f"This answer is to be posted to a webhook. Set {_WEBHOOK}.")
-        options["deliver"] = agentkit.Webhook(url)
+        options["deliver"] = webhook(url)
     return builder_of(recipe["system"])(checkpointer=checkpointer, **options)
 
 

@@ -173,6 +173,11 @@ def test_a_plain_webhook_posts_the_bytes_that_it_always_did(memory, web):
     assert not {"webhook-id", "Idempotency-Key"} & headers.keys()
 
 
+def test_a_number_that_json_lacks_is_posted_as_text(memory, web):
+    Runner(chain(asking([float("nan")])).compile(memory), on_request=Webhook(web.url)).start({})
+    assert json.loads(web.posts[0][1])["value"] == ["NaN"]
+
+
 def test_a_signed_request_verifies_and_keeps_its_id_when_retried(memory, web):
     web.replies.append((503, "", {}))
     runner, pending = ask(memory, Webhook(web.url, secret=SECRET, base_url=BASE), description="ü")

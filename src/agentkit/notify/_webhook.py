@@ -57,10 +57,11 @@ class Webhook(Sender):
         logging.getLogger("httpx").addFilter(_is_not_a_webhook)
 
     def __call__(self, payload: Any, idempotency_key: str | None = None) -> None:
-        data = to_jsonable_python(payload)
+        # JSON has no NaN, and a request that holds one would fail at every retry.
+        data = json.loads(json.dumps(to_jsonable_python(payload)), parse_constant=str)
         if kind_of(data) == "request" and (link := self._link_to(data["id"])):
             data["link"] = link
-        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
         body = text.encode(errors="backslashreplace")  # A lone surrogate becomes JSON's escape.
         headers = {"Content-Type": "application/json"}
         headers |= {"Idempotency-Key": idempotency_key} if idempotency_key else {}

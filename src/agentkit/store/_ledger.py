@@ -194,8 +194,9 @@ class Ledger:
         self._write(partial(_replies.forget, call=call))
 
     def drop_old_events_and_replies(self) -> None:
-        for drop in (_events.drop_old, _replies.drop_old):
-            self._write(partial(drop, now=self.now()))
+        if self._read(lambda session: _events.has_old(session, self.now())):
+            for drop in (_events.drop_old, _replies.drop_old):
+                self._write(partial(drop, now=self.now()))
 
     def _read(self, work: Callable[[Session], T]) -> T:
         return self._store.database.read(self._timed(work))

@@ -6,6 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
+from pydantic import SecretStr
 
 from agentkit import ConfigurationError, MissingOptionsError, Runner, ThreadInfo, open_checkpointer
 from agentkit.serve import create_app
@@ -116,3 +117,34 @@ def test_no_value_is_stored(sqlite_url, tmp_path):
     with open_checkpointer(sqlite_url) as saver:
         Runner(refund_graph(print).compile(saver)).start({"amount": 1}, **as_context("sk-private"))
     assert not [file for file in tmp_path.iterdir() if b"sk-private" in file.read_bytes()]
+
+
+class Client:
+    pass
+
+
+@pytest.mark.parametrize("kind", [SecretStr, lambda name: [name], lambda name: Client()])
+def test_a_sweep_tells_contexts_apart_by_any_of_their_parts(graph, paid, kind):
+    runner, accounts = Runner(graph), {name: kind(name) for name in ("north", "south")}
+    for name in accounts:
+        approved_for_later(runner, name, lambda name: as_context(accounts[name]))
+    runner.sweep(**as_context(accounts["south"]))
+    assert paid == [accounts["south"]]
+
+
+def test_a_sweep_gives_no_tenant_a_context_that_may_be_anothers(graph, given, paid):
+    runner = Runner(graph)
+    for account in ("north", "south", None):
+        approved_for_later(runner, account, lambda _: {})
+    runner.sweep(tenant="south", **given("south"))
+    runner.sweep(**given("shared"))
+    assert sorted(paid, key=str) == [None, "shared", "south"]
+
+
+def test_later_input_takes_away_nothing_that_a_thread_needs(graph):
+    runner = Runner(graph, options=lambda _: as_context("north"))
+    runner.start({"amount": 1}, thread_id="t", **as_config("north"))
+    (request,) = runner.start({"amount": 2}, thread_id="t", supersede=True).pending
+    runner.resume(request.id, "approve", defer=True)
+    with pytest.raises(MissingOptionsError, match="account"):
+        runner.recover("t", unattended=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langgraph.graph import START, MessagesState, StateGraph
 
 from agentkit import Runner, make_action_tool
 from tests.support.agents import (
@@ -21,6 +22,7 @@ from tests.support.agents import (
     words,
 )
 from tests.support.graphs import Bank, asking, chain, logged
+from tests.support.host import hosting
 from tests.support.servers import wait_until
 
 PACKAGES = Path(sys.prefix, "node_modules")
@@ -166,3 +168,49 @@ def test_a_graph_without_messages_asks_its_question(front_end, memory):
     run(resume=resolving(asked, 3))
     assert logged(runner.get("t")) == ["Count.", ("How many?", 3)]
     assert run(resume=cancelling(run(say="Again.")))["events"][-1]["outcome"]["type"] == "cancelled"
+
+
+def test_an_old_message_is_never_input_again_where_the_state_keeps_none(front_end, memory):
+    calls = []
+
+    def pay(state):
+        calls.append(state["log"][-2])
+        raise OSError("down")
+
+    def to_input(sent, caller):
+        return {"log": [each["content"] for each in sent["messages"]]}
+
+    runner = Runner(chain(asking("Go?"), pay).compile(checkpointer=memory))
+    run = front_end(runner, to_input=to_input)
+    resume = resolving(run(say="A"), "yes")
+    assert [run(resume=resume)["events"][-1]["code"] for _ in "12"] == ["failed", "failed"]
+    assert calls == ["A"]
+
+
+def test_an_agent_within_a_graph_keeps_its_messages_in_order(front_end, memory):
+    agent = agent_of([refunds(5), "Done."], [make_action_tool(refund_tool(Bank()))])
+    builder = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent")
+    runner = Runner(builder.compile(checkpointer=memory))
+    paused = front_end(runner)(say="Refund.")
+    assert roles(paused) == ["user", "assistant"]
+    done = front_end(runner)(resume=resolving(paused, "approve"))
+    assert roles(done) == ["user", "assistant", "tool", "assistant"]
+
+
+def test_a_client_that_hangs_up_late_cancels_no_later_run(host, memory):
+    def flood(state, runtime):
+        for _ in range(1000):
+            runtime.stream_writer("x" * 20_000)
+
+    runner = Runner(chain(flood, asking("Go?")).compile(checkpointer=memory))
+    body = {
+        "threadId": "t",
+        "runId": "r",
+        "messages": [{"id": "m", "role": "user", "content": "A"}],
+    }
+    with (
+        hosting(runner, to_input=lambda *_: {"log": []}) as client,
+        client().following("/ag-ui", body),
+    ):
+        wait_until(runner.inbox)
+    assert runner.get("t").status == "waiting"

@@ -1,15 +1,17 @@
 """`make_api` inside an app that is not ours."""
 
 import asyncio
+import operator
 import threading
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from fastapi import FastAPI, Header, Response
 from fastapi.responses import JSONResponse
 from fastapi.testclient import TestClient
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.func import entrypoint
 
 from agentkit import ApprovalPolicy, ConfigurationError, Runner, make_action_tool
@@ -102,7 +104,7 @@ def test_the_hosts_errors_cookies_and_users_are_its_own(memory):
         response.set_cookie("session", "renewed")
         if user == "org":
             return SimpleNamespace(name=user, roles=[], org_id=7)
-        return SimpleNamespace(name=user, roles="finance", tenant=7)
+        return SimpleNamespace(name=user, roles="finance", tenant=7, all_tenants=print)
 
     app = host_app(refunding(memory, Bank()), identify=identify)
     app.add_exception_handler(SignedOutError, lambda *_: JSONResponse({}, 418))
@@ -162,7 +164,8 @@ def test_slow_nodes_hold_up_nobody_else(host, memory):
     assert at_once(others, *calls) == [([], "done"), *[200] * count]
 
 
-def test_a_server_that_stops_leaves_its_run_to_the_next(memory):
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_a_server_that_stops_leaves_its_run_to_the_next(memory, is_mounted):
     entered, stopping = threading.Event(), threading.Event()
 
     async def first(state, runtime):
@@ -178,7 +181,7 @@ def test_a_server_that_stops_leaves_its_run_to_the_next(memory):
     runner = Runner(chain(first, second).compile(checkpointer=memory))
 
     body = {"input": {"log": []}, "thread_id": "t"}
-    with hosting(runner) as client, client().following("/runs/stream", body):
+    with hosting(runner, is_mounted=is_mounted) as client, client().following("/runs/stream", body):
         assert entered.wait(30)
     assert (stopping.is_set(), logged(runner.get("t"))) == (True, ["first"])
     with hosting(runner) as client, client().following("/threads/t/events") as events:
@@ -195,3 +198,41 @@ def test_what_is_no_runner_or_no_function_is_refused(memory):
     for wrong in ({"runner": runner.graph}, {"identify": Caller("lead")}):
         with pytest.raises(ConfigurationError):
             make_api(**{"runner": runner, "identify": lambda: Caller("lead"), **wrong})
+
+
+def test_a_customer_is_shown_only_what_was_said(host, memory):
+    class State(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    def reply(state):
+        blocks = [{"type": "reasoning", "reasoning": "hidden"}, {"type": "text", "text": "Hello."}]
+        result = ToolMessage("Found.", tool_call_id="c", artifact="hidden")
+        return {"messages": [{"role": "system", "content": "hidden"}, result, AIMessage(blocks)]}
+
+    customer = host(Runner(chain(reply, state=State).compile(checkpointer=memory)))("customer-1")
+    shown = [
+        customer.start(say()),
+        *(customer.get(f"/threads/t/{p}") for p in ("history", "events")),
+    ]
+    assert [("Hello." in each.text, "hidden" in each.text) for each in shown] == [(True, False)] * 3
+
+
+def test_a_reviewer_recovers_an_approved_run_that_failed(host, memory):
+    builder = refund_graph((bank := Bank(ValueError("down"))).refund, idempotent=True)
+    client = host(Runner(builder.compile(checkpointer=memory)))
+    (request,) = client("clerk").start({"amount": 5}).json()["pending"]
+    assert client().answer(request).status_code == 500
+    assert client("customer-1").post("/threads/t/recover", json={}).status_code == 403
+    assert client().post("/threads/t/recover", json={}).json()["status"] == "done"
+    assert len({*bank.keys}) == 1
+
+
+def test_an_answer_that_cannot_be_saved_leaves_the_request_open(host, memory):
+    lead = host(Runner(chain(asking("Go?")).compile(checkpointer=memory)))()
+    (request,) = lead.start({"log": []}).json()["pending"]
+    sent = {
+        "content": r'{"answer": {"\ud800": 1}}',
+        "headers": {"Content-Type": "application/json"},
+    }
+    assert lead.post(f"/inbox/{request['id']}", **sent).status_code == 422
+    assert lead.get("/inbox").json() == [request]

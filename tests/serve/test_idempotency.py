@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fastapi import HTTPException
 
 from agentkit import Runner
 from tests.support.graphs import Bank, chain, logged, refund_graph
@@ -86,3 +87,11 @@ def test_a_message_sent_while_waiting_is_not_sent_again_after_the_approval(site)
     assert web.post("/chat", json=cancel | {"message": "hi"}, headers=key()).status_code == 422
     said = [each["content"] for each in web.get("/threads/t/history").json()["messages"]]
     assert said.count("Cancel ORD-1001") == 1
+
+
+def test_a_nodes_own_404_does_not_free_the_key_for_another_body(host, memory):
+    def look_up(state):
+        raise HTTPException(404)
+
+    lead = host(Runner(chain(look_up).compile(checkpointer=memory)))()
+    assert [lead.start({"log": [n]}, headers=key()).status_code for n in "12"] == [500, 422]

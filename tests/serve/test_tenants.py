@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from agentkit import Runner, build_support_system, make_action_tool
-from agentkit.serve import Reviewer, create_app, load_reviewers
+from agentkit.serve import Limits, Reviewer, create_app, load_reviewers
 from tests.support.agents import agent_of, refund_tool, refunds, say
 from tests.support.graphs import Bank
 from tests.support.host import host_app
@@ -31,6 +31,7 @@ def bodies(request_id):
         "/inbox/{request_id}": [{"answer": "approve"}],
         "/inbox/{request_id}/stream": [{"answer": "approve"}],
         "/threads/{thread_id}/cancel": [{}],
+        "/threads/{thread_id}/recover": [{}],
         "/ag-ui": [
             run,
             run | {"messages": [message]},
@@ -107,3 +108,31 @@ def test_where_no_reviewer_has_a_tenant_each_sees_all(memory):
     app = create_app(runner, reviewers=[Reviewer(name="lead", token="t" * 16)])
     shown = TestClient(app).get("/inbox", headers={"Authorization": f"Bearer {'t' * 16}"})
     assert [each["tenant"] for each in json.loads(shown.text)] == ["north"]
+
+
+def test_a_thread_named_after_anothers_request_streams_only_itself(host, memory):
+    tool = make_action_tool(refund_tool(Bank()))
+    client = host(Runner(agent_of([refunds(AMOUNT), "Own."], [tool], saver=memory)))
+    (request,) = client("lead@north").start(say()).json()["pending"]
+    streamed = client("customer@south").start(say(), request["id"], "/runs/stream").text
+    assert ("Own." in streamed, str(AMOUNT) in streamed) == (True, False)
+
+
+def test_a_kept_reply_opens_no_thread_that_has_gone_to_another_tenant(host, memory):
+    tool = make_action_tool(refund_tool(Bank()))
+    client = host(Runner(agent_of([refunds(1), "Paid.", refunds(2), SECRET], [tool], saver=memory)))
+    south, north = client("lead@south"), client("lead@north")
+    (request,) = client("clerk@south").start(say()).json()["pending"]
+    answer = {"json": {"answer": "approve"}, "headers": {"Idempotency-Key": "k"}}
+    assert "Paid." in south.post(f"/inbox/{request['id']}/stream", **answer).text
+    memory.delete_thread("t")
+    north.answer(client("clerk@north").start(say()).json()["pending"][0])
+    assert SECRET not in south.post(f"/inbox/{request['id']}/stream", **answer).text
+
+
+def test_a_stranger_cannot_use_up_a_threads_messages(host, memory):
+    client = host(
+        Runner(agent_of(["1", "2"], [], saver=memory)), limits=Limits(messages_per_minute=2)
+    )
+    users = ("customer-1", "customer-2", "customer-2", "customer-1")
+    assert [client(user).start(say()).status_code for user in users] == [200, 404, 404, 200]

@@ -24,14 +24,19 @@ def identify(x_user: Annotated[str, Header()] = ""):
     )
 
 
-def host_app(runner, **options):
+def host_app(runner, is_mounted=False, **options):
     @asynccontextmanager
     async def lifespan(app):
         async with sweeping(runner, seconds=0.2):
             yield
 
     app = FastAPI(lifespan=None if "workers" in options else lifespan)
-    app.include_router(make_api(runner, **{"identify": identify, **options}), prefix="/a/gent")
+    api = make_api(runner, **{"identify": identify, **options})
+    if is_mounted:
+        app.mount("/a", inner := FastAPI())
+        inner.include_router(api, prefix="/gent")
+    else:
+        app.include_router(api, prefix="/a/gent")
     return app
 
 

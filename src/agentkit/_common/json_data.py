@@ -56,6 +56,8 @@ def exact_copy(value: Any, *, most_characters: int | None = None) -> Any:
             raise too_long
         if depth >= MOST_DEPTH and isinstance(part, dict | list | tuple):
             raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
+        if isinstance(part, dict) and any(_SURROGATE.search(str(key)) for key in part):
+            raise ValueError("a key in it has half of a surrogate pair")
         if _is_too_long(part):
             raise ValueError("a whole number in it needs more than 64 bits; write that as text")
     try:

@@ -1,6 +1,7 @@
 """Drive any compiled graph with one writer a thread and one answer a request."""
 
 from agentkit.runner._catalog import Catalog as Catalog
+from agentkit.runner._control import ServerControl as ServerControl
 from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions

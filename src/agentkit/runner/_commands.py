@@ -246,10 +246,11 @@ class Commands:
         self, thread: HeldThread, options: ThreadOptions, is_last: bool = True
     ) -> Execution:
         is_deferred = self.defer and is_last
-        return Execution(thread, options, is_last, is_deferred, self.unattended)
+        is_unattended = self.unattended or self.call_control.is_a_servers
+        return Execution(thread, options, is_last, is_deferred, is_unattended)
 
 
 def _origin(thread: Thread, options: ThreadOptions) -> Row:
-    """Who began the thread, and with what. Input that brings no options changes nothing of that."""
-    needs = options.digests(thread.id) or thread.needs
+    """Who began the thread, and with what. Later input can add to that, and takes nothing away."""
+    needs = thread.needs | options.digests(thread.id)
     return {"started_by": thread.started_by, "needs": dump(needs)}

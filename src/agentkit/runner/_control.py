@@ -5,6 +5,10 @@ from langgraph.runtime import RunControl
 from agentkit.store import RunHandle
 
 
+class ServerControl(RunControl):
+    """A run that it drains is left queued, for the next server's sweep."""
+
+
 class CallControl(RunControl):
     """It drains when it is asked to, or when the caller's control does, which others may share.
 
@@ -15,6 +19,7 @@ class CallControl(RunControl):
     def __init__(self, shared: RunControl | None) -> None:
         super().__init__()
         self._shared = shared or RunControl()
+        self.is_a_servers = isinstance(shared, ServerControl)
         self.held: RunHandle | None = None
 
     @property

@@ -9,14 +9,15 @@ from agentkit.store import EVERYONE, Scope
 
 
 def hosted(
-    runner: Runner, scope: Scope = EVERYONE, on_begin: Callable[[int], object] | None = None
+    runner: Runner, scope: Scope = EVERYONE, on_begin: Callable[[str, int], object] | None = None
 ) -> Runner:
     """The same Runner, which refuses a thread whose config or context it does not have.
 
     Args:
         scope: Any other thread is unknown to it. A thread that it starts gets this tenant.
         on_begin: With it, the thread's events are recorded from now on. It is called, in any
-            thread, when the input or the answer is saved, with the number before the run's events.
+            thread, when the input or the answer is saved, with the thread's id and the number
+            before the run's events.
     """
     host = copy(runner)
     host._settings = replace(runner._settings, is_hosted=True, scope=scope, on_begin=on_begin)

@@ -60,7 +60,7 @@ class Settings:
     max_recoveries: int
     is_hosted: bool = False
     scope: Scope = EVERYONE
-    on_begin: Callable[[int], object] | None = None
+    on_begin: Callable[[str, int], object] | None = None
 
     def of_tenant(self, tenant: object) -> Self:
         """The same settings, which reach only this tenant's threads. `None` changes nothing."""

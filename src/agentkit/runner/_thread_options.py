@@ -1,31 +1,24 @@
 """A thread's config and context, which are never stored, and so must be had anew for each run.
 
-The ledger keeps only their names, each with a short digest of its plain data.
+The ledger keeps only their names, each with a short digest.
 """
 
 import logging
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from enum import Enum
 from functools import partial
-from hashlib import sha256
 from typing import Any, NamedTuple, Self
-from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 
 from agentkit._langgraph import is_own_configurable
 from agentkit.errors import ConfigurationError, MissingOptionsError
+from agentkit.runner._digests import digest
 from agentkit.runner._settings import Settings
 from agentkit.runner._steps import CallHook, Steps
 from agentkit.runner._views import info_of
 from agentkit.store import RunHandle, SaveFilter, Thread
 
 logger = logging.getLogger("agentkit")
-
-_DIGEST_DEPTH = 4
-# Enough to tell two values apart, and too little to confirm a guess at a secret.
-_DIGEST_DIGITS = 8
 
 
 class ThreadOptions(NamedTuple):
@@ -41,7 +34,7 @@ class ThreadOptions(NamedTuple):
     @property
     def by_name(self) -> dict[str, Any]:
         values = {
-            f"configurable[{key!r}]": value
+            _name_of(key): value
             for key, value in self.config.get("configurable", {}).items()
             if not is_own_configurable(key) and key not in _OURS
         }
@@ -49,7 +42,7 @@ class ThreadOptions(NamedTuple):
         return {name: value for name, value in values.items() if value is not None}
 
     def digests(self, thread_id: str) -> dict[str, str]:
-        return {name: _digest(thread_id, value) for name, value in self.by_name.items()}
+        return {name: digest(value, salt=thread_id) for name, value in self.by_name.items()}
 
 
 _OURS = (RunHandle.CONFIG_KEY, SaveFilter.CONFIG_KEY)
@@ -68,15 +61,29 @@ def resolve(
     """Join what the caller gave with what `Runner(options=)` gives for this thread.
 
     Args:
-        is_for_many: The caller gave one set for all threads. So it comes second, and counts only
-            where it is what this thread began with.
+        is_for_many: The caller gave one set for all threads. So it comes second.
     """
     own = yield from _from_runner(settings, thread)
-    had = own.by_name.keys() | given.by_name.keys()
-    if is_for_many:
-        had = own.by_name.keys() | dict(given.digests(thread.id).items() & thread.needs.items())
-    options = own.over(given) if is_for_many else given.over(own)
-    return Resolved(options, sorted(thread.needs.keys() - had))
+    options = own.over(_shared_with(thread, given, settings)) if is_for_many else given.over(own)
+    return Resolved(options, sorted(thread.needs.keys() - options.by_name.keys()))
+
+
+def _shared_with(thread: Thread, given: ThreadOptions, settings: Settings) -> ThreadOptions:
+    """What the thread began with. The rest, too, unless that could be another tenant's."""
+    digests = given.digests(thread.id)
+    may_add = not thread.tenant or thread.tenant == settings.scope.tenant
+
+    def fits(name: str) -> bool:
+        return thread.needs[name] == digests.get(name) if name in thread.needs else may_add
+
+    values = given.config.get("configurable", {})
+    configurable = {key: value for key, value in values.items() if fits(_name_of(key))}
+    config: RunnableConfig = {**given.config, "configurable": configurable}
+    return ThreadOptions(config, given.context if fits("context") else None)
+
+
+def _name_of(key: str) -> str:
+    return f"configurable[{key!r}]"
 
 
 def report_missing(thread: Thread, names: list[str], *, refuse: bool) -> None:
@@ -100,25 +107,3 @@ def _from_runner(settings: Settings, thread: Thread) -> Steps[ThreadOptions]:
             f"options must return a dict with 'config', 'context' or both. It gave {shown}."
         )
     return ThreadOptions(found.get("config") or {}, found.get("context"))
-
-
-def _digest(thread_id: str, value: Any) -> str:
-    text = ascii((thread_id, _plain_data(value, _DIGEST_DEPTH)))
-    return sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
-
-
-def _plain_data(value: Any, depth: int) -> Any:
-    """Clients, connections and lists are left out, since they differ from run to run."""
-    if isinstance(value, str | int | float | UUID | Enum):
-        return str(value)
-    if not depth:
-        return None
-    if isinstance(value, tuple):
-        return [_plain_data(each, depth - 1) for each in value]
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name, None) for field in fields(value)}
-    elif not isinstance(value, Mapping):
-        is_record = depth == _DIGEST_DEPTH or hasattr(value, "model_fields_set")
-        value = getattr(value, "__dict__", {}) if is_record else {}
-    parts = {str(key): _plain_data(each, depth - 1) for key, each in value.items()}
-    return sorted((key, part) for key, part in parts.items() if part) or None

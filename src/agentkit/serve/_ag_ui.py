@@ -3,18 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 from ag_ui import core as ag
 from ag_ui.encoder import EventEncoder
 from fastapi import APIRouter, Response
-from sse_starlette import EventSourceResponse
 
+from agentkit._common.text import is_printable_line
 from agentkit.errors import AgentKitError, InputError, NotPendingError, UnknownThreadError
 from agentkit.runner import Pending, Run
 from agentkit.serve import _jobs
-from agentkit.serve._ag_ui_events import Translator, closing_events
+from agentkit.serve._ag_ui_events import Translator
 from agentkit.serve._guards import Limits
 from agentkit.serve._inputs import graph_input
 from agentkit.serve._jobs import Place
@@ -22,10 +21,11 @@ from agentkit.serve._responses import failure_of
 from agentkit.serve._routing import new_router
 from agentkit.serve._shown import state_of
 from agentkit.serve._site import Anyone, Visit
-from agentkit.serve._streams import SEND_SECONDS, events_from
+from agentkit.serve._streams import events_from, streamed
 
 # A client sends the whole conversation each time, though only its end is used.
 _BODIES_A_CONVERSATION = 16
+_MOST_NEW_MESSAGES = 50
 
 
 def ag_ui_routes(limits: Limits) -> APIRouter:
@@ -34,15 +34,13 @@ def ag_ui_routes(limits: Limits) -> APIRouter:
     @router.post("/ag-ui", max_body_size=_BODIES_A_CONVERSATION * limits.body_bytes)
     async def ag_ui(visit: Anyone, body: ag.RunAgentInput) -> Response:
         """Run the graph for a client of the AG-UI protocol."""
+        if not all(map(is_printable_line, (body.thread_id, body.run_id))):
+            raise InputError("threadId and runId must be printable, and on one line.")
         if any(entry.status == "resolved" for entry in body.resume or ()):
             visit.check_reviewer()
         call = _Call(visit, body)
-        return EventSourceResponse(
-            (EventEncoder().encode(event).encode() async for event in call.events()),
-            sep="\n",
-            send_timeout=SEND_SECONDS,
-            client_close_handler_callable=call.hang_up,
-        )
+        encoded = (EventEncoder().encode(event).encode() async for event in call.events())
+        return streamed(visit, encoded, client_close_handler_callable=call.hang_up)
 
     return router
 
@@ -52,7 +50,7 @@ class _Call:
 
     def __init__(self, visit: Visit, body: ag.RunAgentInput) -> None:
         self._visit, self._body, self._thread_id = visit, body, body.thread_id
-        self._translator = Translator()
+        self._translator = Translator(message.id for message in body.messages)
         self._run: Run | None = None
         self._turn: asyncio.Task[Place] | None = None
 
@@ -63,7 +61,7 @@ class _Call:
             async for event in self._work():
                 yield event
             assert self._run
-            for event in closing_events(self._run, self._visit.caller, **ids):
+            for event in self._translator.closing(self._run, self._visit.caller, **ids):
                 yield event
         except Exception as error:
             failure = failure_of(error)
@@ -76,7 +74,8 @@ class _Call:
 
     async def _stop(self, turn: "asyncio.Task[Place]") -> None:
         with suppress(AgentKitError):
-            if (await turn).after is not None:
+            # A slow client may hang up when its run has long ended, and another has begun.
+            if (place := await turn).after is not None and place == await self._run_in_progress():
                 await _jobs.cancel(self._visit, self._thread_id)
 
     async def _work(self) -> AsyncIterator[ag.BaseEvent]:
@@ -95,7 +94,7 @@ class _Call:
                 continue
             async for event in self._follow(place):
                 yield event
-        if messages := self._new_messages():
+        if messages := await visit.site.ledger.offload(self._new_messages):
             self._turn = begin(self._start(messages))
             place = await asyncio.shield(self._turn)
         else:
@@ -106,7 +105,7 @@ class _Call:
     async def _follow(self, place: Place) -> AsyncIterator[ag.BaseEvent]:
         async for _, event in events_from(self._visit, place):
             if event["type"] == "end":
-                self._run, self._turn = event["run"], None
+                self._run = event["run"]
             for translated in self._translator.of(event):
                 yield translated
 
@@ -140,16 +139,25 @@ class _Call:
         """The user's last words. The thread has its own record of the rest, which counts."""
         had = state_of(self._run).get("messages") if self._run else None
         known = {getattr(each, "id", None) for each in had} if isinstance(had, list) else set()
-        last = takewhile(
-            lambda m: m.role == "user" and m.id not in known, self._body.messages[::-1]
-        )
-        return [each for each in last if isinstance(each, ag.UserMessage)][::-1]
+        new: list[ag.UserMessage] = []
+        for message in reversed(self._body.messages):
+            if not isinstance(message, ag.UserMessage) or message.id in known:
+                break
+            if len(new) == _MOST_NEW_MESSAGES or not is_printable_line(message.id):
+                raise InputError(
+                    f"Send at most {_MOST_NEW_MESSAGES} new messages, each with an id."
+                )
+            # A state may keep no messages, so an input's last id is also its idempotency key.
+            if self._run and self._visit.site.ledger.turn_started_with(self._thread_id, message.id):
+                break
+            new.insert(0, message)
+        return new
 
     async def _run_in_progress(self) -> Place:
         ledger = self._visit.site.ledger
-        is_running = self._run and self._run.status == "running"
-        thread = await ledger.offload(ledger.thread, self._thread_id) if is_running else None
-        return Place(self._thread_id, thread.events_before_run if thread else None)
+        thread = await ledger.offload(ledger.thread, self._thread_id)
+        is_running = thread and thread.status == "running"
+        return Place(self._thread_id, thread.events_before_run if thread and is_running else None)
 
 
 def _text_of(message: ag.UserMessage) -> str:

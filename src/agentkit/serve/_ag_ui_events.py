@@ -1,7 +1,8 @@
 """A run's events and its outcome, in AG-UI's terms."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -22,13 +23,21 @@ _ERRORS = {
 
 
 class Translator:
-    """AG-UI wants each message and call opened and closed. One ends with its node's step."""
+    """AG-UI wants each message and call opened and closed. One ends with its node's step.
 
-    def __init__(self) -> None:
+    Args:
+        had: The ids of the messages that the client already holds.
+    """
+
+    def __init__(self, had: Iterable[str]) -> None:
+        self._had = {*had}
+        self._streamed: set[str] = set()
         self._texts: dict[str, str] = {}
         self._calls: dict[str, str] = {}
 
     def of(self, event: Row) -> Iterator[ag.BaseEvent]:
+        if message_id := event.get("message_id"):
+            self._streamed.add(message_id)
         match event:
             case {"type": "token", "node": node, "message_id": message_id, "text": text}:
                 if message_id not in self._texts:
@@ -70,29 +79,38 @@ class Translator:
         yield from (ag.TextMessageEndEvent(message_id=each) for each in ended(self._texts))
         yield from (ag.ToolCallEndEvent(tool_call_id=each) for each in ended(self._calls))
 
+    def closing(self, run: Run, caller: Caller, **ids: Any) -> Iterator[ag.BaseEvent]:
+        held = messages_of(run, caller)
+        yield from self._snapshots(held if isinstance(held, list) else [], bool(run.pending))
+        if caller.is_reviewer:
+            state = {key: value for key, value in state_of(run).items() if key != "messages"}
+            yield ag.StateSnapshotEvent(snapshot=storable(state))
+        if run.status in _ERRORS:
+            yield ag.RunErrorEvent(message=_ERRORS[run.status], code=run.status)
+            return
+        outcome: Any = ag.RunFinishedSuccessOutcome()
+        if run.status == "cancelled":
+            outcome = ag.RunFinishedCancelledOutcome()
+        elif run.pending and caller.is_reviewer:
+            interrupts = [_interrupt(each, held) for each in run.pending]
+            outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
+        elif run.pending:
+            waiting = storable([request_of(each, caller) for each in run.pending])
+            yield ag.CustomEvent(name="agentkit.waiting", value=waiting)
+        yield ag.RunFinishedEvent(**ids, outcome=outcome)
 
-def closing_events(run: Run, caller: Caller, **ids: Any) -> Iterator[ag.BaseEvent]:
-    """What the thread holds replaces what was streamed, such as a subagent's words."""
-    held = messages_of(run, caller)
-    messages = [*filter(None, map(_message, held))] if isinstance(held, list) else []
-    if messages:
+    def _snapshots(self, held: list[Any], is_paused: bool) -> Iterator[ag.BaseEvent]:
+        """What the thread holds replaces what was streamed, such as a subagent's words."""
+        messages = [*filter(None, map(_message, held))]
+        # A paused subgraph has not handed its messages up yet, and they say what is asked.
+        if not messages or (is_paused and self._streamed - {each.id for each in messages}):
+            return
+        # A client puts the messages that it lacks last, so first take away those after a gap.
+        shown = self._had | self._streamed
+        before_gap = [*takewhile(lambda message: message.id in shown, messages)]
+        if any(message.id in shown for message in messages[len(before_gap) :]):
+            yield ag.MessagesSnapshotEvent(messages=before_gap)
         yield ag.MessagesSnapshotEvent(messages=messages)
-    if caller.is_reviewer:
-        state = {key: value for key, value in state_of(run).items() if key != "messages"}
-        yield ag.StateSnapshotEvent(snapshot=storable(state))
-    if run.status in _ERRORS:
-        yield ag.RunErrorEvent(message=_ERRORS[run.status], code=run.status)
-        return
-    outcome: Any = ag.RunFinishedSuccessOutcome()
-    if run.status == "cancelled":
-        outcome = ag.RunFinishedCancelledOutcome()
-    elif run.pending and caller.is_reviewer:
-        interrupts = [_interrupt(each, held) for each in run.pending]
-        outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
-    elif run.pending:
-        waiting = storable([request_of(each, caller) for each in run.pending])
-        yield ag.CustomEvent(name="agentkit.waiting", value=waiting)
-    yield ag.RunFinishedEvent(**ids, outcome=outcome)
 
 
 def _message(message: Any) -> Any:

@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
-
-from langgraph.runtime import RunControl
+from weakref import WeakKeyDictionary, WeakSet
 
 from agentkit._common.drivers import detached
+from agentkit.runner import ServerControl
 
 T = TypeVar("T")
 
 _threads_of_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
+_all: WeakSet["Background"] = WeakSet()
 
 
 class Background:
@@ -23,10 +23,11 @@ class Background:
         control: Drains every run.
     """
 
-    def __init__(self, threads: int) -> None:
-        self.control = RunControl()
+    def __init__(self, graph: str, threads: int) -> None:
+        self.graph, self.control = graph, ServerControl()
         self._threads = threads
         self._tasks: set[asyncio.Task[Any]] = set()
+        _all.add(self)
 
     def begin(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         loop = asyncio.get_running_loop()
@@ -47,7 +48,17 @@ class Background:
         try:
             yield
         finally:
+            await self.drain()
+
+    async def drain(self) -> None:
+        """Stop this loop's runs at their next step, and wait for that."""
+        loop = asyncio.get_running_loop()
+        while tasks := [task for task in [*self._tasks] if task.get_loop() is loop]:
             self.control.request_drain("the server is stopping")
-            while self._tasks:
-                await asyncio.wait(self._tasks)
-            self.control = RunControl()  # An app may be started again, as in tests.
+            await asyncio.wait(tasks)
+            self.control = ServerControl()  # An app may be started again, as in tests.
+
+
+async def drain_runs_of(graphs: list[str]) -> None:
+    """For routes in a mounted app, whose own lifespan never runs."""
+    await asyncio.gather(*(each.drain() for each in [*_all] if each.graph in graphs))

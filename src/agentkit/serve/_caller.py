@@ -1,7 +1,7 @@
 """Who is calling, as the host's `identify` says."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from agentkit._common.text import is_printable_line
@@ -30,6 +30,8 @@ class Caller:
     all_tenants: bool = False
 
     def __post_init__(self) -> None:
+        if not all(isinstance(each, int | None) for each in (self.is_reviewer, self.all_tenants)):
+            raise ConfigurationError("A Caller's is_reviewer and all_tenants are True or False.")
         # Ids are often numbers or UUIDs, and one role is often a bare string.
         roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
         object.__setattr__(self, "roles", tuple(str(getattr(r, "value", r)) for r in roles))
@@ -51,7 +53,7 @@ def as_caller(identified: Any) -> Caller:
     """A host's own user object, or a mapping, will do for a `Caller`."""
     if isinstance(identified, Caller):
         return identified
-    names = [each.name for each in fields(Caller)]
+    names = ("name", "roles", "tenant", "is_reviewer")  # Never all_tenants, by a chance of names.
     if isinstance(identified, Mapping):
         known = {name: identified[name] for name in names if name in identified}
         says_tenant = "tenant" in known or len(known) == len(identified)

@@ -1,7 +1,7 @@
 """Read a thread's events from the ledger as they come, whichever process writes them."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from agentkit._common.drivers import detached
 from agentkit.store import Ledger, Progress, Row
@@ -18,10 +18,13 @@ class Follower:
         self._ledger = ledger
         self._next_poll: dict[asyncio.AbstractEventLoop, tuple[set[str], Poll]] = {}
 
-    async def events(self, thread_id: str, after: int) -> AsyncIterator[tuple[int, Row]]:
-        """Up to the end of a run, or until nobody is running the thread."""
+    async def events(
+        self, thread_id: str, after: int, check: Callable[[], None]
+    ) -> AsyncIterator[tuple[int, Row]]:
+        """Up to the end of a run, or until nobody is running the thread, or `check` raises."""
         ledger, is_live = self._ledger, True
         while is_live:
+            check()
             last, is_live = await self._progress(thread_id)
             while after < last:
                 page = await ledger.offload(ledger.events, thread_id, after)

@@ -82,8 +82,9 @@ class Guards:
             request.scope[_COUNTED] = True
             self._count(self._limits.requests_per_minute, kind, key)
 
-    def count_message(self, tenant: str | None, thread_id: str) -> None:
-        self._count(self._limits.messages_per_minute, "thread", (tenant or None, thread_id))
+    def count_message(self, *thread: str | None) -> None:
+        """The thread's id goes with whose it is, so that no stranger can use up its share."""
+        self._count(self._limits.messages_per_minute, "thread", thread)
 
     def _count(self, per_minute: int, kind: str, key: tuple[str | None, ...]) -> None:
         limit, names = RateLimitItemPerMinute(per_minute), (kind, repr(key))

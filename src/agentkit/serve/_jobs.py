@@ -1,14 +1,16 @@
-"""Give a thread its input or an answer, and run it on, in this server or by a worker."""
+"""Run a thread on, in this server or by a worker."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, NamedTuple
 
 from fastapi.concurrency import contextmanager_in_threadpool
 
 from agentkit._common.secrets import describe
+from agentkit.errors import AgentKitError
 from agentkit.runner import Run, Runner, hosted
+from agentkit.serve._responses import status_of
 from agentkit.serve._site import Visit
 
 logger = logging.getLogger("agentkit")
@@ -27,29 +29,23 @@ class Job:
     """One call to a Runner, in the background.
 
     Args:
-        any_id: The id of the thread, or of its request.
-        command: Makes the call on the Runner that it is given.
+        opened: Gives the Runner.
+        verb: The method of the Runner, and of `Workers`, to call with the arguments and options.
         is_recorded: Whether to record the thread's events from now on.
     """
 
     def __init__(
         self,
         visit: Visit,
-        any_id: str,
-        command: Callable[[Runner], Awaitable[Run]],
-        *,
+        opened: AbstractContextManager[Runner],
+        verb: Literal["start", "resume", "recover"],
+        *arguments: Any,
         is_recorded: bool,
+        **options: Any,
     ) -> None:
-        self._visit, self._any_id = visit, any_id
-        loop = asyncio.get_running_loop()
-        self._begun: asyncio.Future[int] = loop.create_future()
-
-        def on_begin(after: int) -> None:
-            loop.call_soon_threadsafe(self._begun.set_result, after)
-
-        self._task = visit.site.background.begin(
-            self._run(command, on_begin if is_recorded else None)
-        )
+        self._visit, self._verb, self._is_recorded = visit, verb, is_recorded
+        self._begun: asyncio.Future[Place] = asyncio.get_running_loop().create_future()
+        self._task = visit.site.background.begin(self._run(opened, arguments, options))
 
     async def result(self) -> Run:
         return await asyncio.shield(self._task)
@@ -61,50 +57,54 @@ class Job:
         if not self._begun.done():
             return Place(self._task.result().thread_id, None)
         self._task.add_done_callback(self._log_failure)
-        site = self._visit.site
-        thread = await site.ledger.offload(site.catalog.thread_of, self._any_id)
-        return Place(thread.id if thread else self._any_id, self._begun.result())
+        return self._begun.result()
 
     async def _run(
-        self, command: Callable[[Runner], Awaitable[Run]], on_begin: Callable[[int], object] | None
+        self, opened: AbstractContextManager[Runner], arguments: Any, options: dict[str, Any]
     ) -> Run:
-        visit = self._visit
-        async with contextmanager_in_threadpool(visit.runner_for(self._any_id)) as runner:
-            run = await command(hosted(runner, visit.scope, on_begin))
-            if run.status == "stalled" and visit.site.background.control.drain_requested:
-                run = await runner.arecover(run.thread_id, defer=True)  # for the next sweep
+        site = self._visit.site
+        options["control"] = site.background.control
+        async with contextmanager_in_threadpool(opened) as found:
+            runner = hosted(found, self._visit.scope, self._on_begin if self._is_recorded else None)
+            try:
+                if workers := site.workers_for(runner):
+                    hand_over = getattr(workers, self._verb)
+                    call = asyncio.to_thread(hand_over, runner, *arguments, **options)
+                else:
+                    call = getattr(runner, f"a{self._verb}")(*arguments, **options)
+                run: Run = await call
+            except Exception as error:
+                if self._verb == "start" and self._begun.done() and status_of(error) < 500:
+                    # It is a node's. To the caller, a 4xx would say that nothing was done.
+                    raise AgentKitError(describe(error)) from error
+                raise
             return run
+
+    def _on_begin(self, thread_id: str, after: int) -> None:
+        self._begun.get_loop().call_soon_threadsafe(self._begun.set_result, Place(thread_id, after))
 
     def _log_failure(self, task: "asyncio.Task[Run]") -> None:
         if not task.cancelled() and (error := task.exception()):
-            logger.error("The run for %r failed: %s", self._any_id, describe(error))
+            logger.error("Thread %r failed: %s", self._begun.result().thread_id, describe(error))
 
 
 def start(visit: Visit, thread_id: str, input: Any, **options: Any) -> Job:
-    site = visit.site
-    options |= {"thread_id": thread_id, "by": visit.caller.name, "control": site.background.control}
-
-    async def command(runner: Runner) -> Run:
-        if workers := site.workers_for(runner):
-            return await asyncio.to_thread(workers.start, runner, input, **options)
-        return await runner.astart(input, **options)
-
-    site.guards.count_message(visit.scope.tenant, thread_id)
-    return Job(visit, thread_id, command, is_recorded=True)
+    visit.site.guards.count_message(*visit.scope, thread_id)
+    options |= {"thread_id": thread_id, "by": visit.caller.name}
+    return Job(visit, nullcontext(visit.runner), "start", input, is_recorded=True, **options)
 
 
 def answer(visit: Visit, request_id: str, answer: Any, *, is_recorded: bool) -> Job:
-    site, caller = visit.site, visit.caller
-    options: dict[str, Any] = {"by": caller.name, "roles": caller.roles}
-    options["control"] = site.background.control
-
-    async def command(runner: Runner) -> Run:
-        if workers := site.workers_for(runner):
-            return await asyncio.to_thread(workers.resume, runner, request_id, answer, **options)
-        return await runner.aresume(request_id, answer, **options)
-
     visit.check_reviewer()
-    return Job(visit, request_id, command, is_recorded=is_recorded)
+    opened, who = (
+        visit.runner_for(request_id),
+        {"by": visit.caller.name, "roles": visit.caller.roles},
+    )
+    return Job(visit, opened, "resume", request_id, answer, is_recorded=is_recorded, **who)
+
+
+def recover(visit: Visit, thread_id: str) -> Job:
+    return Job(visit, visit.runner_for(thread_id), "recover", thread_id, is_recorded=False)
 
 
 async def cancel(visit: Visit, thread_id: str) -> Run:

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import (
+    AIMessage,
+    HumanMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 
 from agentkit.runner import Pending, Run
 from agentkit.serve._caller import Caller
@@ -17,7 +22,21 @@ def messages_of(run: Run, caller: Caller) -> Any:
     messages = state_of(run).get("messages", [])
     if caller.is_reviewer or not isinstance(messages, list):
         return messages
-    return [message for message in messages if not isinstance(message, SystemMessage)]
+    return [*filter(None, map(_as_said, messages))]
+
+
+def _as_said(message: Any) -> Any:
+    """Only what a stream shows of it: no system message, reasoning, artifact or metadata."""
+    try:
+        (known,) = convert_to_messages([message])
+    except (ValueError, TypeError, NotImplementedError):
+        return message  # The graph has a kind of its own.
+    said: dict[str, Any] = {"content": str(known.text), "id": known.id}
+    if isinstance(known, AIMessage):
+        return AIMessage(**said, tool_calls=known.tool_calls)
+    if isinstance(known, ToolMessage):
+        return ToolMessage(**said, tool_call_id=known.tool_call_id, status=known.status)
+    return HumanMessage(**said) if isinstance(known, HumanMessage) else None
 
 
 def request_of(pending: Pending, caller: Caller) -> Any:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
+import anyio
 from fastapi import Depends, HTTPException, Request, Response
 
 from agentkit.errors import ConfigurationError
@@ -54,7 +55,7 @@ class Site:
         self.monitor = monitor or Monitor(checkpointer)
         self.catalog, self.ledger = Catalog(checkpointer), ledger_of(checkpointer)
         self.follower = Follower(self.ledger)
-        self.background = Background(self.limits.threads)
+        self.background = Background(runner.name, self.limits.threads)
         self.has_been_visited = False
         self._workers, self._runs_here = workers, runs_here
 
@@ -68,11 +69,13 @@ class Visit:
 
     Attributes:
         response: Holds the cookies and headers that the host's dependencies have set.
+        stopping: Set during a stream, when the server is told to stop.
     """
 
     site: Site
     caller: Caller
     response: Response
+    stopping: anyio.Event = field(default_factory=anyio.Event)
 
     @property
     def scope(self) -> Scope:

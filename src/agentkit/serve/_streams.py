@@ -3,10 +3,13 @@
 import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from typing import Any
 
+from fastapi import HTTPException
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from agentkit._common.json_data import jsonable
+from agentkit.errors import UnknownThreadError
 from agentkit.serve import _jobs
 from agentkit.serve._jobs import Place
 from agentkit.serve._responses import failure_of
@@ -14,15 +17,24 @@ from agentkit.serve._shown import standing_of
 from agentkit.serve._site import Visit
 from agentkit.store import Row
 
-SEND_SECONDS = 60
-"""How long a client may take no data before it is dropped."""
+_SEND_SECONDS = 60
+_FAREWELL_SECONDS = 1
 
 
 async def events_from(visit: Visit, place: Place) -> AsyncIterator[tuple[int | None, Row]]:
     """Each with its number, if it has one. The last has the type `end`, and holds the `run`."""
-    last, status = None, None
+    site, last, status = visit.site, None, None
+
+    def check() -> None:
+        if visit.stopping.is_set():
+            raise HTTPException(503, "This server is stopping. The run goes on, so connect again.")
+
+    # The place may come from a kept reply, and the thread's id have gone to another since.
+    thread = await site.ledger.offload(site.ledger.thread, place.thread_id)
+    if thread and not visit.scope.admits(thread.tenant, thread.started_by):
+        raise UnknownThreadError(place.thread_id)
     if place.after is not None:
-        async for number, event in visit.site.follower.events(place.thread_id, place.after):
+        async for number, event in site.follower.events(place.thread_id, place.after, check):
             if event["type"] == "end":
                 last, status = number, event["status"]
             else:
@@ -41,7 +53,18 @@ def event_stream(visit: Visit, place: Place) -> EventSourceResponse:
         except Exception as error:
             yield _encoded(None, {"type": "unavailable", **failure_of(error).body})
 
-    return EventSourceResponse(encoded(), sep="\n", send_timeout=SEND_SECONDS)
+    return streamed(visit, encoded())
+
+
+def streamed(visit: Visit, events: AsyncIterator[Any], **options: Any) -> EventSourceResponse:
+    return EventSourceResponse(
+        events,
+        sep="\n",
+        send_timeout=_SEND_SECONDS,
+        shutdown_event=visit.stopping,
+        shutdown_grace_period=_FAREWELL_SECONDS,
+        **options,
+    )
 
 
 def _shown(visit: Visit, place: Place, event: Row) -> Row:

@@ -12,6 +12,7 @@ from agentkit._common.settings import check_amount
 from agentkit.errors import ConfigurationError
 from agentkit.monitor import Monitor
 from agentkit.runner import Runner
+from agentkit.serve._background import drain_runs_of
 
 logger = logging.getLogger("agentkit")
 
@@ -24,6 +25,8 @@ async def sweeping(
     *runners: Runner, seconds: float = 15, monitor: Monitor | None = None
 ) -> AsyncIterator[None]:
     """Call each Runner's `sweep` every so often, until the block ends. Use it in a lifespan.
+
+    As it ends, the runs that the API began for these Runners stop at their next step.
 
     Args:
         runners: The Runners.
@@ -45,7 +48,7 @@ async def sweeping(
         _swept.subtract(names)
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(drain_runs_of(names), *tasks, return_exceptions=True)
 
 
 def warn_unless_swept(runner: Runner) -> None:

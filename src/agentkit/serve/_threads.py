@@ -21,6 +21,12 @@ async def cancel(visit: Anyone, thread_id: str) -> Json:
     return Json(standing_of(await _jobs.cancel(visit, thread_id), visit.caller))
 
 
+@router.post("/threads/{thread_id:path}/recover")
+async def recover(visit: AsReviewer, thread_id: str) -> Json:
+    """Continue a failed or stalled thread from its last step."""
+    return Json(standing_of(await _jobs.recover(visit, thread_id).result(), visit.caller))
+
+
 @router.get("/threads/{thread_id:path}/events")
 async def events(
     visit: Anyone,

@@ -32,10 +32,10 @@ class Events:
         self.are_recorded = thread.events > 0
         self._writer = writer
         self._before_run = thread.events_before_run
-        self._on_begin: Callable[[int], object] | None = None
+        self._on_begin: Callable[[str, int], object] | None = None
 
-    def record(self, on_begin: Callable[[int], object]) -> None:
-        """The hook gets the number before the events of the run that takes an input or answer."""
+    def record(self, on_begin: Callable[[str, int], object]) -> None:
+        """The hook gets the thread's id and the number before a new run's events."""
         self.are_recorded, self._on_begin = True, on_begin
 
     def add(self, events: Sequence[Row]) -> None:
@@ -50,7 +50,7 @@ class Events:
 
     def tell_of_beginning(self) -> None:
         if self._on_begin:
-            self._on_begin(self._before_run)
+            self._on_begin(self._writer.thread_id, self._before_run)
 
 
 def _append(

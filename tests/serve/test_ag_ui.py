@@ -212,5 +212,5 @@ def test_a_client_that_hangs_up_late_cancels_no_later_run(host, memory):
         hosting(runner, to_input=lambda *_: {"log": []}) as client,
         client().following("/ag-ui", body),
     ):
-        wait_until(runner.inbox)
+        wait_until(lambda: runner.inbox() and runner.get("t").status == "waiting")
     assert runner.get("t").status == "waiting"

@@ -62,7 +62,8 @@ def status_of(error: Exception) -> int:
 def failure_of(error: Exception) -> Failure:
     """What the caller is told. An error that they cannot mend is logged too."""
     reference, (status, text) = secrets.token_hex(4), _told_of(error)
-    if status >= 500 or isinstance(error, errors.GraphChangedError):
+    is_fault = status >= 500 and not isinstance(error, HTTPException)
+    if is_fault or isinstance(error, errors.GraphChangedError):
         logger.error("Request %s failed: %s", reference, describe(error))
     body: dict[str, Any] = {
         "detail": text or f"Something went wrong. The log has it as {reference}."

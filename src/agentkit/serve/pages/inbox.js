@@ -173,6 +173,7 @@ async function signIn() {
   }
   isSignedIn = Boolean(server.reviewer);
   byId("sign-in").hidden = isSignedIn;
+  byId("through-app").hidden = "demo" in server; // Only create_app says that.
   byId("sign-out").hidden = !isSignedIn || !sessionStorage.getItem(TOKEN_KEY);
   byId("who").textContent = server.demo ? "Demo" : (server.reviewer ?? "");
   if (isSignedIn) return refresh();

@@ -20,7 +20,16 @@ from agentkit import (
     prune,
 )
 from agentkit.store._checkpointer import store_of
-from tests.support.graphs import Bank, Clock, asking, at_once, chain, refund_graph, side_by_side
+from tests.support.graphs import (
+    Bank,
+    Clock,
+    ViaAsync,
+    asking,
+    at_once,
+    chain,
+    refund_graph,
+    side_by_side,
+)
 from tests.support.servers import wait_until
 from tests.support.worker import PROCESSES, exit_code, process
 
@@ -153,9 +162,9 @@ def test_a_tenants_sweep_tells_only_of_its_requests(saver):
     assert [pending.tenant for pending in hook.calls] == ["globex", "acme", None]
 
 
-def test_a_hanging_target_holds_up_neither_the_sweep_nor_another_target(memory, make_runner):
+def test_a_hanging_target_holds_up_neither_an_async_sweep_nor_another_target(memory):
     stuck, good = Hook("stuck", hangs=True), Hook("good")
-    runner = make_runner(question(memory), on_request=[stuck, good], lease_seconds=0.6)
+    runner = ViaAsync(Runner(question(memory), on_request=[stuck, good], lease_seconds=0.6))
     for _ in range(2):
         runner.start({}, defer=True)
     assert [run.status for run in runner.sweep()] == ["waiting"] * 2
@@ -166,9 +175,29 @@ def test_a_hanging_target_holds_up_neither_the_sweep_nor_another_target(memory, 
     assert [len(stuck.calls), len(good.calls)] == [2, 2]
 
 
+def test_a_sync_sweep_tells_of_everything_in_the_callers_thread(memory):
+    def hook(pending):
+        threads.append(threading.current_thread())
+
+    threads = []
+    for _ in range(12):
+        Runner(question(memory)).start({})
+    Runner(question(memory), on_request=hook, lease_seconds=0.003).sweep()
+    assert threads == [threading.current_thread()] * 12
+
+
+def test_one_tenants_rate_limit_silences_no_other(memory, web):
+    for tenant in ("acme", "acme", "globex"):
+        Runner(question(memory)).start({}, tenant=tenant)
+    web.replies.append((429, "rate_limited", {"Retry-After": 30}))
+    channels = {"acme": Slack(web.url), "globex": Hook()}
+    Runner(question(memory), on_request=lambda pending: channels[pending.tenant](pending)).sweep()
+    assert (len(web.posts), len(channels["globex"].calls)) == (1, 1)
+
+
 def test_a_hanging_target_takes_a_bounded_number_of_threads(memory, caplog):
     stuck = Hook(hangs=True)
-    runner = Runner(question(memory), on_request=stuck, lease_seconds=0.05)
+    runner = ViaAsync(Runner(question(memory), on_request=stuck, lease_seconds=0.05))
     while "skips hook until one of its 8 calls returns" not in caplog.text:
         Runner(question(memory)).start({})
         runner.sweep()

@@ -101,7 +101,12 @@ def test_a_message_says_what_is_asked_and_links_to_it(memory, channel):
         ({"question": "Why?"}, 'question: "Why?"'),
         ({"action_requests": [{"name": "pay", "args": {"to": "bo"}}]}, 'to: "bo"'),
         ([{"action_request": {"action": "end_lease", "args": {"flat": 3}}}], "flat: 3"),
-        ({"name": "connect", "args": {"password": "hunter2"}}, "password: ***"),
+        ({"name": "connect", "args": {"password": "hunter2"}}, 'password: "***"'),
+        ({"note": "key is\nsk-abcdefghijkl"}, 'note: "key is\\n***"'),
+        ({"body": '{"password": "hunter2"}'}, '\\"password\\": ***'),
+        ([{"memo": "token: '", "amount": 99, "z": "'"}], '"amount": 99'),
+        ({"type": "escalation", "question": "Refund 500?"}, "Refund 500?"),
+        ([{"action_request": {"action": "a", "args": {}}, "description": "It leaks"}], "It leaks"),
     ],
 )
 def test_any_interrupt_is_put_in_words(memory, channel, value, shown):

@@ -1,12 +1,12 @@
 """A thread runs with its own config and context, or not at all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import pytest
 from fastapi.testclient import TestClient
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from agentkit import ConfigurationError, MissingOptionsError, Runner, ThreadInfo, open_checkpointer
 from agentkit.serve import create_app
@@ -120,10 +120,25 @@ def test_no_value_is_stored(sqlite_url, tmp_path):
 
 
 class Client:
-    pass
+    def pay(self):
+        pass
 
 
-@pytest.mark.parametrize("kind", [SecretStr, lambda name: [name], lambda name: Client()])
+class Keys(BaseModel):
+    keys: list[str]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        SecretStr,
+        lambda name: [*range(200), name],
+        lambda name: Keys(keys=[name]),
+        lambda name: Client(),
+        lambda name: Client().pay,
+        lambda name: make_dataclass(name, [])(),
+    ],
+)
 def test_a_sweep_tells_contexts_apart_by_any_of_their_parts(graph, paid, kind):
     runner, accounts = Runner(graph), {name: kind(name) for name in ("north", "south")}
     for name in accounts:

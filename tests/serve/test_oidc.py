@@ -142,10 +142,15 @@ def test_a_new_key_is_fetched_but_unknown_ones_cannot_force_fetches(provider, se
     assert ask(provider.token(key="second")).status_code == 200
 
 
-def test_a_withdrawn_key_stops_working(provider, serve, clock):
+def test_a_name_that_the_audit_cannot_hold_is_refused_with_the_reason(provider, serve):
+    assert "longer than 255" in serve()(provider.token("x" * 256)).text
+
+
+@pytest.mark.parametrize("left", [["second"], []])
+def test_a_withdrawn_key_stops_working(provider, serve, clock, left):
     ask, token = serve(), provider.token()
     assert ask(token).status_code == 200
-    provider.keys = [public_jwk("second")]
+    provider.keys = [*map(public_jwk, left)]
     clock.now += 300
     wait_until(lambda: ask(token).status_code == 401)
     assert provider.asked.count("keys") == 2

@@ -321,3 +321,15 @@ def test_a_sampler_that_raises_does_not_disturb_a_payment(start_tracing, memory,
     assert approve_all(runner, runner.start({"amount": 5})).status == "done"
     assert bank.paid == [5]
     assert "A span was lost" in caplog.text
+
+
+def test_a_runner_within_a_node_has_each_span_once(spans, memory, make_runner):
+    def inner(state):
+        ScriptedModel(["Hi"]).invoke("Hello")
+
+    def outer(state):
+        Runner(chain(inner).compile(checkpointer=memory), name="other").start({})
+
+    driven(chain(outer), memory, make_runner).start({})
+    assert spans.paths("node inner") == [f"{RUN} > node outer > invoke_workflow other > node inner"]
+    assert len(spans.named("chat")) == 1

@@ -24,6 +24,9 @@ _PATTERNS = [
         r"()\b(?-i:AKIA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)",
     )
 ]
+_FIELD_NAME = re.compile(
+    rf"(?:(?:{_SECRET_NAME})(?:[_-]?key)?|authorization|cookie)$", re.IGNORECASE
+)
 _names_a_secret = cache(re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE).search)
 
 
@@ -45,6 +48,11 @@ def redact(text: str, secrets: list[str] | None = None) -> str:
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\g<1>{_MASK}", text)
     return text
+
+
+def redact_field(name: str, value: object) -> object:
+    """The value, unless its name says that it is a credential."""
+    return _MASK if _FIELD_NAME.search(name) else value
 
 
 def safe_message(error: BaseException) -> str:

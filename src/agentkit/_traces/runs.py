@@ -1,5 +1,8 @@
 """The spans of runs and of the waits between them, joined through the thread's row."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from langchain_core.callbacks import BaseCallbackHandler
 from opentelemetry import trace
 
@@ -30,11 +33,15 @@ class RunSpan:
         name, attributes = conventions.run(thread.graph, thread.id, is_agent=is_agent)
         attributes |= {"agentkit.run.kind": handle.run_kind, "agentkit.tenant": thread.tenant}
         self._span = Span(tracer, name, attributes, parent=parent, link=link)
-        self.current = self._span.current
         self._watcher = SpanWatcher(tracer, self._span, thread.id)
         # Runs that join are siblings, since one that is killed never exports its span.
         if not joins and (traceparent := self._span.traceparent):
             handle.record_trace(traceparent)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        with self._span.current(), self._watcher.in_charge():
+            yield
 
     @property
     def handlers(self) -> list[BaseCallbackHandler]:

@@ -1,7 +1,9 @@
 """Spans for the nodes, tool calls and model calls of a run, from LangChain's callbacks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -18,6 +20,8 @@ from agentkit._traces.effects import attempt_at
 from agentkit._traces.span import STATUS, Span, is_valid, status_after
 from agentkit._traces.tags import GATE_TAG
 
+_in_charge: ContextVar[object] = ContextVar("agentkit_span_watcher", default=None)
+
 
 class SpanWatcher(BaseCallbackHandler):
     """Inline, so that a span which it makes current is so for the node's own code."""
@@ -30,13 +34,26 @@ class SpanWatcher(BaseCallbackHandler):
         self._open: dict[UUID, Span] = {}
         self._model_calls: dict[UUID, Callable[[], Span]] = {}
 
+    @contextmanager
+    def in_charge(self) -> Iterator[None]:
+        """A Runner that a node calls inherits this watcher, and then puts its own in charge."""
+        token = _in_charge.set(self)
+        try:
+            yield
+        finally:
+            _in_charge.reset(token)
+
+    @property
+    def _is_in_charge(self) -> bool:
+        return _in_charge.get() in (None, self)
+
     def close(self) -> None:
         """End what the run leaves behind, such as a node whose event loop is shutting down."""
         for run_id in reversed([*self._open]):
             self._end(run_id, GeneratorExit())
 
     def on_chain_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
-        if (task := task_start(event)) and not task.is_hidden:
+        if (task := task_start(event)) and not task.is_hidden and self._is_in_charge:
             attributes = {conventions.CONVERSATION: self._thread_id, "agentkit.node": task.node}
             self._begin(run_id, f"node {task.node}", attributes)
 
@@ -47,7 +64,7 @@ class SpanWatcher(BaseCallbackHandler):
         self._end(run_id, error)
 
     def on_tool_start(self, serialized: Any, *args: Any, run_id: UUID, **event: Any) -> None:
-        if GATE_TAG in (event.get("tags") or ()):
+        if GATE_TAG in (event.get("tags") or ()) or not self._is_in_charge:
             return
         name, attributes = conventions.tool(serialized["name"], self._thread_id)
         call_id = {conventions.TOOL_CALL_ID: printable(event.get("tool_call_id") or "")}
@@ -81,6 +98,8 @@ class SpanWatcher(BaseCallbackHandler):
 
     def _note_model_call(self, run_id: UUID, operation: str, event: dict[str, Any]) -> None:
         """Its span is made when it ends, since a budget may yet refuse it without a word to us."""
+        if not self._is_in_charge:
+            return
         named = conventions.model_call(operation, event.get("metadata") or {}, self._thread_id)
         self._model_calls[run_id] = partial(
             Span,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from agentkit._common.secrets import redact
+from agentkit._common.secrets import redact, redact_field
 from agentkit._common.text import clip, printable
 from agentkit.notify._subjects import kind_of
 
@@ -40,6 +40,10 @@ class Message:
     link: str | None = None
 
 
+class _Listing(str):
+    """Lines of data that are already masked and cut."""
+
+
 def message_of(data: Any, link_to: Callable[[str], str | None]) -> Message:
     match kind_of(data):
         case "request":
@@ -59,7 +63,7 @@ def _request(request: dict[str, Any], link: str | None) -> Message:
     rest = dict(value) if isinstance(value, dict) else {}
     title, reason = _TITLES.get(request["kind"], "Answer needed"), None
     passages = {"Description": rest.pop("description", None)}
-    if rest.get("type") == "escalation":
+    if rest.get("type") == "escalation" and rest.keys() >= {"reason", "summary"}:
         title, reason = "Escalation", rest.get("reason")
         passages = {"Summary": rest.get("summary"), "Carried out": rest.get("carried_out")}
     elif actions := _actions(value):
@@ -98,6 +102,8 @@ def _actions(value: Any) -> list[str]:
             match action:
                 case {"name": name, "args": args} | {"action": name, "args": args}:
                     lines += [_line(name, _MOST_IN_FACT), *(f"  {each}" for each in _lines(args))]
+                    if description := action.get("description") or part.get("description"):
+                        lines.append(f"  ({_line(description, _MOST_IN_LINE)})")
     return lines
 
 
@@ -122,7 +128,9 @@ def _message(
 ) -> Message:
     lines = {label: _line(fact, _MOST_IN_FACT) for label, fact in facts.items() if fact}
     texts = {
-        label: _text(text, _MOST_IN_PASSAGE) for label, text in (passages or {}).items() if text
+        label: text if isinstance(text, _Listing) else _text(text, _MOST_IN_PASSAGE)
+        for label, text in (passages or {}).items()
+        if text
     }
     lines, texts = (
         {label: text for label, text in each.items() if text} for each in (lines, texts)
@@ -137,19 +145,33 @@ def _listed(data: Any) -> str:
 def _lines(data: Any) -> Iterator[str]:
     """Values are JSON, so that a text shows where it begins and ends."""
     if not isinstance(data, dict):
-        yield _text(json.dumps(data, ensure_ascii=False), _MOST_IN_PASSAGE // 2)
+        yield _json(_masked(data), _MOST_IN_PASSAGE // 2)
         return
-    for key, value in data.items():
-        shown = f"{_line(key, _MOST_IN_FACT)}: {json.dumps(value, ensure_ascii=False)}"
-        yield _line(shown, _MOST_IN_LINE)
+    for key, value in _masked(data).items():
+        yield f"{_line(key, _MOST_IN_FACT)}: {_json(value, _MOST_IN_LINE)}"
 
 
-def _fitted(lines: list[str]) -> str:
+def _json(data: Any, limit: int) -> str:
+    return " ".join(clip(printable(json.dumps(data, ensure_ascii=False)), limit).splitlines())
+
+
+def _masked(data: Any) -> Any:
+    """Each text apart, since JSON's escapes would hide a secret, and a match could span fields."""
+    if isinstance(data, dict):
+        return {_masked(key): redact_field(str(key), _masked(value)) for key, value in data.items()}
+    if isinstance(data, list):
+        return [*map(_masked, data)]
+    return redact(data[: 4 * _MOST_IN_PASSAGE]) if isinstance(data, str) else data
+
+
+def _fitted(lines: list[str]) -> _Listing:
     room = _MOST_IN_PASSAGE - len("… and 1,000,000 more lines")
     for number, line in enumerate(lines):
         if (room := room - len(line) - 1) < 0:
-            return "\n".join([*lines[:number], f"… and {len(lines) - number:,} more lines"])
-    return "\n".join(lines)
+            return _Listing(
+                "\n".join([*lines[:number], f"… and {len(lines) - number:,} more lines"])
+            )
+    return _Listing("\n".join(lines))
 
 
 def _line(value: Any, limit: int) -> str:

@@ -1,9 +1,11 @@
 """Tell `on_request` of requests: each target once, under a claim in the ledger."""
 
 import logging
+import math
 import secrets
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
@@ -23,6 +25,7 @@ _REQUESTS_AT_A_TIME = 1_000
 _LONGEST_BACKOFF_SECONDS = 900
 _LONGEST_RETRY_AFTER_SECONDS = 3_600
 _MOST_THREADS_A_TARGET = 8
+_MOST_SECONDS_ON_FAILURES = 5
 _POLL_SECONDS = 0.005
 
 
@@ -34,12 +37,13 @@ def announce(settings: Settings, requests: Iterable[Request]) -> Steps[None]:
 
 
 class SweepAnnouncer:
-    """Tells of what is due, each target in a thread beside the sweep, so that none holds it up."""
+    """Tells of what is due, and beside an async sweep, so that no target holds that up."""
 
     def __init__(self, settings: Settings, control: CallControl) -> None:
         self._settings, self._control = settings, control
         self._threads: list[threading.Thread] = []
         self._taken: set[tuple[str, str]] = set()
+        self._last_progress = time.monotonic()
 
     def begin(self) -> Steps[None]:
         """Take on what is due now. One sweep makes at most one attempt at a delivery."""
@@ -50,25 +54,28 @@ class SweepAnnouncer:
             name = f"agentkit-on_request {graph} {scope.tenant} {target.name}"
             if due and _has_room(name, target):
                 self._taken |= {(request.id, target.name) for request in due}
-                self._threads.append((yield Detach(name, self._deliver_all(due, target))))
+                if thread := (yield Detach(name, self._deliver_all(due, target))):
+                    self._threads.append(thread)
 
     def finish(self) -> Steps[None]:
         """A call that outlasts this wait goes on, keeps its claim, and records its own outcome."""
         yield from self.begin()
-        deadline = time.monotonic() + self._settings.lease_seconds
+        self._last_progress = time.monotonic()
         while any(thread.is_alive() for thread in self._threads):
-            if time.monotonic() > deadline:
+            if time.monotonic() > self._last_progress + self._settings.lease_seconds:
                 logger.warning("on_request has not returned yet. The sweep goes on without it.")
                 return
             yield Sleep(_POLL_SECONDS)
 
     def _deliver_all(self, requests: list[Request], target: Target) -> Steps[None]:
-        # The last call needs time to end, since the process may exit after this sweep.
-        last_start = time.monotonic() + self._settings.lease_seconds / 3
+        # By tenant, since one hook may post to a channel of each tenant's own.
+        wasted: defaultdict[str, float] = defaultdict(float)
         for request in requests:
-            may_go_on = yield from _deliver(self._settings, request, target)
-            if not may_go_on or self._control.drain_requested or time.monotonic() > last_start:
+            if self._control.drain_requested:
                 return
+            if wasted[request.tenant] < _MOST_SECONDS_ON_FAILURES:
+                wasted[request.tenant] += yield from _deliver(self._settings, request, target)
+                self._last_progress = time.monotonic()
 
 
 def _has_room(thread_name: str, target: Target) -> bool:
@@ -79,9 +86,12 @@ def _has_room(thread_name: str, target: Target) -> bool:
     return busy < _MOST_THREADS_A_TARGET
 
 
-def _deliver(settings: Settings, request: Request, target: Target) -> Steps[bool]:
-    """One attempt, if it is due and nobody else is making it. Gives whether to go on to others."""
-    ledger = settings.ledger
+def _deliver(settings: Settings, request: Request, target: Target) -> Steps[float]:
+    """One attempt, if it is due and nobody else is making it.
+
+    It gives the seconds that a failure took, or infinity where another attempt is pointless now.
+    """
+    ledger, began = settings.ledger, time.monotonic()
     delivery = Delivery(
         request.thread_id,
         secrets.token_hex(16),
@@ -92,7 +102,7 @@ def _deliver(settings: Settings, request: Request, target: Target) -> Steps[bool
     try:
         with ledger.delivering(delivery) as claimed:
             if not claimed:
-                return True
+                return 0
             request, attempt = claimed
             try:
                 yield CallHook(partial(target.hook, pending_of(request)))
@@ -103,9 +113,9 @@ def _deliver(settings: Settings, request: Request, target: Target) -> Steps[bool
                 rest = min(wait_after(error, attempt, 0), _LONGEST_RETRY_AFTER_SECONDS)
                 backoff = wait_after(Exception(), attempt, _LONGEST_BACKOFF_SECONDS)
                 ledger.put_off(delivery, max(rest, backoff if attempt > 1 else 0))
-                return not rest
+                return math.inf if rest else time.monotonic() - began
             ledger.delivered(delivery, [each.name for each in settings.on_request])
-            return True
+            return 0
     except StoreError as error:
         logger.error("Cannot record on_request for %s: %s", request.id, describe(error))
-        return False
+        return math.inf

@@ -2,57 +2,64 @@
 
 import secrets
 import weakref
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from enum import Enum
 from hashlib import sha256
 from numbers import Number
 from pathlib import PurePath
+from types import MethodType
 from typing import Any
 from uuid import UUID
 
 from pydantic import BaseModel, SecretBytes, SecretStr
 
-_DEPTH = 4
-_MOST_ITEMS = 100
+_MOST_PARTS = 5_000
 # Enough to tell two values apart, and too little to give a key away.
 _DIGITS = 8
-_SCALARS = (str, bytes, Number, UUID, Enum, PurePath, date, timedelta, type(None))
+_SCALARS = (str, bytes, Number, UUID, Enum, PurePath, date, time, timedelta, type(None))
 
 _names: dict[int, str] = {}
 
 
 def digest(value: Any, *, salt: str) -> str:
-    """Equal for equal data. A client or any other object is equal only to itself."""
-    return sha256(ascii((salt, _data(value, _DEPTH))).encode()).hexdigest()[:_DIGITS]
+    """Equal for equal data. A client, a function or any other object is equal only to itself."""
+    parts, left = [salt], [value]
+    while left and len(parts) < _MOST_PARTS:
+        text, inner = _opened(left.pop(), is_outermost=len(parts) == 1)
+        parts.append(f"{text} {len(inner)}")
+        left += inner
+    if left:
+        parts.append(_name_of(value))
+    return sha256(ascii(parts).encode()).hexdigest()[:_DIGITS]
 
 
-def _data(value: Any, depth: int) -> Any:
+def _opened(value: Any, *, is_outermost: bool) -> tuple[str, Sequence[Any]]:
+    """What a value is, and the values in it."""
+    kind = type(value).__qualname__
     if isinstance(value, SecretStr | SecretBytes):
-        return value.get_secret_value()
+        return kind, [value.get_secret_value()]
     if isinstance(value, _SCALARS):
-        return repr(value)
-    if not depth or (
-        isinstance(value, list | tuple | set | frozenset | dict) and len(value) > _MOST_ITEMS
-    ):
-        return _name_of(value)
+        return repr(value), []
     if isinstance(value, list | tuple):
-        return [_data(each, depth - 1) for each in value]
+        return kind, value[:_MOST_PARTS]
     if isinstance(value, set | frozenset):
-        return sorted(ascii(_data(each, depth - 1)) for each in value)
-    if (parts := _parts_of(value, is_outermost=depth == _DEPTH)) is None:
-        return _name_of(value)
-    return sorted(ascii((key, _data(each, depth - 1))) for key, each in parts.items())
+        return kind, sorted(value, key=repr)
+    if isinstance(value, MethodType):
+        return _name_of(value.__self__), [value.__func__]
+    if callable(value) or (named := _fields_of(value, is_outermost=is_outermost)) is None:
+        return _name_of(value), []
+    return kind, sorted(named.items(), key=lambda pair: repr(pair[0]))
 
 
-def _parts_of(value: Any, *, is_outermost: bool) -> Mapping[Any, Any] | None:
-    if isinstance(value, Mapping):
+def _fields_of(value: Any, *, is_outermost: bool) -> dict[Any, Any] | None:
+    if isinstance(value, dict):
         return value
     if is_dataclass(value):
         return {field.name: getattr(value, field.name, None) for field in fields(value)}
     if isinstance(value, BaseModel):
-        return dict(value) | (value.__pydantic_private__ or {})
+        return vars(value) | (value.__pydantic_extra__ or {}) | (value.__pydantic_private__ or {})
     return (getattr(value, "__dict__", None) or None) if is_outermost else None
 
 

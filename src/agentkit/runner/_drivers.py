@@ -72,12 +72,10 @@ def _events(commands: Commands, step: RunGraph) -> Generator[Event, None, None]:
                 yield event
 
 
-def _detach(step: Detach, loop: asyncio.AbstractEventLoop | None) -> threading.Thread:
+def _detach(step: Detach, loop: asyncio.AbstractEventLoop) -> threading.Thread:
     """An async hook still runs on the caller's loop, to which its clients may be tied."""
 
     def call(fn: Callable[[], Any]) -> Any:
-        if not loop:
-            return run_blocking(BLOCKING.call(fn))
         if not inspect.iscoroutine(result := fn()):
             return result
         return asyncio.run_coroutine_threadsafe(result, loop).result()
@@ -111,7 +109,7 @@ def _drive(commands: Commands, steps: Steps[T]) -> Generator[Event, None, T]:
                     case CallHook(fn):
                         given = run_blocking(BLOCKING.call(fn))
                     case Detach():
-                        given = _detach(step, None)
+                        yield from _drive(commands, step.steps)
                     case RunGraph():
                         with _tracing(step):
                             yield from _events(commands, step)

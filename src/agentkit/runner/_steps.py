@@ -39,7 +39,11 @@ class RunGraph(NamedTuple):
 
 
 class Detach(NamedTuple):
-    """Carry out steps that only call hooks, in a daemon thread. The step gives that thread."""
+    """Carry out steps that only call hooks, in a daemon thread. The step gives that thread.
+
+    The blocking driver stays in the caller's thread, to which a hook's connections may be tied,
+    and gives None.
+    """
 
     name: str
     steps: "Steps[None]"

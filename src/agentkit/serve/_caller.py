@@ -7,7 +7,7 @@ from typing import Any
 from agentkit._common.text import is_printable_line
 from agentkit.errors import ConfigurationError
 
-_LONGEST_LABEL = 255
+LONGEST_LABEL = 255
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Caller:
 
 def _label(what: str, value: object) -> str:
     text = "" if value is None else str(value)
-    if len(text) > _LONGEST_LABEL or not is_printable_line(text):
+    if len(text) > LONGEST_LABEL or not is_printable_line(text):
         raise ConfigurationError(
-            f"A Caller's {what} has 1 to {_LONGEST_LABEL} printable characters."
+            f"A Caller's {what} has 1 to {LONGEST_LABEL} printable characters."
         )
     return text
 

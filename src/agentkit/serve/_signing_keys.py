@@ -129,6 +129,8 @@ async def _get_object(client: httpx.AsyncClient, url: str) -> dict[str, Any]:
 
 
 def _signing_keys(jwks: dict[str, Any]) -> _Keys:
+    if jwks.get("keys") == []:  # All are withdrawn, which PyJWT would take for an error.
+        return {}
     return {
         key.key_id: key
         for key in jwt.PyJWKSet.from_dict(jwks)

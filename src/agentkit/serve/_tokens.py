@@ -8,6 +8,7 @@ import jwt
 from fastapi import HTTPException
 
 from agentkit._common.text import is_printable_line
+from agentkit.serve._caller import LONGEST_LABEL
 
 _CLOCK_SKEW_SECONDS = 30
 # PyJWT's own messages can quote the token. A subclass comes before its base.
@@ -77,6 +78,8 @@ def identifier(value: object, claim: str) -> str:
     text = str(value) if type(value) in (str, int) else ""
     if not (text.strip() and is_printable_line(text)):
         raise unauthorized(f"The token's {claim!r} must be a line of text or a whole number.")
+    if len(text) > LONGEST_LABEL:
+        raise unauthorized(f"The token's {claim!r} is longer than {LONGEST_LABEL} characters.")
     return text
 
 

@@ -29,7 +29,8 @@ class Spans:
             return {}
 
     def all(self):
-        return [json.loads(line) for line in self.path.read_text().splitlines()]
+        *whole_lines, _ = self.path.read_text().split("\n")  # Another process may be in mid-line.
+        return [json.loads(line) for line in whole_lines]
 
     def named(self, prefix):
         return [span for span in self.all() if span["name"].startswith(prefix)]

@@ -2,6 +2,7 @@
 
 import re
 
+LONGEST_LABEL = 255
 # Control characters apart from tab and newline, direction overrides, and lone surrogates.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -9,6 +10,11 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 def printable(text: str) -> str:
     """The text with whatever a terminal would obey, or a database refuse, replaced."""
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def is_label(text: str) -> bool:
+    """Whether it will do as an id or a name, which both databases can index."""
+    return len(text) <= LONGEST_LABEL and is_printable_line(text)
 
 
 def is_printable_line(text: str) -> bool:

@@ -11,7 +11,7 @@ from referencing import Registry
 
 from agentkit._common.json_data import exact_copy
 from agentkit._common.secrets import safe_message
-from agentkit._common.text import is_printable_line
+from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit._langgraph import structure
 from agentkit._langgraph.structure import Graph
 from agentkit.errors import InputError, InvalidAnswerError
@@ -19,14 +19,13 @@ from agentkit.runner._formats import schema_of, spelt_out
 from agentkit.store import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
-_MAX_LABEL = 255
 
 
 def label(what: str, value: Any) -> str:
     """An id or a name, as text that both databases can index."""
     text = str(value)
-    if len(text) > _MAX_LABEL or not is_printable_line(text):
-        raise InputError(f"{what} must be 1 to {_MAX_LABEL} printable characters on one line.")
+    if not is_label(text):
+        raise InputError(f"{what} must be 1 to {LONGEST_LABEL} printable characters on one line.")
     return text
 
 

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentkit._common.text import is_printable_line
+from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit.errors import ConfigurationError
-
-LONGEST_LABEL = 255
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Caller:
 
 def _label(what: str, value: object) -> str:
     text = "" if value is None else str(value)
-    if len(text) > LONGEST_LABEL or not is_printable_line(text):
+    if not is_label(text):
         raise ConfigurationError(
             f"A Caller's {what} has 1 to {LONGEST_LABEL} printable characters."
         )

@@ -13,13 +13,12 @@ from fastapi import Depends, Header, HTTPException
 from pydantic import BaseModel
 
 from agentkit._common.json_data import jsonable
-from agentkit._common.text import is_printable_line
+from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit.errors import StoreError
 from agentkit.serve._responses import status_of
 from agentkit.serve._site import Visit
 from agentkit.store import KeyedCall
 
-_LONGEST_KEY = 255
 _HELD_SECONDS = 15
 
 
@@ -29,9 +28,9 @@ async def _key(idempotency_key: Annotated[str | None, Header()] = None) -> str |
         return None
     if quoted := re.fullmatch(r'"(.*)"', key):
         key = re.sub(r'\\(["\\])', r"\1", quoted[1])
-    if len(key) > _LONGEST_KEY or not is_printable_line(key):
+    if not is_label(key):
         raise HTTPException(
-            400, f"An Idempotency-Key has 1 to {_LONGEST_KEY} printable characters."
+            400, f"An Idempotency-Key has 1 to {LONGEST_LABEL} printable characters."
         )
     return key
 

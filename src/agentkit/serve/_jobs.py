@@ -96,10 +96,8 @@ def start(visit: Visit, thread_id: str, input: Any, **options: Any) -> Job:
 
 def answer(visit: Visit, request_id: str, answer: Any, *, is_recorded: bool) -> Job:
     visit.check_reviewer()
-    opened, who = (
-        visit.runner_for(request_id),
-        {"by": visit.caller.name, "roles": visit.caller.roles},
-    )
+    opened = visit.runner_for(request_id)
+    who = {"by": visit.caller.name, "roles": visit.caller.roles}
     return Job(visit, opened, "resume", request_id, answer, is_recorded=is_recorded, **who)
 
 

@@ -49,9 +49,7 @@ class Site:
         checkpointer: Any = runner.graph.checkpointer
         self.runner, self.to_input, self.find_runner = runner, to_input, find_runner
         self.limits = limits or Limits()
-        self.guards = Guards(
-            self.limits,
-        )
+        self.guards = Guards(self.limits)
         self.monitor = monitor or Monitor(checkpointer)
         self.catalog, self.ledger = Catalog(checkpointer), ledger_of(checkpointer)
         self.follower = Follower(self.ledger)
@@ -92,8 +90,12 @@ class Visit:
         """The Runner of a thread, or of the thread of a request. It may be another graph's."""
         find = self.site.find_runner
         thread = self.site.catalog.thread_of(any_id) if find else None
-        is_ours = not thread or thread.graph == self.site.runner.name
-        if is_ours or not (find and thread and self.scope.admits(thread.tenant, thread.started_by)):
+        if not (
+            find
+            and thread
+            and thread.graph != self.site.runner.name
+            and self.scope.admits(thread.tenant, thread.started_by)
+        ):
             yield self.runner
             return
         with ExitStack() as stack:

@@ -7,8 +7,7 @@ from typing import Any
 import jwt
 from fastapi import HTTPException
 
-from agentkit._common.text import is_printable_line
-from agentkit.serve._caller import LONGEST_LABEL
+from agentkit._common.text import LONGEST_LABEL, is_printable_line
 
 _CLOCK_SKEW_SECONDS = 30
 # PyJWT's own messages can quote the token. A subclass comes before its base.

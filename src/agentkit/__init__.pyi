@@ -28,6 +28,8 @@ from .blocks.state import history as history
 from .blocks.state import merge_by_id as merge_by_id
 from .blocks.supervisor import SupervisorState as SupervisorState
 from .blocks.supervisor import make_supervisor as make_supervisor
+from .blocks.undo import make_undo as make_undo
+from .blocks.wait import make_wait as make_wait
 from .blocks.worker import make_worker as make_worker
 from .classify import Classification as Classification
 from .classify import Classifier as Classifier
@@ -89,6 +91,7 @@ from .runner import Runner as Runner
 from .runner import Span as Span
 from .runner import Stranded as Stranded
 from .runner import ThreadInfo as ThreadInfo
+from .runner import Wait as Wait
 from .search import Corpus as Corpus
 from .search import Faq as Faq
 from .search import FaqEntry as FaqEntry

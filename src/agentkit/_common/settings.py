@@ -1,6 +1,7 @@
 """Refuse a bad setting, and show it."""
 
 import math
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from agentkit._common.secrets import redact
@@ -22,6 +23,13 @@ def check_amount(name: str, value: object, *, allow_zero: bool = False) -> None:
     if value < 0 or (value == 0 and not allow_zero):
         least = "0 or more" if allow_zero else "above 0"
         raise ConfigurationError(f"{name} must be {least}, not {value!r}.")
+
+
+def as_seconds(name: str, value: float | timedelta, *, allow_zero: bool = False) -> float:
+    """Require a length of time."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    check_amount(name, seconds, allow_zero=allow_zero)
+    return seconds
 
 
 def check_predicate(name: str, value: object) -> None:

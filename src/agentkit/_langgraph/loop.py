@@ -10,7 +10,7 @@ from langgraph.constants import START
 
 from agentkit._langgraph import namespaces, running
 from agentkit._langgraph.assumptions import assuming
-from agentkit._langgraph.structure import Graph
+from agentkit._langgraph.structure import Graph, Nodes
 
 
 def current_loop() -> Any:
@@ -56,11 +56,17 @@ def nodes() -> dict[str, Any]:
 
 def nodes_at_all_levels() -> list[Any]:
     """What each node runs, in the task's own graph and in those around it."""
+    return [node.bound for _, nodes in graphs_around() for node in nodes.values()]
+
+
+def graphs_around() -> list[tuple[str, Nodes]]:
+    """The nodes of the task's graph and of those around it, each with a path such as `outer/`."""
     with assuming("a loop keeps the nodes of its graph, its namespace and its config"):
         loops = [current_loop()]
         while loops[-1].checkpoint_ns:
             loops.append(_loop_of(loops[-1].config))
-        return [node.bound for loop in loops for node in loop.nodes.values()]
+        paths = (namespaces.node_path("|".join(loop.checkpoint_ns)) for loop in loops)
+        return [(path and f"{path}/", loop.nodes) for path, loop in zip(paths, loops, strict=True)]
 
 
 def calling_node() -> str:

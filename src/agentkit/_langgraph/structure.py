@@ -11,6 +11,7 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+Nodes: TypeAlias = Mapping[str, Any]
 
 
 def all_graphs(graph: Graph) -> list[Graph]:
@@ -22,6 +23,18 @@ def all_graphs(graph: Graph) -> list[Graph]:
 def nodes_at_any_depth(graph: Graph) -> list[Runnable[Any, Any]]:
     """What each node runs."""
     return [node.bound for each in all_graphs(graph) for node in each.nodes.values()]
+
+
+def parts_with_paths(nodes: Nodes, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """What each node runs or wraps, at any depth, with a path such as `outer/inner`."""
+    for name, node in nodes.items():
+        parts = [node.bound]
+        while (inner := getattr(parts[-1], "bound", None)) is not None:
+            parts.append(inner)
+        yield from ((prefix + name, part) for part in parts)
+        subgraphs = {id(g): g for g in (*parts, *node.subgraphs) if isinstance(g, Pregel)}
+        for subgraph in subgraphs.values():
+            yield from parts_with_paths(subgraph.nodes, f"{prefix}{name}/")
 
 
 def subgraph_nodes(graph: Graph) -> dict[str, Graph]:

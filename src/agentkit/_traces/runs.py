@@ -13,7 +13,7 @@ from agentkit.models import Usage
 from agentkit.store import Request, RunHandle, Thread
 
 # Their answers have a `type` out of a fixed few. Any other answer may be somebody's text.
-_DECIDED_KINDS = ("approval", "outcome_unknown", "breakpoint")
+_DECIDED_KINDS = ("approval", "outcome_unknown", "undo_failed", "breakpoint")
 
 
 class RunSpan:
@@ -67,6 +67,7 @@ def record_wait(tracer: trace.Tracer, thread: Thread, request: Request) -> None:
         "agentkit.node": request.node,
         "agentkit.request.id": request.id,
         "agentkit.request.kind": request.kind,
+        "agentkit.wait.event": request.awaits,
     }
     if request.kind in _DECIDED_KINDS:
         attributes["agentkit.request.action"] = request.name

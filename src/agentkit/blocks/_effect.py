@@ -13,27 +13,18 @@ from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._common.secrets import describe
 from agentkit._traces.switch import current_tracer
-from agentkit.blocks._gate import as_request, ruling
+from agentkit.blocks._doubt import Doubt
+from agentkit.blocks._safeguards import Safeguards
 from agentkit.errors import ConfigurationError, ThreadBusyError
-from agentkit.resilience import is_transient
-from agentkit.store import WAIT_SECONDS, Action, Claim, Effect, RunHandle, doubt_about
+from agentkit.resilience import is_transient, may_follow_an_effect, wait_after
+from agentkit.store import WAIT_SECONDS, Action, Claim, Effect, RunHandle
 
-KEY_PARAMETER = "idempotency_key"
-
-_OUTCOME_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "type": {"enum": ["done", "retry", "abort"]},
-        "result": {"description": "With done: what the call would have returned."},
-        "notes": {"type": "string"},
-    },
-    "required": ["type"],
-    "additionalProperties": False,
-}
+_MOST_CALLS_UNASKED = 3
+_LONGEST_BACKOFF_SECONDS = 10
 
 
 class Outcome(NamedTuple):
-    """Only a tool is ever `refused`, or has a `reply`."""
+    """Only a tool has a `reply`."""
 
     status: Literal["done", "duplicate", "aborted", "refused"]
     result: Any = None
@@ -64,6 +55,8 @@ def outcome_of(effect: Effect, ticket_id: str) -> Outcome:
     """What an effect that is not in doubt means for this ticket."""
     if effect.status == "refused":
         return Outcome("refused", effect.error, effect.reply)
+    if effect.status == "undone":
+        return Outcome("aborted")
     first = effect.ticket_id == ticket_id
     return Outcome("done" if first else "duplicate", storable(effect.result), effect.reply)
 
@@ -74,6 +67,9 @@ class ProtectedCall:
 
     Attributes:
         leaves_doubt: Whether an error sends a call that is not idempotent to a person at once.
+        in_an_undo: No error is raised, since nothing else would finish the undo. A repeat that is
+            harmless is tried, and then a person is asked.
+        undoes: The id of the effect that this call takes back.
     """
 
     io: Driver
@@ -81,8 +77,10 @@ class ProtectedCall:
     ticket_id: str
     key: str
     action: Action
-    idempotent: bool
+    safeguards: Safeguards
     leaves_doubt: Callable[[Exception], bool] = is_transient
+    in_an_undo: bool = False
+    undoes: str | None = None
 
     async def run(self, call: Call) -> Outcome:
         in_flight = self.handle.effects.in_flight
@@ -92,29 +90,64 @@ class ProtectedCall:
         finally:
             in_flight.remove(self.ticket_id)
 
+    async def settle(self, effect: Effect, call: Call) -> Outcome:
+        """Learn whether an attempt in doubt took effect. Only a repeat may be able to tell."""
+        verdict = await Doubt(self.handle, self.ticket_id, effect).look_up(self.io, self.safeguards)
+        if verdict and verdict.type == "done":
+            await self._finish(replace(effect, status="done", result=verdict.result, error=None))
+        elif verdict:
+            await self._finish(replace(effect, status="refused"))
+        elif effect.has_plainly_failed:
+            return Outcome("aborted")
+        return await self.run(call)
+
     async def _until_known(self, call: Call) -> Outcome:
-        repeat: int | None = None
+        repeat, calls = None, 0
         while True:
             effect, is_granted = await self._claim(repeat)
+            error = None
             if is_granted:
-                effect = await self._attempt(effect, call)
+                (effect, error), calls = await self._attempt(effect, call), calls + 1
             elif tracer := current_tracer():
                 tracer.note_not_repeated(effect)
             if not effect.is_in_doubt:
                 return outcome_of(effect, self.ticket_id)
-            answer = self._ask_what_happened(effect)
-            if answer["type"] == "abort":
+            may_call_again = not error or (calls < _MOST_CALLS_UNASKED and is_transient(error))
+            if error and may_call_again and self.safeguards.idempotent:
+                await self._back_off(error, calls)
+                continue
+            doubt = Doubt(self.handle, self.ticket_id, effect)
+            verdict = await doubt.look_up(self.io, self.safeguards)
+            if not verdict or (verdict.type == "retry" and not may_call_again):
+                verdict = doubt.ask_a_person(in_an_undo=self.in_an_undo)
+            if verdict.type == "abort":
                 return Outcome("aborted")
-            if answer["type"] == "done":
-                result = answer.get("result")
-                await self._finish(replace(effect, status="done", result=result, error=None))
+            if verdict.type == "retry":
+                repeat = doubt.subject
+            elif effect.status == "undoing":
+                return Outcome("duplicate", effect.result)
             else:
-                repeat = effect.attempt
+                await self._finish(
+                    replace(effect, status="done", result=verdict.result, error=None)
+                )
 
-    async def _claim(self, repeat: int | None) -> Claim:
+    async def _back_off(self, error: Exception, calls: int) -> None:
+        seconds = wait_after(error, calls, _LONGEST_BACKOFF_SECONDS)
+        await self.io.sleep(min(seconds, _LONGEST_BACKOFF_SECONDS))
+
+    async def _claim(self, repeat: str | None) -> Claim:
         effects, deadline = self.handle.effects, time.monotonic() + WAIT_SECONDS
-        claim = partial(effects.claim, self.key, self.ticket_id, self.action, repeat=repeat)
-        while not (found := await self.io.call(claim, idempotent=self.idempotent)):
+        claim = partial(
+            effects.claim,
+            self.key,
+            self.ticket_id,
+            self.action,
+            idempotent=self.safeguards.idempotent,
+            key_lifetime=self.safeguards.key_seconds,
+            repeat=repeat,
+            undoes=self.undoes,
+        )
+        while not (found := await self.io.call(claim)):
             if time.monotonic() > deadline:
                 raise ThreadBusyError(
                     f"Another run is still carrying out {self.action['name']!r} with the same "
@@ -123,30 +156,31 @@ class ProtectedCall:
             await self.io.sleep(0.05)
         return Claim(*found)
 
-    async def _attempt(self, effect: Effect, call: Call) -> Effect:
+    async def _attempt(self, effect: Effect, call: Call) -> tuple[Effect, Exception | None]:
         once, tracer = partial(self._call_once, call, effect), current_tracer()
         try:
             made = await (tracer.attempt(effect, once) if tracer else once())
         except GraphInterrupt:
             raise  # a pause is no failure
         except Exception as error:
-            effect = replace(effect, status="failed", error=describe(error))
+            is_unclear = effect.is_unclear or int(may_follow_an_effect(error))
+            effect = replace(effect, status="failed", error=describe(error), is_unclear=is_unclear)
             await self._finish(effect)
             # After a timeout or a lost connection, nobody knows whether it took effect.
-            if self.idempotent or not self.leaves_doubt(error):
-                raise
-        else:
-            effect = replace(effect, status="done", result=storable(made.result), reply=made.reply)
-            if made.status == "refused":
-                effect = replace(effect, status="refused", result=None, error=made.result)
-            await self._finish(effect)
-        return effect
+            if self.in_an_undo or (self.leaves_doubt(error) and not self.safeguards.idempotent):
+                return replace(effect, updated_at=self.handle.now()), error
+            raise
+        effect = replace(effect, status="done", result=storable(made.result), reply=made.reply)
+        if made.status == "refused":
+            effect = replace(effect, status="refused", result=None, error=made.result)
+        await self._finish(effect)
+        return effect, None
 
     async def _call_once(self, call: Call, effect: Effect) -> Outcome:
         try:
             return await call(effect)
         except GraphInterrupt:
-            if self.idempotent:
+            if self.safeguards.idempotent:
                 raise
             # The function would run again, and could be handed the answer to "outcome unknown".
             raise ConfigurationError(
@@ -156,16 +190,3 @@ class ProtectedCall:
 
     async def _finish(self, effect: Effect) -> None:
         await self.io.call(self.handle.effects.finish, effect)
-
-    def _ask_what_happened(self, effect: Effect) -> dict[str, Any]:
-        cause = effect.error or "its worker stopped in mid-call; make sure that it is gone"
-        content = effect.action | {
-            "description": (
-                f"The call to {self.action['name']} ended with its outcome unknown ({cause}). "
-                "Check with the service, then answer done, retry or abort."
-            ),
-            KEY_PARAMETER: effect.id,
-        }
-        request = as_request(content, "outcome_unknown", doubt_about(self.ticket_id, effect))
-        answer: dict[str, Any] = ruling(self.handle, request, _OUTCOME_SCHEMA).answer
-        return answer

@@ -19,6 +19,7 @@ SAVED_REQUEST = "agentkit_request"
 """The key under which a gate sends itself its request, when there is no ledger."""
 
 _PAYLOAD_VERSION = 1
+_ABOUT_NOTICES = ("remind_after", "escalate_after", "escalate_to")
 _STATUS: dict[str, Literal["approved", "revise", "rejected"]] = {
     "approve": "approved",
     "always": "approved",
@@ -60,10 +61,15 @@ def as_proposal(proposed: Any) -> dict[str, Any]:
 
 
 def as_request(
-    content: dict[str, Any], kind: str, subject: str, policy: ApprovalPolicy | None = None
+    content: dict[str, Any],
+    kind: str,
+    subject: str,
+    policy: ApprovalPolicy | None = None,
+    **more: Any,
 ) -> dict[str, Any]:
     """An interrupt payload: the content, with the terms on which the Runner takes answers."""
     terms: dict[str, Any] = {"version": _PAYLOAD_VERSION, "kind": kind, "subject": subject}
+    terms |= more
     if policy:
         terms["policy"] = as_terms(policy)
     if requester := content.get("requested_by"):
@@ -72,7 +78,11 @@ def as_request(
 
 
 def as_terms(policy: ApprovalPolicy | None) -> dict[str, Any]:
-    return vars(policy) | {"roles": list(policy.roles)} if policy else {}
+    """The fields about notices are there only when they are set."""
+    if not policy:
+        return {}
+    fields = vars(policy) | {"roles": [*policy.roles], "escalate_to": [*policy.escalate_to]}
+    return {name: value for name, value in fields.items() if value or name not in _ABOUT_NOTICES}
 
 
 def needs_runner(because: str) -> ConfigurationError:
@@ -143,12 +153,15 @@ def ticket_for(
     ticket_id: str, decision: Decision, proposed: Any, policy: ApprovalPolicy | None, **more: Any
 ) -> Ticket:
     """The running gate's decision, in the ledger's terms."""
+    handle, roles = RunHandle.current(), [*policy.roles] if policy else []
+    if roles and handle and (request := handle.request_about(ticket_id)):
+        roles += request.escalated_to
     return Ticket(
         id=ticket_id,
         action={"name": decision["name"], "args": decision["args"]},
         gate=running.position(),
         proposed=proposed,
-        roles=[*policy.roles] if policy else [],
+        roles=roles,
         **more,
     )
 

@@ -2,20 +2,28 @@
 
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from types import MethodType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.types import Command
 
 from agentkit._common.drivers import AWAITING, BLOCKING, Driver, run_blocking
 from agentkit._langgraph.running import is_sent
+from agentkit._langgraph.structure import Nodes, parts_with_paths
 from agentkit.errors import ConfigurationError
 
 Logic = Callable[[Driver, Any], Coroutine[Any, Any, Any]]
+_Spec = TypeVar("_Spec")
 
 
 class Node(Runnable[Any, Any]):
-    """A node for `invoke` and `ainvoke` alike, which tells LangGraph where it may go."""
+    """A node for `invoke` and `ainvoke` alike, which tells LangGraph where it may go.
+
+    Attributes:
+        needs_runner: For an action: why it does.
+        spec: What the block was made with, for those that look through a graph for its kind.
+        bound: The node that this one wraps, named as in LangChain's own wrappers.
+    """
 
     def __init__(
         self,
@@ -24,8 +32,11 @@ class Node(Runnable[Any, Any]):
         destinations: Iterable[str | None] = (),
         *,
         always_routes: bool = False,
-        needs_runner: bool = False,
+        needs_runner: str | None = None,
+        spec: object = None,
+        bound: object = None,
     ) -> None:
+        self.spec, self.bound = spec, bound
         self.name = name
         self.always_routes = always_routes
         self.needs_runner = needs_runner
@@ -46,6 +57,12 @@ class Node(Runnable[Any, Any]):
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await self._logic(AWAITING, input)
+
+
+def specs_in(graphs: Iterable[tuple[str, Nodes]], kind: type[_Spec]) -> list[tuple[str, _Spec]]:
+    """The blocks of one kind in these graphs and their subgraphs, each with its node's path."""
+    parts = (part for path, nodes in graphs for part in parts_with_paths(nodes, path))
+    return [(at, p.spec) for at, p in parts if isinstance(p, Node) and isinstance(p.spec, kind)]
 
 
 def check_functions(**given: object) -> None:

@@ -78,7 +78,8 @@ def _follows(earlier: Place, now: Place) -> bool:
 
 
 def values_of(state: Any) -> Mapping[str, Any]:
-    return state if isinstance(state, Mapping) else vars(state)
+    """A `Send` may carry anything, such as a bare string."""
+    return state if isinstance(state, Mapping) else getattr(state, "__dict__", {"": state})
 
 
 def with_value(state: Any, key: str, value: Any) -> Any:
@@ -92,7 +93,7 @@ def with_value(state: Any, key: str, value: Any) -> Any:
 def work_in(state: Any) -> dict[str, Any]:
     """The state without the blocks' own records."""
     values = values_of(state)
-    return {key: values[key] for key in sorted(values) if key not in _BOOKKEEPING}
+    return {key: values[key] for key in sorted(values, key=str) if key not in _BOOKKEEPING}
 
 
 def fingerprint(
@@ -140,6 +141,11 @@ def carried_out_by(failures: list[dict[str, Any]], now: Place) -> list[str]:
         and same_input(each["position"], {**now, "step": now["step"] + 1})
     )
     return [*dict.fromkeys(notes)]
+
+
+def check_routes(**routes: object) -> None:
+    """As `check_names`, for routes that may be left out."""
+    check_names(**{name: route for name, route in routes.items() if route is not None})
 
 
 def check_names(**routes: object) -> None:

@@ -1,9 +1,8 @@
-"""A node that carries out exactly what a gate approved, once."""
+"""A node that carries out an effect once: what a gate approved, or what `args` gives."""
 
-import copy
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -11,22 +10,30 @@ from langchain_core.runnables import Runnable
 from langgraph.types import Command
 
 from agentkit._common.drivers import Driver
-from agentkit._common.json_data import storable
 from agentkit._langgraph import running
 from agentkit._langgraph.running import node_name
 from agentkit._langgraph.writes import is_overwrite
-from agentkit.blocks._effect import KEY_PARAMETER, Outcome, ProtectedCall, key_for
-from agentkit.blocks._gate import by_id, is_of_this_graph, needs_runner
-from agentkit.blocks._node import Node, check_functions, records_in
+from agentkit.blocks._action import ActionSpec
+from agentkit.blocks._effect import Outcome, ProtectedCall, key_for
+from agentkit.blocks._gate import by_id, check_resumable, is_of_this_graph, needs_runner
+from agentkit.blocks._node import Node, check_functions, read, records_in
+from agentkit.blocks._safeguards import LOOKUP_DELAY, Safeguards
+from agentkit.blocks._ungated import UngatedTickets, as_action, record_of
 from agentkit.blocks.approval import Approval, ApprovalState
-from agentkit.errors import NotApprovedError
-from agentkit.store import RunHandle, is_ticket
+from agentkit.errors import ConfigurationError, NotApprovedError
+from agentkit.store import RunHandle, Ticket, is_ticket
 
 
 def make_action(
     fn: Callable[..., Any],
     *,
+    args: Callable[[Any], Any] | None = None,
+    undo: Callable[..., Any] | None = None,
     idempotent: bool = False,
+    key_lifetime: float | timedelta | None = None,
+    lookup: Callable[..., Any] | None = None,
+    undo_lookup: Callable[..., Any] | None = None,
+    lookup_delay: float | timedelta = LOOKUP_DELAY,
     name: str | None = None,
     key: Callable[[dict[str, Any]], Any] | None = None,
     on_done: str | None = None,
@@ -35,13 +42,25 @@ def make_action(
 ) -> Runnable[Any, Any]:
     """Make a node that calls `fn` with the arguments of each unused approval of its name.
 
+    With `args` it needs no approval, and no particular state.
+
     On replay, a call that is recorded as done is not made again. One whose outcome is unknown is
-    repeated with the same key if `idempotent`; otherwise the node pauses, and a person answers
-    `done`, `retry` or `abort`.
+    repeated with the same key if `idempotent`; otherwise `lookup` settles it. Failing both, the
+    node pauses, and a person answers `done`, `retry` or `abort`.
 
     Args:
         fn: The effect; may be async. It also gets `idempotency_key` if it has that parameter.
+        args: From the state to the arguments. They are fixed at the first attempt.
+        undo: What `make_undo` calls to take the effect back. It gets those of the same arguments
+            that it names, and likewise `result` and an `idempotency_key` of its own.
         idempotent: Whether the service ignores a repeat. If not, the node needs the Runner.
+        key_lifetime: How long the service remembers a key, in seconds or as a `timedelta`. After
+            that the action counts as not idempotent.
+        lookup: Asks the service whether the call took effect, and gets arguments and the call's
+            key as `undo` does. It returns the result if so, `None` or any other false value if
+            not, and raises if it cannot tell.
+        undo_lookup: The same for `undo`.
+        lookup_delay: How long after a call a lookup may still miss it. A "no" counts only then.
         name: The proposal's `name` that this node carries out; by default the function's.
         key: From the arguments to a business key, such as the order id. Of all approvals with
             the same name and key, on any thread, only the first takes effect.
@@ -50,12 +69,25 @@ def make_action(
         update: From the approval, with its `outcome` and `result`, to further changes of state.
 
     Raises:
-        NotApprovedError: From the node, when it is reached without a valid approval.
+        NotApprovedError: From the node, when it is reached without a valid approval, and has
+            no `args`.
     """
-    check_functions(fn=fn, key=key, update=update)
-    action = _Action(fn, name or _name_of(fn), idempotent, key, on_done, on_abort, update)
+    check_functions(fn=fn, args=args, undo=undo, undo_lookup=undo_lookup, key=key, update=update)
+    if undo_lookup and not undo:
+        raise ConfigurationError("undo_lookup asks what came of an undo, so it needs undo.")
+    safeguards = Safeguards(
+        idempotent=idempotent, key_lifetime=key_lifetime, lookup=lookup, lookup_delay=lookup_delay
+    )
+    spec = ActionSpec(
+        fn=fn, name=name or _name_of(fn), safeguards=safeguards, undo=undo, undo_lookup=undo_lookup
+    )
+    action = _Action(spec, args, key, on_done, on_abort, update)
     return Node(
-        action.name or "action", action.run, (on_done, on_abort), needs_runner=not idempotent
+        spec.name or "action",
+        action.run,
+        (on_done, on_abort),
+        needs_runner=action.why_ledger_is_needed,
+        spec=spec,
     )
 
 
@@ -66,18 +98,25 @@ def _name_of(fn: Callable[..., Any]) -> str | None:
 
 @dataclass(frozen=True)
 class _Action:
-    fn: Callable[..., Any]
-    name: str | None
-    idempotent: bool
+    spec: ActionSpec
+    args: Callable[[Any], Any] | None
     key: Callable[[dict[str, Any]], Any] | None
     on_done: str | None
     on_abort: str | None
     update: Callable[[Approval], Mapping[str, Any]] | None
 
+    @property
+    def why_ledger_is_needed(self) -> str | None:
+        if self.spec.undo:
+            return "has an undo"
+        if self.args and not self.key:
+            return "has neither a gate nor a business key"
+        return self.spec.safeguards.why_ledger_is_needed
+
     async def run(self, io: Driver, state: Any) -> Command[str]:
         handle = RunHandle.current()
-        if not handle and not self.idempotent:
-            raise needs_runner(f"The action {node_name()!r} is not idempotent")
+        if not handle and (reason := self.why_ledger_is_needed):
+            raise needs_runner(f"The action {node_name()!r} {reason}")
         used: list[Approval] = []
         for ticket in await self._tickets(io, handle, state):
             outcome = await self._carry_out(io, handle, ticket)
@@ -94,56 +133,67 @@ class _Action:
         return Command(update=_as_one_step(changes), goto=goto if goto and used else ())
 
     async def _tickets(self, io: Driver, handle: RunHandle | None, state: Any) -> list[Any]:
-        approvals = records_in(state, "approvals", ApprovalState)
+        """An approval that is there goes before `args`, since a reviewer may have edited it."""
+        name = self.spec.name
+        if self.args:
+            approvals = read(state, "approvals") or []
+        else:
+            approvals = records_in(state, "approvals", ApprovalState)
         if handle:
-            shown = by_id(approvals)
-            take = partial(handle.tickets.take, self.name, running.position(), shown=shown)
-            if (taken := await io.call(take, is_sent=running.is_sent())) is not None:
-                return [{**each.record, "id": each.id, **each.action} for each in taken]
+            shown, has_undo = by_id(approvals), bool(self.spec.undo)
+            take = partial(handle.tickets.take, name, running.position(), shown=shown)
+            if (
+                taken := await io.call(take, is_sent=running.is_sent(), has_undo=has_undo)
+            ) is not None:
+                return [*map(record_of, taken)]
             known = await io.call(handle.tickets.all)
             others = {ticket.action["name"] for ticket in known if ticket.status == "valid"}
             voiding = [t.voided_by.node for t in known if t.voided_by and t.id in shown]
         else:
             tickets = [*filter(is_ticket, approvals)]
-            named = [ticket for ticket in tickets if self.name in (None, ticket["name"])]
+            named = [ticket for ticket in tickets if name in (None, ticket["name"])]
             # Parallel gates may approve the same action for different nodes.
             routed_here = [t for t in named if t.get("to") == node_name() and _may_be_ours(t)]
-            if chosen := routed_here or (self.name and named):
+            if chosen := routed_here or (name and named):
                 return chosen
             others, voiding = {ticket["name"] for ticket in tickets}, []
-        names = ", ".join(sorted(map(repr, others - {self.name})))
+        if self.args:
+            return await self._own_tickets(io, handle, state, self.args)
+        names = ", ".join(sorted(map(repr, others - {name})))
         hint = f"Approved is {names}; if that is this action, pass it as name=." if names else ""
         hint = hint or (f"A later decision at {voiding[-1]!r} made it void." if voiding else "")
         raise NotApprovedError(
-            f"{node_name()!r} was reached without an unused approval of {self.name or 'it'!r}. "
+            f"{node_name()!r} was reached without an unused approval of {name or 'it'!r}. "
             + (hint or "Route to it from a make_approval gate, and fork before that gate.")
+            + " An action that needs no approval takes args=."
         )
 
-    async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:
-        action = {"name": ticket["name"], "args": ticket["args"]}
-        key = key_for(handle, ticket["id"], action, self.key)
-        signature = inspect.signature(self.fn)
-
-        def arguments(key: str) -> dict[str, Any]:
-            given = {KEY_PARAMETER: key} if KEY_PARAMETER in signature.parameters else {}
-            return copy.deepcopy(ticket["args"]) | given
-
-        # A call that cannot even be made must not count as an attempt with an unknown outcome.
-        try:
-            signature.bind(**arguments(key))
-        except TypeError as error:
-            raise TypeError(
-                f"The function of {node_name()!r} cannot take the approved arguments "
-                f"{sorted(ticket['args'])}: {error}. Mend it, and recover the thread."
-            ) from None
-
-        async def call(key: str) -> Outcome:
-            return Outcome("done", storable(await io.call(self.fn, **arguments(key))))
-
+    async def _own_tickets(
+        self, io: Driver, handle: RunHandle | None, state: Any, args: Callable[[Any], Any]
+    ) -> list[Any]:
+        name = self.spec.name or node_name()
         if handle:
-            protected = ProtectedCall(io, handle, ticket["id"], key, action, self.idempotent)
-            return await protected.run(lambda effect: call(effect.id))
-        return await call(key)
+            check_resumable()
+            tickets = UngatedTickets(handle, name, self.key)
+            if replayed := await io.call(tickets.of_this_task):
+                return [record_of(replayed)]
+        action = as_action(name, await io.call(args, state))
+        self.spec.check_callable_with(action["args"])
+        key_for(handle, "", action, self.key)  # Arguments that cannot work must not be fixed.
+        if not handle:
+            return [record_of(Ticket(id=running.step_id(), action=action, gate=running.position()))]
+        has_undo = bool(self.spec.undo)
+        return [record_of(await io.call(tickets.take_or_issue, action, state, has_undo=has_undo))]
+
+    async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:
+        spec, action = self.spec, {"name": ticket["name"], "args": ticket["args"]}
+        key = key_for(handle, ticket["id"], action, self.key)
+        spec.check_callable_with(ticket["args"])
+        if not handle:
+            return await spec.call(io, ticket["args"], key)
+        protected = ProtectedCall(io, handle, ticket["id"], key, action, spec.safeguards)
+        outcome = await protected.run(partial(spec.attempt, io))
+        return Outcome("aborted") if outcome.status == "refused" else outcome
 
 
 def _may_be_ours(approval: Approval) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from datetime import timedelta
 from functools import wraps
 from typing import Any
 
@@ -10,6 +11,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
 from agentkit._common.json_data import storable
+from agentkit.blocks._safeguards import LOOKUP_DELAY
 from agentkit.blocks._tools.arguments import Arguments
 from agentkit.blocks._tools.guards import GuardedTool, Guards
 from agentkit.blocks._tools.terms import Terms
@@ -26,6 +28,9 @@ def make_action_tool(
     policy: ApprovalPolicy | None = None,
     allow_always: bool = False,
     refused_on: Callable[[Exception], bool] | None = None,
+    key_lifetime: float | timedelta | None = None,
+    lookup: Callable[..., Any] | None = None,
+    lookup_delay: float | timedelta = LOOKUP_DELAY,
 ) -> BaseTool:
     """Make a tool whose calls wait for approval and are then protected as by `make_action`.
 
@@ -42,6 +47,9 @@ def make_action_tool(
         allow_always: Offer the answer `always`, which allows the tool for the rest of the thread.
         refused_on: Says which errors prove that the call had no effect. By default they are a
             `ToolException` and an HTTP 4xx, unless a timeout or the like lies behind them.
+        key_lifetime: How long the service remembers a key, as for `make_action`.
+        lookup: Asks the service whether a call took effect, likewise.
+        lookup_delay: How long after a call the lookup may still miss it.
     """
     terms = Terms(
         idempotent=idempotent,
@@ -50,6 +58,9 @@ def make_action_tool(
         policy=policy,
         allow_always=allow_always,
         refused_on=refused_on,
+        key_lifetime=key_lifetime,
+        lookup=lookup,
+        lookup_delay=lookup_delay,
     )
     tool = fn if isinstance(fn, BaseTool) else as_tool(fn)
     if tool.response_format == "content":

@@ -52,7 +52,8 @@ class Approval(TypedDict):
         by: Who decided, if known; `["policy"]` when there was no need to ask.
         comment: The reviewer's notes, feedback or reason.
         outcome: What `make_action` made of the ticket. `duplicate` means that another approval
-            with the same business key had already been carried out.
+            with the same business key had already been carried out. After `make_undo` it is
+            `undone`, or `not_undone` where a person has given that up.
         result: What the action's function returned.
     """
 
@@ -65,7 +66,7 @@ class Approval(TypedDict):
     status: Literal["approved", "revise", "rejected", "expired", "void"]
     by: list[str]
     comment: str
-    outcome: Literal["done", "duplicate", "aborted"] | None
+    outcome: Literal["done", "duplicate", "aborted", "undone", "not_undone"] | None
     result: Any
 
 
@@ -187,7 +188,7 @@ class _Gate:
         for added_as, node in loop.nodes().items():
             is_next = isinstance(node, Node) and (added_as in next_nodes or node.name == name)
             if is_next and node.needs_runner:
-                raise needs_runner(f"The action {added_as!r} is not idempotent")
+                raise needs_runner(f"The action {added_as!r} {node.needs_runner}")
 
     async def _approves_by_policy(self, io: Driver, state: Any, proposal: dict[str, Any]) -> bool:
         """`when` cannot overrule a person who has been asked, or who has changed the arguments."""

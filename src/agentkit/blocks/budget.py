@@ -21,7 +21,7 @@ from ._account import Account, current_spending
 from ._gate import SAVED_REQUEST
 from ._node import Node, read, records_in
 from ._owed import effects_to_show, holds_an_approval
-from ._progress import check_names
+from ._progress import check_routes
 from ._wrapping import call_node, destinations_of, with_update
 from .state import RECORDS
 
@@ -106,8 +106,7 @@ class Budget:
             on_exhausted: Where to go when the node is stopped. Without it only the node's edges
                 fire, and `Budget.spent(state).stopped` tells the next node.
         """
-        routes = {"then": then, "on_exhausted": on_exhausted}
-        check_names(**{name: route for name, route in routes.items() if route is not None})
+        check_routes(then=then, on_exhausted=on_exhausted)
         if not (callable(node) or isinstance(node, Runnable)):
             raise ConfigurationError(f"guard takes a node, not a {type(node).__name__}.")
 
@@ -136,7 +135,8 @@ class Budget:
             guarded,
             targets,
             always_routes=always_routes,
-            needs_runner=getattr(node, "needs_runner", False),
+            needs_runner=getattr(node, "needs_runner", None),
+            bound=node,
         )
 
     @staticmethod

@@ -6,6 +6,7 @@ from ._policy import Policy as Policy
 from ._refusals import NOT_MADE as NOT_MADE
 from ._refusals import has_transient_cause as has_transient_cause
 from ._refusals import is_refusal as is_refusal
+from ._refusals import may_follow_an_effect as may_follow_an_effect
 from ._slots import Slots as Slots
 from ._transient import is_transient
 from ._transient import wait_after as wait_after

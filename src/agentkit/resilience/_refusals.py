@@ -1,8 +1,10 @@
 """Tell a call that a service has turned down from one whose outcome nobody knows."""
 
 from collections.abc import Iterator
+from json import JSONDecodeError
 
 from langchain_core.tools import ToolException
+from pydantic import ValidationError
 
 from agentkit.errors import CircuitOpenError, ConcurrencyLimitError, OrderRefusedError
 
@@ -11,6 +13,19 @@ from ._transient import is_transient
 
 NOT_MADE = (CircuitOpenError, ConcurrencyLimitError)
 """The errors that stand in for a call."""
+
+_SLIPS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    IndexError,
+    JSONDecodeError,
+    KeyError,
+    NameError,
+    TypeError,
+    UnicodeError,
+    ValidationError,
+)
 
 
 def with_causes(error: Exception) -> Iterator[Exception]:
@@ -25,6 +40,12 @@ def with_causes(error: Exception) -> Iterator[Exception]:
 
 def has_transient_cause(error: Exception) -> bool:
     return any(map(is_transient, with_causes(error)))
+
+
+def may_follow_an_effect(error: Exception) -> bool:
+    """Whether it is the service's trouble, or a slip such as those made in reading its reply."""
+    status = error_status(error)
+    return has_transient_cause(error) or (status >= 500 if status else isinstance(error, _SLIPS))
 
 
 def is_refusal(error: Exception) -> bool:

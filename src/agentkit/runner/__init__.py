@@ -5,6 +5,7 @@ from agentkit.runner._control import ServerControl as ServerControl
 from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions
+from agentkit.runner._options import SignalOptions as SignalOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
 from agentkit.runner._views import (
@@ -16,6 +17,7 @@ from agentkit.runner._views import (
     Span,
     Stranded,
     ThreadInfo,
+    Wait,
 )
 
 # The other names are for the rooms above, and are no part of the public surface.
@@ -29,4 +31,5 @@ __all__ = [
     "Span",
     "Stranded",
     "ThreadInfo",
+    "Wait",
 ]

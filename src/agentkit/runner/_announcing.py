@@ -114,7 +114,7 @@ def _deliver(settings: Settings, request: Request, target: Target) -> Steps[floa
                 backoff = wait_after(Exception(), attempt, _LONGEST_BACKOFF_SECONDS)
                 ledger.put_off(delivery, max(rest, backoff if attempt > 1 else 0))
                 return math.inf if rest else time.monotonic() - began
-            ledger.delivered(delivery, [each.name for each in settings.on_request])
+            ledger.delivered(delivery, request, [each.name for each in settings.on_request])
             return 0
     except StoreError as error:
         logger.error("Cannot record on_request for %s: %s", request.id, describe(error))

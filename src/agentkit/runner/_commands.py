@@ -29,7 +29,7 @@ from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
 from agentkit.runner._thread_options import ThreadOptions, report_missing, resolve
 from agentkit.runner._validation import check_input, label, optional_label, validated
-from agentkit.runner._views import Run
+from agentkit.runner._views import Run, wait_of
 from agentkit.store import Ballot, Row, RunTerms, Thread, dump
 
 
@@ -91,7 +91,7 @@ class Commands:
         def start(thread: HeldThread) -> Steps[None]:
             if key and (turn := self.settings.ledger.turn_started_with(thread.id, key)):
                 if turn == thread.handle.thread.turn and not self.defer:
-                    yield from self._recover(thread)
+                    yield from self.continue_if_unfinished(thread)
                 return
             yield from self._make_way_for_input(thread, supersede)
             check_input(thread.graph, lambda: thread.snapshot.values, input)
@@ -118,6 +118,7 @@ class Commands:
         )
 
         def resume(thread: HeldThread) -> Steps[None]:
+            thread.handle.give_due_notices()  # An escalation counts whether or not a sweep has run.
             is_overdue = still_open().is_overdue(thread.handle.now())
             thread.check_continuable()
             if is_overdue:
@@ -137,8 +138,12 @@ class Commands:
 
     def recover(self, thread_id: str) -> Steps[Run]:
         _reads.check_known(self.settings, thread_id := label("thread_id", thread_id))
-        work = self._recover_unattended if self.unattended else self._recover
-        return (yield from self.holder.hold(thread_id, work))
+        return (yield from self.holder.hold(thread_id, self.take_up))
+
+    def take_up(self, thread: HeldThread) -> Steps[None]:
+        thread.handle.give_due_notices()
+        work = self._recover_unattended if self.unattended else self.continue_if_unfinished
+        yield from work(thread)
 
     def fork(
         self,
@@ -183,7 +188,7 @@ class Commands:
         thread.check_continuable()
         has_answer = any(each.status == "answered" for each in thread.handle.standing.requests)
         is_owed = thread.status in ("failed", "stalled") and has_answer and not supersede
-        if thread.status == "running" or is_owed or thread.has_overdue_requests:
+        if thread.status == "running" or is_owed or thread.has_ending_requests:
             try:
                 yield from self._continue(thread, is_last=False)
             except Exception as error:
@@ -196,17 +201,13 @@ class Commands:
                 raise
         if self.call_control.drain_requested:
             raise ThreadBusyError("The run is being stopped, and the new input was not applied.")
-        if (waiting := [request.id for request in thread.open_requests]) and not supersede:
-            raise ThreadWaitingError(
-                f"Thread {thread.id!r} waits for an answer to {', '.join(waiting)}. "
-                "Answer first, or pass supersede=True to void the request.",
-                pending_ids=tuple(waiting),
-            )
+        if thread.open_requests and not supersede:
+            raise _still_waiting(thread)
 
-    def _recover(self, thread: HeldThread) -> Steps[None]:
+    def continue_if_unfinished(self, thread: HeldThread) -> Steps[None]:
         thread.check_continuable()
         is_unfinished = thread.status in ("running", "failed", "stalled")
-        if is_unfinished or thread.has_overdue_requests or thread.displaced:
+        if is_unfinished or thread.has_ending_requests or thread.displaced:
             yield from self._continue(thread)
 
     def _recover_unattended(self, thread: HeldThread) -> Steps[None]:
@@ -216,9 +217,9 @@ class Commands:
         left = min(row.recoveries, self.settings.max_recoveries)
         if row.status == "running" and (row.queued or left):
             yield from self._continue(thread, recoveries=row.recoveries if row.queued else left - 1)
-        elif thread.has_overdue_requests and row.status in ("running", "failed"):
-            thread.handle.expire_overdue()  # No node may run, so a recovery delivers it.
-        elif thread.has_overdue_requests:
+        elif thread.has_ending_requests and row.status in ("running", "failed"):
+            thread.handle.end_due()  # No node may run, so a recovery delivers it.
+        elif thread.has_ending_requests:
             yield from self._continue(thread)
 
     def _continue(
@@ -248,6 +249,19 @@ class Commands:
         is_deferred = self.defer and is_last
         is_unattended = self.unattended or self.call_control.is_a_servers
         return Execution(thread, options, is_last, is_deferred, is_unattended)
+
+
+def _still_waiting(thread: HeldThread) -> ThreadWaitingError:
+    if ids := tuple(request.id for request in thread.open_requests if not request.is_wait):
+        return ThreadWaitingError(
+            f"Thread {thread.id!r} waits for an answer to {', '.join(ids)}. "
+            "Answer first, or pass supersede=True to void the request.",
+            pending_ids=ids,
+        )
+    return ThreadWaitingError(
+        f"Thread {thread.id!r} waits for {wait_of(thread.open_requests[0])}. Send an event with "
+        "signal, or pass supersede=True to drop the wait."
+    )
 
 
 def _origin(thread: Thread, options: ThreadOptions) -> Row:

@@ -1,5 +1,6 @@
 """Run a held thread as far as its accepted answers take it."""
 
+import logging
 import secrets
 import time
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from agentkit._common.secrets import describe
 from agentkit._langgraph import running, snapshots
 from agentkit._langgraph.structure import is_agent
 from agentkit._traces.switch import current_tracer
+from agentkit.blocks import undos_given_up
 from agentkit.errors import AgentKitError, StoreError
 from agentkit.runner._graph_call import GraphCall
 from agentkit.runner._held_thread import HeldThread
@@ -22,11 +24,13 @@ from agentkit.runner._pauses import breakpoint_pause, breakpoint_pauses
 from agentkit.runner._recording import Recorder
 from agentkit.runner._steps import RunGraph, Sleep, Steps
 from agentkit.runner._thread_options import ThreadOptions
-from agentkit.runner._validation import refused_by_graph
-from agentkit.store import WAIT_SECONDS, Request, Status
+from agentkit.runner._validation import problems_in, refused_by_graph
+from agentkit.store import MOST_KEPT, WAIT_SECONDS, Request, Status
 
 if TYPE_CHECKING:
     from agentkit._traces.runs import RunSpan
+
+logger = logging.getLogger("agentkit")
 
 
 @dataclass
@@ -91,19 +95,38 @@ class Execution:
         if self.is_deferred and input is None:
             return self._stop("running", queued=True)
         delivered: set[tuple[str, str | None]] = set()
+        looks_left = MOST_KEPT  # A loop of waits that end at once is then left to the sweeps.
         while input is not None or not self._stands_at_breakpoint():
             self._delivering = answered
             if answered and answered.interrupt_id:
                 delivered.add((answered.id, answered.interrupt_id))
                 input = Command(resume={answered.interrupt_id: answered.resume_value})
-            raised = yield from self._call_graph(input)
+            try:
+                raised = yield from self._call_graph(input)
+            except Exception as error:
+                if not (answered and answered.is_wait and is_invalid_resume(error)):
+                    raise
+                self._drop_event(answered, error)
+                delivered.remove((answered.id, answered.interrupt_id))
+                input = answered = None
+                continue
             input = None
+            if looks_left and _only_waits_can_end(raised):
+                self.thread.handle.end_due()
+                raised = [self.thread.handle.request_about(r.subject) or r for r in raised]
+                looks_left -= 1
             answered = next((request for request in raised if request.status != "open"), None)
             if answered is None:
                 return self._conclude(raised)
             if (answered.id, answered.interrupt_id) in delivered:
                 raise AgentKitError(f"The graph does not take the answer to request {answered.id}.")
         return self._settle("waiting")
+
+    def _drop_event(self, wait: Request, error: Exception) -> None:
+        """It came before its wait was known, so its sender could not be told."""
+        reason = problems_in(error)
+        logger.warning("Thread %r dropped the event %r: %s", self.thread.id, wait.awaits, reason)
+        self.thread.handle.reopen(wait, reason)
 
     def _call_graph(self, input: Any) -> Steps[list[Request]]:
         """Run the graph until it stops, and give the requests that it paused on."""
@@ -171,7 +194,10 @@ class Execution:
             hidden = snapshots.Breakpoint(secrets.token_hex(8), [*snapshot.next], [])
             thread.handle.open_requests([breakpoint_pause(hidden, snapshot)])
         is_waiting = len(withdrawn) < len(thread.open_requests)
-        self._settle("waiting" if is_waiting else "done", withdrawn=withdrawn)
+        if not is_waiting and (names := undos_given_up(thread.handle.standing.requests)):
+            error = f"A person gave up on {', '.join(names)}, so that effect may still stand."
+            return self._settle("failed", withdrawn=withdrawn, error=error)
+        return self._settle("waiting" if is_waiting else "done", withdrawn=withdrawn)
 
     def _stop(self, status: Status, *, error: str | None = None, queued: bool = False) -> None:
         with suppress(Exception):  # a reducer that failed the run fails this too
@@ -208,3 +234,8 @@ class Execution:
         if self.thread.handle.is_cancelled:
             return "cancelled"
         return "deferred" if self.is_deferred else "stalled"
+
+
+def _only_waits_can_end(raised: list[Request]) -> bool:
+    """No answer is left to deliver, but an event may have come early."""
+    return all(r.status == "open" for r in raised) and any(r.is_wait for r in raised)

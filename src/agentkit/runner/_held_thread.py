@@ -10,7 +10,7 @@ from agentkit.errors import GraphChangedError
 from agentkit.runner._inspection import Inspection
 from agentkit.runner._settings import Settings
 from agentkit.runner._views import Run, run_of
-from agentkit.store import Request, RunHandle, Status
+from agentkit.store import Request, RunHandle, Standing, Status
 
 
 class HeldThread:
@@ -60,8 +60,8 @@ class HeldThread:
         return self.handle.standing.open
 
     @property
-    def has_overdue_requests(self) -> bool:
-        return bool(self.handle.standing.overdue(self.handle.now()))
+    def has_ending_requests(self) -> bool:
+        return bool(self.handle.standing.ending(self.handle.now()))
 
     @property
     def displaced(self) -> list[Request]:
@@ -96,7 +96,11 @@ class HeldThread:
         elif self.found.has_moved and not self.found.obstacle:
             self.handle.open_requests(self.found.unseen_pauses)
 
-    def view(self) -> Run:
+    @property
+    def standing(self) -> Standing:
+        """As it would read once this worker lets go."""
         standing = self.handle.standing
-        standing = standing._replace(thread=replace(standing.thread, leased=False))
-        return run_of(standing, self.snapshot.values, self.handle.now())
+        return standing._replace(thread=replace(standing.thread, leased=False))
+
+    def view(self) -> Run:
+        return run_of(self.standing, self.snapshot.values, self.handle.now())

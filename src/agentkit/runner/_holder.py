@@ -81,7 +81,7 @@ class Holder:
         """It ends by releasing the lease, and announcing the new requests."""
         # The worker that opened a request announces it, unless that worker died.
         at_rest = handle.thread.status != "running"
-        known = {request.id for request in handle.standing.requests if at_rest}
+        known = {(r.id, *r.notices) for r in handle.standing.requests if at_rest}
         failure: BaseException | None = None
         try:
             thread = HeldThread(self.settings, handle)
@@ -103,8 +103,8 @@ class Holder:
             handle.leave(release=not isinstance(failure, CancelledError))
             # Only now, so that the hook may answer.
             if not handle.is_cancelled and (failure is None or isinstance(failure, Exception)):
-                new = [r for r in handle.standing.open if r.id not in known]
-                yield from announce(self.settings, new)
+                new = [r for r in handle.standing.open if (r.id, *r.notices) not in known]
+                yield from announce(self.settings, [r for r in new if not r.is_wait])
 
     def _cancel_if_asked(self, handle: RunHandle) -> Steps[Run | None]:
         """A run gives up its lease as it ends, so another caller may get to apply the cancel."""

@@ -60,6 +60,18 @@ class AnswerOptions(RunOptions, total=False):
     roles: Collection[str]
 
 
+class SignalOptions(RunOptions, total=False):
+    """Options of `signal` and its twin.
+
+    Attributes:
+        idempotency_key: An event with a name and a key that the thread has seen is not kept again.
+        by: Who sends it, for the audit.
+    """
+
+    idempotency_key: str | None
+    by: str | None
+
+
 class ForkOptions(RunOptions, total=False):
     """Options of `fork` and its twin.
 

@@ -67,7 +67,7 @@ def check_known(settings: Settings, thread_id: str) -> None:
 def open_request(settings: Settings, pending_id: str) -> Request:
     """The request, or an error that says why it takes no answer."""
     request = settings.ledger.request(pending_id)
-    if request is None or settings.scope.tenant not in (None, request.tenant):
+    if request is None or request.is_wait or settings.scope.tenant not in (None, request.tenant):
         raise NotPendingError(f"There is no request {pending_id!r}. The inbox lists the ids.")
     if request.graph != settings.name:
         raise NotPendingError(

@@ -10,13 +10,14 @@ from langgraph.pregel import Pregel
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import ConfigurationError
 from agentkit.notify import Hooks, targets_of
-from agentkit.runner import _forking, _reads, _upkeep
+from agentkit.runner import _forking, _reads, _signalling, _upkeep
 from agentkit.runner._commands import Commands
 from agentkit.runner._drivers import arun, astream, run, stream
 from agentkit.runner._options import (
     AnswerOptions,
     ForkOptions,
     RunOptions,
+    SignalOptions,
     StartOptions,
     StreamAnswerOptions,
     StreamStartOptions,
@@ -52,7 +53,8 @@ class Runner:
         renamed: From the names that nodes had in earlier releases to their names today.
         lease_seconds: How long a silent worker keeps a thread before another may take over.
         on_request: A function, sync or async, or a list of them. Each is told of each new `Pending`
-            after the thread is released. Sweeps retry one that fails, and a repeat needs a crash.
+            after the thread is released, and again for a reminder or an escalation. Sweeps retry
+            one that fails, and any other repeat needs a crash.
         options: From a `ThreadInfo` to a dict with that thread's `config`, `context` or both. It
             may be async. They are never stored, so a server, a sweep or a worker needs this.
         max_recoveries: How often a sweep or a worker may recover one run by itself, which runs
@@ -137,6 +139,20 @@ class Runner:
             GraphChangedError: This graph cannot continue the thread, and the request stays open.
         """
         return run(*self._resume(pending_id, answer, **options))
+
+    def signal(
+        self, thread_id: str, event: str, payload: Any = None, **options: Unpack[SignalOptions]
+    ) -> Run | None:
+        """Send a thread an event and, if it is waiting for that, run on.
+
+        The event is kept until a `make_wait` node takes it. The result is how the thread stands,
+        or `None` if it has not begun.
+
+        Raises:
+            InputError: The payload is no plain JSON, is too long or does not fit the wait's schema.
+            UnknownThreadError: The thread belongs to another graph or tenant.
+        """
+        return run(*self._signal(thread_id, event, payload, **options))
 
     def recover(
         self, thread_id: str, *, unattended: bool = False, **options: Unpack[RunOptions]
@@ -242,13 +258,16 @@ class Runner:
         return _reads.audit(self._settings.of_tenant(tenant), label("thread_id", thread_id))
 
     def trace(self, thread_id: str, *, tenant: str | None = None) -> list[Span]:
-        """Each node's timing on a thread, and each wait for a person, oldest first."""
+        """Each node's timing on a thread, and each of its waits, oldest first."""
         return _reads.trace(self._settings.of_tenant(tenant), label("thread_id", thread_id))
 
     def stalled(
         self, *, tenant: str | None = None, limit: int = 100, include_failed: bool = False
     ) -> list[str]:
-        """The ids of unfinished threads that nobody is running, oldest first."""
+        """The ids of unfinished threads that nobody is running, oldest first.
+
+        One with an expiry, a timeout or an event is listed until its graph has been given that.
+        """
         check_count("limit", limit)
         scope = self._settings.of_tenant(tenant).scope
         return self._settings.ledger.stalled(self.name, limit, include_failed, scope.tenant)
@@ -256,10 +275,10 @@ class Runner:
     def sweep(self, **options: Unpack[RunOptions]) -> list[Run]:
         """Do what nobody else is doing, and return the threads that were moved.
 
-        It applies due expiries, runs deferred threads, recovers stalled ones within
-        `max_recoveries`, and tells `on_request` of requests that it missed. Call it every so
-        often. With `defer`, it only records the expiries and calls `on_request`. It waits for
-        `on_request` no longer than `lease_seconds`.
+        It applies due expiries and timeouts, runs deferred threads, and recovers stalled ones
+        within `max_recoveries`. It tells `on_request` of reminders, escalations and requests that
+        it missed, and waits for that no longer than `lease_seconds`. Call it every so often. With
+        `defer` it runs no node, and `stalled` lists the threads that it has left to run.
 
         A thread that began with a config or a context is moved only if `Runner(options=)` gives
         those, or if they are the ones that this call was given.
@@ -308,6 +327,12 @@ class Runner:
     async def aresume(self, pending_id: str, answer: Any, **options: Unpack[AnswerOptions]) -> Run:
         """Async `resume`."""
         return await arun(*self._resume(pending_id, answer, **options))
+
+    async def asignal(
+        self, thread_id: str, event: str, payload: Any = None, **options: Unpack[SignalOptions]
+    ) -> Run | None:
+        """Async `signal`."""
+        return await arun(*self._signal(thread_id, event, payload, **options))
 
     async def arecover(
         self, thread_id: str, *, unattended: bool = False, **options: Unpack[RunOptions]
@@ -428,6 +453,21 @@ class Runner:
     ) -> tuple[Commands, Steps[Run]]:
         commands = Commands(self._settings, **options)
         return commands, commands.resume(pending_id, answer, by, roles)
+
+    def _signal(
+        self,
+        thread_id: str,
+        event: str,
+        payload: Any,
+        *,
+        idempotency_key: str | None = None,
+        by: str | None = None,
+        **options: Any,
+    ) -> tuple[Commands, Steps[Run | None]]:
+        commands = Commands(self._settings, **options)
+        return commands, _signalling.signal(
+            commands, thread_id, event, payload, idempotency_key, by
+        )
 
     def _fork(
         self,

@@ -12,6 +12,7 @@ from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
 from agentkit._langgraph.structure import Graph, nodes_at_any_depth
 from agentkit._langgraph.tool_nodes import tools_of
+from agentkit.blocks import WaitSpec, specs_in
 from agentkit.notify import Target
 from agentkit.runner._validation import label
 from agentkit.runner._views import ThreadInfo
@@ -33,6 +34,10 @@ class GraphFacts:
     @cached_property
     def has_breakpoints(self) -> bool:
         return snapshots.has_breakpoints(self.graph)
+
+    @cached_property
+    def waits(self) -> list[tuple[str, WaitSpec]]:
+        return specs_in([("", self.graph.nodes)], WaitSpec)
 
     def tool_schema(self, name: str) -> dict[str, Any] | None:
         """The arguments of a tool of the graph, as its model is shown them."""

@@ -70,14 +70,16 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
     ledger, name = commands.settings.ledger, commands.settings.name
     announcer = SweepAnnouncer(commands.settings, commands.call_control)
     commands.settings = replace(commands.settings, on_request=())  # The announcer does all of it.
-    overdue = ledger.overdue(name)
-    moved, attempts_left = [], _THREADS_A_SWEEP + len(overdue)
+    due, cancelled = ledger.due(name), ledger.to_cancel(name)
+    moved, attempts_left = [], _THREADS_A_SWEEP + len(due)
     for thread_id in dict.fromkeys(
-        [*ledger.to_cancel(name), *overdue, *([] if commands.defer else ledger.continuable(name))]
+        [*cancelled, *due, *([] if commands.defer else ledger.continuable(name))]
     ):
         try:
-            moved.append((yield from commands.recover(thread_id)))
-            if moved[-1].pending:
+            run, has_moved = yield from _take_up(commands, thread_id)
+            if has_moved or thread_id in cancelled:
+                moved.append(run)
+            if run.pending and has_moved:
                 yield from announcer.begin()
         except UnknownThreadError:
             continue  # It is another tenant's.
@@ -90,9 +92,23 @@ def sweep(commands: Commands) -> Steps[list[Run]]:
             logger.error("Thread %r failed in a sweep: %s", thread_id, describe(error))
         if not (attempts_left := attempts_left - 1):
             break
-    ledger.drop_old_events_and_replies()
+    ledger.drop_what_is_old()
     yield from announcer.finish()
     return moved
+
+
+def _take_up(commands: Commands, thread_id: str) -> Steps[tuple[Run, bool]]:
+    """It also says whether the thread has moved, which another sweep may have seen to."""
+    has_moved = False
+
+    def take_up(thread: HeldThread) -> Steps[None]:
+        nonlocal has_moved
+        has_moved = thread.has_ending_requests
+        yield from commands.take_up(thread)
+        has_moved |= thread.handle.has_run
+
+    _reads.check_known(commands.settings, thread_id)
+    return (yield from commands.holder.hold(thread_id, take_up)), has_moved
 
 
 def rebuild_inbox(commands: Commands) -> Steps[list[Pending]]:

@@ -19,6 +19,7 @@ from agentkit.runner._formats import schema_of, spelt_out
 from agentkit.store import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
+_MAX_PAYLOAD_CHARACTERS = 100_000
 
 
 def label(what: str, value: Any) -> str:
@@ -48,6 +49,29 @@ def validated(request: Request, answer: Any) -> Any:
     return answer
 
 
+def checked_payload(event: str, payload: Any, schemas: list[type[BaseModel] | None]) -> Any:
+    """The payload as it will be saved. It must fit one of the waits that could take it."""
+    if isinstance(payload, BaseModel):
+        payload = payload.model_dump(mode="json", by_alias=True)
+    try:
+        payload = exact_copy(payload, most_characters=_MAX_PAYLOAD_CHARACTERS)
+    except ValueError as error:
+        problems = [safe_message(error)]
+    else:
+        problems = [_misfit(schema, payload) if schema else "" for schema in schemas]
+    if problems and all(problems):
+        raise InputError(f"The payload of {event!r} does not fit, and was not kept: {problems[0]}.")
+    return payload
+
+
+def _misfit(schema: type[BaseModel], payload: Any) -> str:
+    try:
+        schema.model_validate(payload)
+    except PydanticError as error:
+        return problems_in(error)
+    return ""
+
+
 def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> None:
     """Refuse what a Pydantic state cannot hold. Once saved, it fails every later read and run."""
     if not (isinstance(input, dict) and (schema := structure.state_model(graph))):
@@ -66,10 +90,14 @@ def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> Non
 
 
 def refused_by_graph(error: BaseException) -> InvalidAnswerError:
+    return _refusal(problems_in(error))
+
+
+def problems_in(error: BaseException) -> str:
     if not isinstance(error, PydanticError):
-        return _refusal(safe_message(error))
+        return safe_message(error)
     problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return _refusal("; ".join(problem.removeprefix(": ") for problem in problems))
+    return safe_message(ValueError("; ".join(problem.removeprefix(": ") for problem in problems)))
 
 
 def _refusal(reason: str) -> InvalidAnswerError:

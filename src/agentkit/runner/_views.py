@@ -19,7 +19,7 @@ class Pending:
         id: What `Runner.resume` takes.
         thread_id: The thread that waits.
         graph: The name of the graph that the thread belongs to.
-        kind: `approval` or `outcome_unknown` from our blocks, `breakpoint` for
+        kind: `approval`, `outcome_unknown` or `undo_failed` from our blocks, `breakpoint` for
             `interrupt_before` and `interrupt_after`, otherwise `interrupt`.
         name: The action or the tool that it asks about, if it names one.
         value: The interrupt's payload, as JSON data.
@@ -30,6 +30,8 @@ class Pending:
         created_at: When the request was made.
         expires_at: When it will count as rejected, if ever.
         tenant: The thread's tenant, if it has one.
+        notice: Why `on_request` was last told of it again: a `reminder` or an `escalation`.
+        escalated_to: The roles that may answer it too, once it is escalated.
     """
 
     id: str
@@ -45,6 +47,8 @@ class Pending:
     created_at: datetime
     expires_at: datetime | None
     tenant: str | None = None
+    notice: str | None = None
+    escalated_to: list[str] = field(default_factory=list)
 
     @property
     def choices(self) -> list[str]:
@@ -66,6 +70,29 @@ class Pending:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Wait:
+    """What a `make_wait` node is waiting for. Its `str` says so in words.
+
+    Attributes:
+        node: The node's name; `outer/inner` in a subgraph.
+        event: What `Runner.signal` ends it with, if anything.
+        since: When it began.
+        until: When its time is up, if ever.
+    """
+
+    node: str
+    event: str | None
+    since: datetime
+    until: datetime | None
+
+    def __str__(self) -> str:
+        until = self.until and f"{self.until:%Y-%m-%d %H:%M:%S} UTC"
+        if not self.event:
+            return f"the time {until}"
+        return f"the event {self.event!r}" + (f" until {until}" if until else "")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """How a thread stands.
 
@@ -77,6 +104,7 @@ class Run:
         pending: The requests that it waits on, oldest first.
         error: Why it failed, without secrets.
         tenant: The thread's tenant, if it has one.
+        waits: The events and times that it waits for, oldest first.
     """
 
     thread_id: str
@@ -85,9 +113,12 @@ class Run:
     pending: list[Pending]
     error: str | None = None
     tenant: str | None = None
+    waits: list[Wait] = field(default_factory=list)
 
     def _repr_html_(self) -> str:
         title, values = f"Thread {self.thread_id} is {self.status}", _by_key(self.values)
+        if self.waits and self.status == "waiting":
+            title += f" for {' and '.join(map(str, self.waits))}"
         if not self.pending:
             return _html.table(f"{title}: {self.error}" if self.error else title, values)
         requests = "".join(pending._repr_html_() for pending in self.pending)
@@ -135,7 +166,7 @@ class AuditEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """One run of a node, or one wait for a person.
+    """One run of a node, or one wait for a person, an event or a time.
 
     Attributes:
         node: The node's name; `outer/inner` in a subgraph. Empty if it is not known.
@@ -144,6 +175,7 @@ class Span:
             or `superseded`.
         started_at: When it began.
         seconds: How long it took, or has taken so far.
+        waits_for: For a `make_wait` node: its event and its time.
     """
 
     node: str
@@ -151,6 +183,7 @@ class Span:
     status: str
     started_at: datetime
     seconds: float
+    waits_for: Wait | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,6 +256,17 @@ def pending_of(request: Request) -> Pending:
         created_at=moment(request.created_at),
         expires_at=moment(request.expires_at) if request.expires_at else None,
         tenant=request.tenant or None,
+        notice=request.notices[-1] if request.notices else None,
+        escalated_to=[*request.escalated_to],
+    )
+
+
+def wait_of(request: Request) -> Wait:
+    return Wait(
+        node=request.node or "",
+        event=request.awaits or None,
+        since=moment(request.created_at),
+        until=None if request.expires_at is None else moment(request.expires_at),
     )
 
 
@@ -232,22 +276,23 @@ def info_of(thread: Thread) -> ThreadInfo:
 
 def run_of(standing: Standing, values: Any, now: float) -> Run:
     thread = standing.thread
-    pending = [pending_of(request) for request in standing.open if not request.is_overdue(now)]
+    live = [request for request in standing.open if not request.is_ending(now)]
     status: RunStatus
     match thread.status:
         case _ if thread.cancel_by is not None and not thread.has_ended:
-            status, pending = "running" if thread.leased else "cancelled", []
+            status, live = "running" if thread.leased else "cancelled", []
         case "running" | "new":
             status = "running" if thread.leased or thread.queued else "stalled"
-        case "waiting" if not pending:
-            status = "stalled"  # an expiry is still to be applied
+        case "waiting" if not live:
+            status = "stalled"  # an expiry or an event is still to be applied
         case settled:
             status = settled
     return Run(
         thread_id=thread.id,
         status=status,
         values=values,
-        pending=pending,
+        pending=[pending_of(request) for request in live if not request.is_wait],
+        waits=[wait_of(request) for request in live if request.is_wait],
         error=thread.error,
         tenant=thread.tenant or None,
     )
@@ -269,6 +314,7 @@ def trace_of(timings: list[Row], requests: list[Request], now: float) -> list[Sp
             status=request.status,
             started_at=moment(request.created_at),
             seconds=(request.closed_at or now) - request.created_at,
+            waits_for=wait_of(request) if request.is_wait else None,
         )
         for request in requests
     ]

@@ -13,6 +13,7 @@ from agentkit.store._deliveries import Delivery as Delivery
 from agentkit.store._effects import Claim as Claim
 from agentkit.store._effects import Effect as Effect
 from agentkit.store._effects import doubt_about as doubt_about
+from agentkit.store._effects import ticket_to_undo as ticket_to_undo
 from agentkit.store._events import Progress as Progress
 from agentkit.store._handle import RunHandle as RunHandle
 from agentkit.store._ledger import Ledger as Ledger
@@ -31,6 +32,8 @@ from agentkit.store._saving import SaveFilter as SaveFilter
 from agentkit.store._scope import EVERYONE as EVERYONE
 from agentkit.store._scope import NO_TENANT as NO_TENANT
 from agentkit.store._scope import Scope as Scope
+from agentkit.store._signals import MOST_KEPT as MOST_KEPT
+from agentkit.store._signals import Signal as Signal
 from agentkit.store._spending import SPENDING_KEY as SPENDING_KEY
 from agentkit.store._spending import Amount as Amount
 from agentkit.store._spending import Spending as Spending

@@ -47,9 +47,11 @@ class Session(ABC):
         return next(iter(self.execute(sql, **params)), None)
 
     def insert(self, table: str, /, **columns: Any) -> None:
-        names = ", ".join(columns)
-        values = ", ".join(f":{name}" for name in columns)
-        self.execute(f"INSERT INTO {table} ({names}) VALUES ({values})", **columns)
+        self.execute(_insertion(table, columns), **columns)
+
+    def insert_if_new(self, table: str, /, **columns: Any) -> bool:
+        query = f"{_insertion(table, columns)} ON CONFLICT DO NOTHING RETURNING 1"
+        return bool(self.execute(query, **columns))
 
     def update(self, table: str, row_id: str, /, **columns: Any) -> None:
         changes = ", ".join(f"{name} = :{name}" for name in columns)
@@ -85,6 +87,11 @@ class Database(ABC):
 
     def evict(self, lease: str) -> None:  # noqa: B027
         """End any transaction that the holder of an expired lease left open, if possible."""
+
+
+def _insertion(table: str, columns: Row) -> str:
+    values = ", ".join(f":{name}" for name in columns)
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({values})"
 
 
 def dump(value: Any) -> str:

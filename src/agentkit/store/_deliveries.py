@@ -1,6 +1,7 @@
 """Which target has been told of which request, and who is telling it now.
 
-A request has these rows only until every target has it. From then on it is `announced`.
+A request has these rows only until every target has it. From then on it is `announced`, until
+a reminder or an escalation starts that over.
 """
 
 from collections.abc import Collection
@@ -82,16 +83,26 @@ def put_off(session: Session, delivery: Delivery, until: float) -> None:
     )
 
 
-def finish(session: Session, delivery: Delivery, targets: Collection[str]) -> None:
+def finish(
+    session: Session, delivery: Delivery, told_of: Request, targets: Collection[str]
+) -> None:
     """The target has the request, whoever holds the claim by now."""
-    key, of_request = delivery.key, "agentkit_deliveries WHERE request_id = :request_id"
-    session.execute("SELECT 1 FROM agentkit_requests WHERE id = :request_id FOR UPDATE", **key)
+    key = delivery.key
+    found = _requests.select(session, "id = :request_id FOR UPDATE", **key)
+    if not found or found[0].notices != told_of.notices:
+        return  # A newer notice is still to be told.
     session.execute(
         "UPDATE agentkit_deliveries SET done = 1"
         " WHERE request_id = :request_id AND target = :target",
         **key,
     )
-    told = session.execute(f"SELECT target FROM {of_request} AND done = 1", **key)
+    told = session.execute(
+        "SELECT target FROM agentkit_deliveries WHERE request_id = :request_id AND done = 1", **key
+    )
     if {row["target"] for row in told} >= {*targets}:
         session.update("agentkit_requests", delivery.request_id, announced=1)
-        session.execute(f"DELETE FROM {of_request}", **key)
+        forget(session, delivery.request_id)
+
+
+def forget(session: Session, request_id: str) -> None:
+    session.execute("DELETE FROM agentkit_deliveries WHERE request_id = :id", id=request_id)

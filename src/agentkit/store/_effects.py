@@ -7,10 +7,12 @@ from uuid import NAMESPACE_OID, uuid5
 from langgraph.errors import GraphDrained
 
 from agentkit.store import _requests, _threads
-from agentkit.store._database import Session, dump, load
+from agentkit.store._database import Row, Session, dump, load
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._scope import NO_TENANT
 from agentkit.store._tickets import Action, Ticket
+
+_UNDO = "/undo"
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,12 @@ class Effect:
 
     Attributes:
         status: `refused` is certain to have had no effect, and is final. `failed` is not.
+            `undoing` was done, and its undo has begun.
         reply: For a tool: all that it returned, serialised.
+        first_sent_at: When the service may have first seen the key. Older rows lack it.
+        is_unclear: Whether an attempt ended in a way that does not say that it failed.
+        generation: How many keys its business key has used up, by a refusal or an undo.
+        undoes: For an undo: the id of the effect that it takes back.
     """
 
     id: str
@@ -27,17 +34,34 @@ class Effect:
     ticket_id: str
     lease: str
     action: Action
-    status: Literal["started", "done", "failed", "refused"]
+    status: Literal["started", "done", "failed", "refused", "undoing", "undone"]
     attempt: int
     result: Any
     error: str | None
     updated_at: float
     reply: str | None = None
     tenant: str = NO_TENANT
+    first_sent_at: float | None = None
+    is_unclear: int = 0
+    generation: int = 0
+    undoes: str | None = None
 
     @property
     def is_in_doubt(self) -> bool:
-        return self.status in ("started", "failed")
+        return self.status in ("started", "failed", "undoing")
+
+    @property
+    def has_plainly_failed(self) -> bool:
+        """Whether each attempt raised an error that reads as a refusal. That is no proof."""
+        return self.status == "failed" and not self.is_unclear
+
+    def has_outlived(self, key_lifetime: float | None, now: float) -> bool:
+        """Whether the service may have forgotten the key."""
+        return key_lifetime is not None and self.key_sent_at + key_lifetime <= now
+
+    @property
+    def key_sent_at(self) -> float:
+        return self.updated_at if self.first_sent_at is None else self.first_sent_at
 
 
 class Claim(NamedTuple):
@@ -72,14 +96,22 @@ class Effects:
         return [e for e in self._find("status IN ('started', 'failed')") if e.action == action]
 
     def claim(
-        self, key: str, ticket_id: str, action: Action, *, idempotent: bool, repeat: int | None
+        self,
+        key: str,
+        ticket_id: str,
+        action: Action,
+        *,
+        idempotent: bool,
+        key_lifetime: float | None,
+        repeat: str | None,
+        undoes: str | None,
     ) -> Claim | None:
         """Ask to make the call. It gives None while another run is making it.
 
         Args:
-            repeat: The attempt that a person has allowed to be repeated.
+            repeat: The `doubt_about` an attempt that was found to have had no effect.
         """
-        writer = self._writer
+        writer, now = self._writer, self._writer.now()
         first = Effect(
             id=key,
             thread_id=writer.thread_id,
@@ -90,31 +122,41 @@ class Effects:
             attempt=1,
             result=None,
             error=None,
-            updated_at=writer.now(),
+            updated_at=now,
             tenant=self._tenant,
+            first_sent_at=now,
+            undoes=undoes,
         )
 
         def claim(session: Session) -> Claim | None:
-            attempt = replace(first, id=_key_in_use(session, first))
-            # A service would answer the key of a refused call with the same refusal.
-            while (earlier := _lock(session, attempt)) and earlier.status == "refused":
-                if earlier.ticket_id == ticket_id:
-                    return Claim(earlier, is_granted=False)
-                attempt = replace(attempt, id=str(uuid5(NAMESPACE_OID, f"after {earlier.id}")))
+            attempt, earlier = _under_a_live_key(session, first, repeat)
             if earlier:
                 by_another = earlier.ticket_id != ticket_id
                 if by_another and _is_in_flight(session, earlier):
                     return None
                 if by_another and earlier.status == "done":
                     self.audit(session, earlier, "effect_skipped")
-                # A service that knows the key ignores the arguments, so they must be the same.
-                is_harmless = idempotent and not (by_another and earlier.action != action)
-                if _requests.current(session, writer.thread_id, doubt_about(ticket_id, earlier)):
-                    is_harmless = False  # A person has been asked, so it is for them to say.
-                if earlier.status == "done" or not (is_harmless or earlier.attempt == repeat):
+                if earlier.status not in ("started", "failed"):
                     return Claim(earlier, is_granted=False)
-                attempt = replace(attempt, attempt=earlier.attempt + 1)
+                doubt = doubt_about(ticket_id, earlier)
+                is_remembered = not earlier.has_outlived(key_lifetime, now)
+                is_harmless = idempotent and is_remembered
+                # A service that knows the key ignores the arguments, so they must be the same.
+                is_harmless &= not (by_another and earlier.action != action)
+                # Once a person has been asked, it is for them to say.
+                is_harmless &= not _requests.current(session, writer.thread_id, doubt)
+                if not (is_harmless or doubt == repeat):
+                    return Claim(earlier, is_granted=False)
+                attempt = replace(
+                    attempt,
+                    attempt=earlier.attempt + 1,
+                    generation=earlier.generation,
+                    first_sent_at=earlier.key_sent_at if is_remembered else now,
+                    is_unclear=int(doubt != repeat and not earlier.has_plainly_failed),
+                )
                 _save(session, attempt)
+            if undoes:
+                session.update("agentkit_effects", undoes, status="undoing", lease=attempt.lease)
             if writer.lease.cancelled.is_set():
                 raise GraphDrained("cancelled")
             self.audit(session, attempt, "effect_started")
@@ -122,13 +164,20 @@ class Effects:
 
         return writer.write(claim)
 
+    def note_lookup(self, effect: Effect, **found: Any) -> None:
+        about = effect.action | {"idempotency_key": effect.id, "attempt": effect.attempt}
+        self._writer.defer(lambda s: self._writer.audit(s, "looked_up", **about, **found))
+
     def finish(self, effect: Effect) -> None:
         """Record how an attempt ended, unless a later one has taken its place."""
 
         def finish(session: Session) -> None:
             latest = _lock(session, effect)
-            if latest and latest.status != "done" and latest.attempt == effect.attempt:
+            is_open = latest and latest.status in ("started", "failed")
+            if latest and is_open and latest.attempt == effect.attempt:
                 _save(session, replace(effect, updated_at=self._writer.now()))
+                if effect.undoes and effect.status == "done":
+                    session.update("agentkit_effects", effect.undoes, status="undone")
             self.audit(
                 session, effect, "effect_done" if effect.status == "done" else "effect_failed"
             )
@@ -145,6 +194,7 @@ class Effects:
             result=effect.result,
             error=effect.error,
             refused=effect.status == "refused" or None,
+            undoes=effect.undoes,
         )
 
     def _find(self, condition: str, **params: Any) -> list[Effect]:
@@ -156,12 +206,36 @@ class Effects:
 
 def doubt_about(ticket_id: str, effect: Effect) -> str:
     """The subject of the request that asks how an attempt ended."""
-    return f"{ticket_id}/{effect.attempt}"
+    generation = f" of key {effect.generation}" if effect.generation else ""
+    return f"{ticket_id}/{effect.attempt}{generation}{' undoing' * (effect.status == 'undoing')}"
+
+
+def ticket_to_undo(ticket_id: str) -> str:
+    """What stands for a ticket in the effect that undoes its own."""
+    return ticket_id + _UNDO
 
 
 def ticket_in_doubt(subject: str) -> str:
-    """The ticket id that `doubt_about` was given."""
-    return subject.rpartition("/")[0]
+    """The ticket that a `doubt_about` goes back to."""
+    return subject.rpartition("/")[0].removesuffix(_UNDO)
+
+
+def _under_a_live_key(
+    session: Session, first: Effect, repeat: str | None
+) -> tuple[Effect, Effect | None]:
+    """The attempt under the key that it is to use, and the earlier record of that key.
+
+    A service would answer the key of a refused or an undone call as it did the first time.
+    """
+    attempt = replace(first, id=_key_in_use(session, first))
+    while earlier := _lock(session, attempt):
+        if earlier.status == "undoing" and doubt_about(first.ticket_id, earlier) == repeat:
+            _save(session, earlier := replace(earlier, status="undone"))
+        if earlier.status not in ("refused", "undone") or earlier.ticket_id == first.ticket_id:
+            break
+        key = str(uuid5(NAMESPACE_OID, f"after {earlier.id}"))
+        attempt = replace(attempt, id=key, generation=earlier.generation + 1)
+    return attempt, earlier
 
 
 def _key_in_use(session: Session, first: Effect) -> str:
@@ -176,13 +250,7 @@ def _key_in_use(session: Session, first: Effect) -> str:
 
 def _lock(session: Session, first: Effect) -> Effect | None:
     """Lock and return the earlier record of this effect. With none, `first` becomes it."""
-    if session.first(
-        "INSERT INTO agentkit_effects"
-        " (id, thread_id, ticket_id, lease, action, status, attempt, updated_at, tenant) VALUES"
-        " (:id, :thread_id, :ticket_id, :lease, :action, :status, :attempt, :updated_at, :tenant)"
-        " ON CONFLICT DO NOTHING RETURNING id",
-        **vars(first) | {"action": dump(first.action)},
-    ):
+    if session.insert_if_new("agentkit_effects", **_columns(first)):
         return None
     (row,) = session.execute(
         "SELECT * FROM agentkit_effects WHERE id = :id FOR UPDATE", id=first.id
@@ -191,11 +259,16 @@ def _lock(session: Session, first: Effect) -> Effect | None:
 
 
 def _is_in_flight(session: Session, effect: Effect) -> bool:
-    """Whether a live worker is in the middle of the call."""
-    owner = _threads.find(session, effect.thread_id) if effect.status == "started" else None
+    """Whether a live worker is in the middle of the call, or of its undo."""
+    is_begun = effect.status in ("started", "undoing")
+    owner = _threads.find(session, effect.thread_id) if is_begun else None
     return bool(owner and owner.leased and owner.lease == effect.lease)
 
 
 def _save(session: Session, effect: Effect) -> None:
-    columns = vars(effect) | {"action": dump(effect.action), "result": dump(effect.result)}
+    columns = _columns(effect)
     session.update("agentkit_effects", columns.pop("id"), **columns)
+
+
+def _columns(effect: Effect) -> Row:
+    return vars(effect) | {"action": dump(effect.action), "result": dump(effect.result)}

@@ -13,7 +13,7 @@ from langgraph.config import get_config
 
 from agentkit._langgraph import lineage
 from agentkit.errors import InputError, LeaseLostError, StoreError
-from agentkit.store import _requests, _runs, _spans, _spending, _threads, _voting
+from agentkit.store import _requests, _runs, _spans, _spending, _threads, _timers, _voting
 from agentkit.store._database import Row, Session
 from agentkit.store._effects import Effect, Effects
 from agentkit.store._events import Events
@@ -36,6 +36,7 @@ class RunHandle:
 
     Attributes:
         run_kind: Why the latest run began, as `agentkit_runs` has it.
+        has_run: Whether any run has begun under this lease.
         on_closed: Hears of each request that has closed, with the thread as it was before.
     """
 
@@ -52,7 +53,7 @@ class RunHandle:
         self._writer, self._heartbeat, self._renamed = writer, heartbeat, renamed
         self._is_held = True
         self._run_id: str | None = None
-        self.run_kind = "start"
+        self.run_kind, self.has_run = "start", False
         self.on_closed: Callable[[Thread, Request], None] | None = None
         self._cap_used = 0.0
         self._begin_turn: Save | None = None
@@ -159,11 +160,12 @@ class RunHandle:
         self._change(fork)
 
     def begin_recovery(self, terms: RunTerms) -> None:
-        """Go on without input, and expire the requests that are overdue."""
+        """Go on without input, and close the requests that are ending."""
 
         def begin(session: Session) -> None:
-            expired = self._expire_overdue(session)
-            kind = "expire" if expired else "queued" if self._thread.queued else "recover"
+            ended = {request.status for request in self._end_due(session)}
+            kind = "queued" if self._thread.queued else "recover"
+            kind = "signal" if "answered" in ended else "expire" if ended else kind
             self._begin_run(session, kind, terms)
 
         self._change(begin)
@@ -174,7 +176,7 @@ class RunHandle:
         def answer(session: Session) -> None:
             request = _voting.cast(session, self._requests[request_id], ballot, self.now())
             if request.status == "answered":
-                self._expire_overdue(session, spared=request_id)  # The run delivers those too.
+                self._end_due(session, spared=request_id)  # The run delivers those too.
                 self._begin_run(session, "resume", terms)
 
         self._change(answer)
@@ -184,8 +186,14 @@ class RunHandle:
         self.events.tell_of_beginning()
         return request
 
-    def expire_overdue(self) -> None:
-        self._change(self._expire_overdue)
+    def end_due(self) -> None:
+        """Close the requests whose time is up, and the waits whose events have come."""
+        self._change(self._end_due)
+
+    def give_due_notices(self) -> None:
+        now = self.now()
+        if due := [request for request in self.standing.open if request.needs_notice(now)]:
+            self._change(partial(_timers.give_notices, requests=due, now=now))
 
     # While the graph runs.
 
@@ -248,7 +256,8 @@ class RunHandle:
 
         def reopen(session: Session) -> None:
             _voting.reopen(session, request, reason, self.now())
-            self.events.mark(session, {"type": "refused", "detail": reason})
+            if not request.is_wait:
+                self.events.mark(session, {"type": "refused", "detail": reason})
 
         self._change(reopen)
 
@@ -340,7 +349,7 @@ class RunHandle:
         self, session: Session, kind: str, terms: RunTerms, run_id: str = "", key: str | None = None
     ) -> None:
         self._run_id, self._cap_used = run_id or secrets.token_hex(16), 0.0
-        self.run_kind = kind
+        self.run_kind, self.has_run = kind, True
         _runs.begin(session, self._run_id, self._thread, kind, key, terms, self.now())
         # To a client, a run that another worker goes on with is still the same one.
         if kind in ("start", "resume") or self._thread.status != "running":
@@ -357,10 +366,9 @@ class RunHandle:
         for request in requests:
             _requests.close(session, request, "superseded", self.now(), None, by)
 
-    def _expire_overdue(self, session: Session, spared: str | None = None) -> list[Request]:
-        now = self.now()
-        overdue = (request for request in self.standing.overdue(now) if request.id != spared)
-        return [_voting.expire(session, request, now) for request in overdue]
+    def _end_due(self, session: Session, spared: str | None = None) -> list[Request]:
+        now, others = self.now(), (each for each in self.standing.open if each.id != spared)
+        return [*filter(None, (_timers.end(session, request, now) for request in others))]
 
     def _change(self, work: Callable[[Session], object]) -> None:
         def change(session: Session) -> Standing | None:

@@ -17,6 +17,7 @@ from agentkit.store import (
     _replies,
     _requests,
     _runs,
+    _signals,
     _spans,
     _threads,
     _tickets,
@@ -30,6 +31,7 @@ from agentkit.store._lease import LeasedWriter
 from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
 from agentkit.store._scope import Scope
+from agentkit.store._signals import Signal
 from agentkit.store._store import Store
 from agentkit.store._threads import Lease, Thread
 from agentkit.store._tickets import Ticket
@@ -85,6 +87,14 @@ class Ledger:
 
         self._write(ask)
 
+    def keep_signal(self, signal: Signal) -> bool:
+        """Keep an event, and make the waits for it due. It gives False for a repeat."""
+        wake = partial(_signals.wake, signal=signal)
+        is_new, woke = self._write(lambda s: (_signals.keep(s, signal, self.now()), wake(s)))
+        if not woke:
+            self._write(wake)  # A wait that began meanwhile may have looked before that commit.
+        return is_new
+
     # One thread.
 
     def thread(self, thread_id: str) -> Thread | None:
@@ -132,8 +142,8 @@ class Ledger:
             lambda s: _listings.stalled(s, graph, self.now(), limit, include_failed, tenant)
         )
 
-    def overdue(self, graph: str) -> list[str]:
-        return self._read(lambda session: _listings.overdue(session, graph, self.now()))
+    def due(self, graph: str) -> list[str]:
+        return self._read(lambda session: _listings.due(session, graph, self.now()))
 
     def continuable(self, graph: str) -> list[str]:
         return self._read(partial(_listings.continuable, graph=graph))
@@ -169,8 +179,8 @@ class Ledger:
         finally:
             self._store.heartbeat.drop(delivery)
 
-    def delivered(self, delivery: Delivery, targets: Collection[str]) -> None:
-        self._write(partial(_deliveries.finish, delivery=delivery, targets=targets))
+    def delivered(self, delivery: Delivery, request: Request, targets: Collection[str]) -> None:
+        self._write(lambda session: _deliveries.finish(session, delivery, request, targets))
 
     def put_off(self, delivery: Delivery, seconds: float) -> None:
         # Not "now", which a machine whose clock is a little behind would still wait for.
@@ -193,7 +203,9 @@ class Ledger:
     def forget_key(self, call: KeyedCall) -> None:
         self._write(partial(_replies.forget, call=call))
 
-    def drop_old_events_and_replies(self) -> None:
+    def drop_what_is_old(self) -> None:
+        if self._read(lambda session: _signals.has_old(session, self.now())):
+            self._write(partial(_signals.drop_old, now=self.now()))
         if self._read(lambda session: _events.has_old(session, self.now())):
             for drop in (_events.drop_old, _replies.drop_old):
                 self._write(partial(drop, now=self.now()))

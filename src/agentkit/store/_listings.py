@@ -9,11 +9,18 @@ from agentkit._langgraph import tables
 from agentkit.errors import InputError
 from agentkit.store import _requests
 from agentkit.store._database import Session
-from agentkit.store._requests import Request
+from agentkit.store._requests import ASKS_A_PERSON, DUE_AT, Request
 from agentkit.store._scope import Scope
 from agentkit.store._threads import LEASED
 
-_OVERDUE = "status = 'open' AND expires_at <= :now"
+_DUE = f"status = 'open' AND {DUE_AT} <= :now"
+_ENDING = f"{_DUE} AND (expires_at <= :now OR awaits IS NOT NULL)"
+# What a deferring call has ended at the thread's present step is still to be given to the graph.
+_HAS_ENDED_A_PAUSE = (
+    "EXISTS (SELECT 1 FROM agentkit_requests r WHERE r.thread_id = t.id"
+    " AND r.checkpoint_id = t.checkpoint_id"
+    " AND (r.status = 'expired' OR (r.status = 'answered' AND r.awaits IS NOT NULL)))"
+)
 _MAY_CONTINUE = f"status = 'running' AND (queued = 1 OR recoveries > 0) AND NOT {LEASED}"
 
 
@@ -24,7 +31,7 @@ def inbox(
     # Only the narrowest column may use an index. A planner without statistics cannot tell which.
     indexed = given[:1] if "thread_id" in given or equal.get("tenant") else {*given} - {"tenant"}
     conditions = [
-        "status = 'open' AND coalesce(expires_at > :now, TRUE) AND seq > :seq",
+        f"{ASKS_A_PERSON} AND coalesce(expires_at > :now, TRUE) AND seq > :seq",
         *(f"{name}{'' if name in indexed else ' || :nothing'} = :{name}" for name in given),
     ]
     query = " AND ".join(conditions) + " ORDER BY seq LIMIT :limit"
@@ -45,10 +52,10 @@ def _place_of(session: Session, request_id: str, tenant: str | None) -> int:
     return int(row["seq"])
 
 
-def overdue(session: Session, graph: str, now: float) -> list[str]:
-    """The threads with a request whose expiry is due."""
-    query = f"SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_OVERDUE}"
-    rows = session.execute(f"{query} ORDER BY expires_at", graph=graph, now=now)
+def due(session: Session, graph: str, now: float) -> list[str]:
+    """The threads with an expiry, a notice or the end of a wait to apply."""
+    query = f"SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_DUE}"
+    rows = session.execute(f"{query} ORDER BY {DUE_AT}", graph=graph, now=now)
     return [*dict.fromkeys(row["thread_id"] for row in rows)]
 
 
@@ -60,15 +67,15 @@ def stalled(
     include_failed: bool,
     tenant: str | None,
 ) -> list[str]:
-    """Threads that nobody is running, with work or an expiry outstanding, oldest first."""
+    """Threads that nobody is running, with work, an expiry or an event due, oldest first."""
     of_graph = "AND graph = :graph" if graph else ""
     of_graph += f" AND {Scope(tenant).condition}"
     statuses = "'running', 'stalled'" + (", 'failed'" if include_failed else "")
     rows = session.execute(
-        "SELECT id, updated_at FROM agentkit_threads"
-        f" WHERE status IN ({statuses}) {of_graph} AND queued = 0 AND NOT {LEASED}"
+        f"SELECT id, updated_at FROM agentkit_threads t WHERE status IN ({statuses}) {of_graph}"
+        f" AND (queued = 0 OR {_HAS_ENDED_A_PAUSE}) AND NOT {LEASED}"
         " UNION SELECT id, updated_at FROM agentkit_threads WHERE id IN"
-        f"  (SELECT thread_id FROM agentkit_requests WHERE {_OVERDUE} {of_graph})"
+        f"  (SELECT thread_id FROM agentkit_requests WHERE {_ENDING} {of_graph})"
         " ORDER BY updated_at LIMIT :limit",
         graph=graph,
         tenant=tenant,
@@ -103,7 +110,7 @@ def claim_to_send(session: Session, graph: str, now: float, gap: float, limit: i
         "UPDATE agentkit_threads SET sent_at = :now WHERE id IN ("
         " SELECT id FROM agentkit_threads WHERE (sent_at IS NULL OR sent_at <= :since) AND id IN ("
         f"  SELECT id FROM agentkit_threads WHERE graph = :graph AND {_MAY_CONTINUE}"
-        f"   UNION SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_OVERDUE})"
+        f"   UNION SELECT thread_id FROM agentkit_requests WHERE graph = :graph AND {_DUE})"
         " ORDER BY updated_at LIMIT :limit FOR UPDATE SKIP LOCKED) RETURNING id",
         graph=graph,
         now=now,

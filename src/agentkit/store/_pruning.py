@@ -19,6 +19,20 @@ from agentkit.store._threads import ENDED
 
 _PAGING_SECONDS = 86_400  # How long the inbox can still be listed after a dropped request.
 
+_DROPS = {
+    "signals": [("events", "DELETE FROM agentkit_signals WHERE sent_at <= :cutoff")],
+    "audit": [("audit_entries", "DELETE FROM agentkit_audit WHERE created_at <= :cutoff")],
+    "effects": [
+        ("effects", "DELETE FROM agentkit_effects WHERE updated_at <= :cutoff AND status = 'done'"),
+        # The id of an undone effect stays, since the key of the next one is derived from it.
+        (
+            "effects",
+            "UPDATE agentkit_effects SET action = '{}', result = NULL"
+            " WHERE updated_at <= :cutoff AND status = 'undone' AND action <> '{}'",
+        ),
+    ],
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pruned:
@@ -29,12 +43,14 @@ class Pruned:
         checkpoints: Those of the dropped threads, and the old ones of others.
         audit_entries: Only with `drop_audit`.
         effects: Only with `drop_effects`.
+        events: Those that were signalled to threads which never began.
     """
 
     threads: int = 0
     checkpoints: int = 0
     audit_entries: int = 0
     effects: int = 0
+    events: int = 0
 
 
 def prune(
@@ -161,18 +177,15 @@ class _Pruning:
 
     def drop_records(self, session: Session, thread_id: str | None) -> dict[str, int]:
         """Those of threads that are gone. An effect with an unknown outcome stays."""
-        kinds = {
-            "audit": ("audit_entries", "created_at <= :cutoff"),
-            "effects": ("effects", "updated_at <= :cutoff AND status = 'done'"),
-        }
-        counts = {}
+        counts: Counter[str] = Counter()
         if thread_id is None:
             query = "DELETE FROM agentkit_dropped_requests WHERE dropped_at < DB_NOW - :seconds"
             session.execute(query, seconds=_PAGING_SECONDS)
-        for table in self.records:
-            name, is_old = kinds[table]
+        for name, change in (
+            pair for table in ("signals", *self.records) for pair in _DROPS[table]
+        ):
             dropped = session.execute(
-                f"DELETE FROM agentkit_{table} WHERE {is_old} AND {self.scope.condition}"
+                f"{change} AND {self.scope.condition}"
                 + (" AND thread_id = :thread_id" if thread_id else "")
                 + " AND NOT EXISTS (SELECT 1 FROM agentkit_threads t WHERE t.id = thread_id)"
                 " RETURNING 1",
@@ -180,7 +193,7 @@ class _Pruning:
                 tenant=self.scope.tenant,
                 thread_id=thread_id,
             )
-            counts[name] = len(dropped)
+            counts[name] += len(dropped)
         return counts
 
     def _is_old(self, session: Session, row: Row) -> bool:

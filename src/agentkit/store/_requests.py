@@ -17,7 +17,18 @@ Status = Literal["open", "answered", "expired", "superseded"]
 TERMS_KEY = "agentkit"
 """Where a block's interrupt payload keeps its version, subject and policy."""
 
-_JSON = ("value", "answer_schema", "votes", "answer", "tool_call")
+ASKS_A_PERSON = "status = 'open' AND awaits IS NULL"
+DUE_AT = "coalesce(wake_at, expires_at)"
+
+_JSON = ("value", "answer_schema", "votes", "answer", "tool_call", "timers", "notices")
+_NOTICES = {"reminder": "remind_after", "escalation": "escalate_after"}
+_EVENTS_OF_A_WAIT = {
+    "requested": "wait_began",
+    "answered": "event_taken",
+    "reopened": "event_refused",
+    "expired": "wait_timed_out",
+    "superseded": "wait_dropped",
+}
 
 
 def terms_of(value: Any) -> dict[str, Any]:
@@ -51,12 +62,16 @@ class Pause:
 
 @dataclass(frozen=True)
 class Request:
-    """A pause in the ledger.
+    """A pause in the ledger: a question to a person, or a wait for an event or a time.
 
     Attributes:
         subject: What is asked about. It stays the same when the node runs again.
         requester: Who asked. In a fork that can be several people, one a line.
         votes: `by` and `roles` of each approval of the current arguments.
+        awaits: For a wait: its event, or empty if only time ends it.
+        wake_at: When something is due before the expiry: a notice, or an event that has come.
+        timers: By notice, when it is due.
+        notices: Those that were given, oldest first.
     """
 
     id: str
@@ -81,6 +96,19 @@ class Request:
     announced: int = 0
     closed_at: float | None = None
     tenant: str = NO_TENANT
+    awaits: str | None = None
+    wake_at: float | None = None
+    timers: dict[str, float] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def is_wait(self) -> bool:
+        return self.awaits is not None
+
+    @property
+    def escalated_to(self) -> list[str]:
+        """The roles that may answer beside the policy's own."""
+        return self.policy.get("escalate_to", []) if "escalation" in self.notices else []
 
     @property
     def policy(self) -> dict[str, Any]:
@@ -105,6 +133,16 @@ class Request:
     def is_overdue(self, now: float) -> bool:
         return self.status == "open" and self.expires_at is not None and self.expires_at <= now
 
+    def is_ending(self, now: float) -> bool:
+        """Whether its time is up or its event has come, and nobody has applied that yet."""
+        return self.is_overdue(now) or (self.is_wait and self._is_woken(now))
+
+    def needs_notice(self, now: float) -> bool:
+        return self._is_woken(now) and not self.is_ending(now)
+
+    def _is_woken(self, now: float) -> bool:
+        return self.status == "open" and self.wake_at is not None and self.wake_at <= now
+
 
 class Standing(NamedTuple):
     """A thread's row, and the requests since its latest input."""
@@ -116,8 +154,8 @@ class Standing(NamedTuple):
     def open(self) -> list[Request]:
         return [request for request in self.requests if request.status == "open"]
 
-    def overdue(self, now: float) -> list[Request]:
-        return [request for request in self.requests if request.is_overdue(now)]
+    def ending(self, now: float) -> list[Request]:
+        return [request for request in self.requests if request.is_ending(now)]
 
 
 def with_requester(earlier: str | None, another: str | None) -> str | None:
@@ -180,7 +218,9 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             moved = {"subject": pause.subject, "value": value, "tool_call": pause.tool_call}
             return change(session, known, **place, **moved)
     terms = terms_of(value)
-    lifetime = (terms.get("policy") or {}).get("expires_in")
+    policy, is_wait = terms.get("policy") or {}, terms.get("kind") == "wait"
+    lifetime = terms.get("timeout", policy.get("expires_in"))
+    timers = {notice: now + policy[after] for notice, after in _NOTICES.items() if after in policy}
     return add(
         session,
         Request(
@@ -199,14 +239,17 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             name=pause.name and printable(pause.name),
             requester=terms.get("requester") or thread.requester,
             created_at=now,
-            expires_at=now + lifetime if lifetime else None,
+            expires_at=None if lifetime is None else now + lifetime,
+            awaits=(value["event"] or "") if is_wait else None,
+            wake_at=min(timers.values(), default=None),
+            timers=timers,
         ),
     )
 
 
 def add(session: Session, request: Request) -> Request:
     """Open the request under a new id."""
-    request = replace(request, id=secrets.token_hex(8), announced=0)
+    request = replace(request, id=secrets.token_hex(8), announced=int(request.is_wait))
     session.insert("agentkit_requests", **_columns(vars(request)))
     audit(session, request, "requested", request.created_at, by=request.requested_by)
     return request
@@ -226,6 +269,10 @@ def close(
 
 def audit(session: Session, request: Request, event: str, now: float, /, **details: Any) -> None:
     value = request.value
-    about = {"args": value["args"]} if request.name and "args" in value else {"value": value}
-    details |= about | {"pending_id": request.id, "name": request.name}
+    if request.is_wait:
+        event = _EVENTS_OF_A_WAIT[event]
+        details |= {"name": request.awaits or None, "node": request.node}
+    else:
+        about = {"args": value["args"]} if request.name and "args" in value else {"value": value}
+        details |= about | {"pending_id": request.id, "name": request.name}
     _audit.record(session, request.thread_id, event, now, **details)

@@ -226,6 +226,54 @@ _LEDGER = [
     );
     CREATE INDEX agentkit_deliveries_by_thread ON agentkit_deliveries (thread_id)
     """,
+    """
+    ALTER TABLE agentkit_requests ADD awaits TEXT;
+    ALTER TABLE agentkit_requests ADD wake_at DOUBLE PRECISION;
+    ALTER TABLE agentkit_requests ADD timers TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE agentkit_requests ADD notices TEXT NOT NULL DEFAULT '[]';
+    DROP INDEX agentkit_expiries;
+    DROP INDEX agentkit_graph_expiries;
+    CREATE INDEX agentkit_due ON agentkit_requests (coalesce(wake_at, expires_at))
+        WHERE status = 'open';
+    CREATE INDEX agentkit_graph_due ON agentkit_requests (graph, coalesce(wake_at, expires_at))
+        WHERE status = 'open';
+    DROP INDEX agentkit_inbox;
+    DROP INDEX agentkit_graph_inbox;
+    DROP INDEX agentkit_tenant_inbox;
+    CREATE INDEX agentkit_inbox ON agentkit_requests (seq) WHERE status = 'open' AND awaits IS NULL;
+    CREATE INDEX agentkit_graph_inbox ON agentkit_requests (graph, seq)
+        WHERE status = 'open' AND awaits IS NULL;
+    CREATE INDEX agentkit_tenant_inbox ON agentkit_requests (tenant, seq)
+        WHERE status = 'open' AND awaits IS NULL;
+    DROP INDEX agentkit_name_inbox;
+    DROP INDEX agentkit_graph_name_inbox;
+    CREATE INDEX agentkit_name_inbox ON agentkit_requests (name, seq)
+        WHERE status = 'open' AND awaits IS NULL;
+    CREATE INDEX agentkit_graph_name_inbox ON agentkit_requests (graph, name, seq)
+        WHERE status = 'open' AND awaits IS NULL;
+
+    CREATE TABLE agentkit_signals (
+        seq SERIAL_KEY,
+        id TEXT NOT NULL UNIQUE,
+        thread_id TEXT NOT NULL,
+        graph TEXT NOT NULL,
+        tenant TEXT,
+        event TEXT NOT NULL,
+        payload TEXT,
+        idempotency_key TEXT,
+        sent_by TEXT,
+        is_taken INTEGER NOT NULL DEFAULT 0,
+        sent_at DOUBLE PRECISION NOT NULL,
+        kept_until DOUBLE PRECISION NOT NULL
+    );
+    CREATE INDEX agentkit_signals_by_thread ON agentkit_signals (thread_id);
+    CREATE INDEX agentkit_signals_by_age ON agentkit_signals (kept_until);
+
+    ALTER TABLE agentkit_effects ADD first_sent_at DOUBLE PRECISION;
+    ALTER TABLE agentkit_effects ADD is_unclear INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE agentkit_effects ADD generation INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE agentkit_effects ADD undoes TEXT
+    """,
 ]
 
 

@@ -20,7 +20,7 @@ _COLUMNS = (
 )
 _OWN_TABLES = (
     "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies",
-    "deliveries",
+    "deliveries", "signals",
 )  # fmt: skip
 
 

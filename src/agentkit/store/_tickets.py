@@ -15,7 +15,7 @@ Action = dict[str, Any]
 Shown = Mapping[str, Mapping[str, Any]]
 """By id, the approvals in a task's input. They can hold a ticket back, and never grant one."""
 
-_POSITIONS = ("gate", "taken_by", "voided_by")
+_POSITIONS = ("gate", "taken_by", "voided_by", "undone_by")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,9 @@ class Ticket:
         call: For a tool: names the call in its conversation.
         key: For a tool: the idempotency key of an earlier call that this one repeats.
         is_unreported: For a tool: what called it has failed, so its messages may never come out.
+        state_mark: For an action with no gate: stands for the state that its arguments came from.
+        has_undo: Whether the action that took it had a function to undo it.
+        undone_by: The latest task that set out to undo it.
     """
 
     id: str
@@ -48,6 +51,9 @@ class Ticket:
     call: str | None = None
     key: str | None = None
     is_unreported: bool = False
+    state_mark: str | None = None
+    has_undo: bool = False
+    undone_by: Position | None = None
 
 
 def find(session: Session, thread_id: str, ticket_id: str) -> Ticket | None:
@@ -100,7 +106,7 @@ class Tickets:
         with self._lock:
             return self._by_id().get(ticket_id)
 
-    def issue(self, ticket: Ticket, **decided: str | None) -> None:
+    def issue(self, ticket: Ticket, **decided: object) -> None:
         """Put an approval in the ledger, where no input can forge it."""
         with self._lock:
             self._commit([], self._as_new(ticket), **decided)
@@ -134,7 +140,8 @@ class Tickets:
             voided = [
                 replace(ticket, status="void", voided_by=here)
                 for ticket in self.all()
-                if ticket.status == "valid" and self._replaces(decision, ticket, is_sent, shown)
+                if ticket.status == "valid" and not ticket.state_mark
+                if self._replaces(decision, ticket, is_sent, shown)
             ]
             self._commit(voided, self._as_new(decision) if is_approved else None, by=by)
             return [t for t in self.all() if t.status == "void" and t.voided_by == here]
@@ -150,7 +157,7 @@ class Tickets:
         )
 
     def take(
-        self, name: str | None, here: Position, *, is_sent: bool, shown: Shown
+        self, name: str | None, here: Position, *, is_sent: bool, shown: Shown, has_undo: bool
     ) -> list[Ticket] | None:
         """The tickets that an action's task is to carry out, which no task beside it then gets.
 
@@ -159,17 +166,38 @@ class Tickets:
         with self._lock:
             if not (mine := self._chosen(name, here, is_sent, shown)):
                 return None
-            taken = [
-                replace(ticket, taken_by=here)
-                for ticket in mine
-                if not (ticket.taken_by and here.is_beside(ticket.taken_by))
-            ]
-            self._change(taken)
-            return taken
+            return self._take(mine, here, "taken_by", has_undo=has_undo)
+
+    def take_again(self, ticket_id: str, here: Position) -> list[Ticket]:
+        """The ticket, unless a task beside this one has it."""
+        with self._lock:
+            return self._take([self._by_id()[ticket_id]], here, "taken_by")
+
+    def take_to_undo(self, ids: Iterable[str], here: Position) -> list[Ticket]:
+        """Those that no task beside this one is undoing. No action takes them any more."""
+        with self._lock:
+            return self._take(
+                [self._by_id()[each] for each in ids], here, "undone_by", status="used"
+            )
 
     def use(self, ids: Iterable[str]) -> None:
         with self._lock:
             self._change([replace(self._by_id()[each], status="used") for each in ids])
+
+    def is_same_node(self, path: str, other: str) -> bool:
+        return self._today(path) == self._today(other)
+
+    def _take(
+        self, tickets: list[Ticket], here: Position, role: str, **changes: Any
+    ) -> list[Ticket]:
+        changes[role] = here
+        taken = [
+            replace(ticket, **changes)
+            for ticket in tickets
+            if not ((taker := getattr(ticket, role)) and here.is_beside(taker))
+        ]
+        self._change(taken)
+        return taken
 
     def _replaces(self, decision: Ticket, ticket: Ticket, is_sent: bool, shown: Shown) -> bool:
         here = decision.gate
@@ -191,7 +219,7 @@ class Tickets:
         named = [
             self._completed(ticket, here, shown)
             for ticket in self.all()
-            if name in (None, ticket.action["name"])
+            if name in (None, ticket.action["name"]) and not ticket.state_mark
         ]
         # Where the input shows tickets, as a Send's does, it says which are meant.
         order = {ticket_id: number for number, ticket_id in enumerate(shown)}
@@ -237,7 +265,7 @@ class Tickets:
         return replace(ticket, gate=gate, to=to, record=record)
 
     def _is_node(self, path: str | None, here: Position) -> bool:
-        return path is not None and self._today(path) == self._today(here.node)
+        return path is not None and self.is_same_node(path, here.node)
 
     def _is_or_holds(self, path: str | None, here: Position) -> bool:
         return path is not None and self._today(here.node).startswith(self._today(path))
@@ -251,7 +279,7 @@ class Tickets:
         is_repeat = known and known.action == ticket.action
         return None if is_repeat else replace(ticket, issued_at=self._writer.now())
 
-    def _commit(self, voided: list[Ticket], issued: Ticket | None, **decided: str | None) -> None:
+    def _commit(self, voided: list[Ticket], issued: Ticket | None, **decided: object) -> None:
         if not (changed := [*voided, *filter(None, [issued])]):
             return
 

@@ -9,7 +9,7 @@ from agentkit.store._database import Session
 from agentkit.store._effects import ticket_in_doubt
 from agentkit.store._requests import TERMS_KEY, Request, terms_of
 
-_EXPIRED = {"type": "reject", "message": "The request expired without an answer."}
+_ABOUT_AN_EFFECT = ("outcome_unknown", "undo_failed")
 
 
 @dataclass(frozen=True)
@@ -19,22 +19,18 @@ class Ballot:
     roles: frozenset[str]
 
 
-def expire(session: Session, request: Request, now: float) -> Request:
-    request = _requests.change(session, request, votes=[])
-    return _requests.close(session, request, "expired", now, _EXPIRED, None)
-
-
 def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Request:
     """Record an answer, and return the request as it then stands: answered, or still open."""
     kind = ballot.answer["type"] if request.kind == "approval" else None
     if kind == "always":
         _check_allowed(request, ballot, kind := "approve")
         _requests.audit(session, request, "allowed", now, by=ballot.by)
-    if request.kind == "outcome_unknown" and ballot.answer["type"] == "retry":
+    if request.kind in _ABOUT_AN_EFFECT and ballot.answer["type"] == "retry":
         _check_may_retry(session, request, ballot)
     _check_allowed(request, ballot, kind)
     earlier = request.votes if kind == "approve" else []
-    votes = [*earlier, {"by": ballot.by, "roles": sorted(ballot.roles)}]
+    stands_in = {"stands_in": True} if ballot.roles.intersection(request.escalated_to) else {}
+    votes = [*earlier, {"by": ballot.by, "roles": sorted(ballot.roles), **stands_in}]
     if kind not in ("approve", "edit") or _carries(request.policy, votes):
         request = _requests.change(session, request, votes=votes)
         return _requests.close(session, request, "answered", now, ballot.answer, ballot.by)
@@ -45,7 +41,9 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
         _requests.close(session, request, "superseded", now, ballot.answer, ballot.by)
         terms = {"proposed": request.value["args"]} | terms_of(request.value) | {"edited": True}
         value = request.value | {"args": ballot.answer["edited_action"]["args"], TERMS_KEY: terms}
-        request = _requests.add(session, replace(request, value=value, votes=votes, created_at=now))
+        notices = [notice for notice in request.notices if notice != "reminder"]
+        edited = replace(request, value=value, votes=votes, created_at=now, notices=notices)
+        request = _requests.add(session, edited)
     _requests.audit(session, request, "voted", now, **votes[-1], answer=ballot.answer)
     return request
 
@@ -54,7 +52,9 @@ def allows(allowance: Request, policy: dict[str, Any], requester: str | None) ->
     """Whether whoever allowed an action for the thread could approve this call of it as well."""
     barred = (requester or "").split("\n") if policy and not policy["allow_self_approval"] else []
     is_own = any(_same_person(allowance.answered_by, name) for name in barred)
-    return _carries(policy, allowance.votes) and not is_own
+    # An escalation was about that one request.
+    votes = [{"roles": vote["roles"]} for vote in allowance.votes]
+    return _carries(policy, votes) and not is_own
 
 
 def reopen(session: Session, request: Request, reason: str, now: float) -> None:
@@ -67,8 +67,10 @@ def reopen(session: Session, request: Request, reason: str, now: float) -> None:
 
 
 def _carries(policy: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
-    held = {role for vote in votes for role in vote["roles"]}
-    return len(votes) >= policy.get("approvers", 1) and held >= set(policy.get("roles", ()))
+    """Each voter to whom the request was escalated stands in for one role that is missing."""
+    missing = set(policy.get("roles", ())) - {role for vote in votes for role in vote["roles"]}
+    stand_ins = sum("stands_in" in vote for vote in votes)
+    return len(votes) >= policy.get("approvers", 1) and len(missing) <= stand_ins
 
 
 def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
@@ -78,8 +80,9 @@ def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
     barred = requester.split("\n") if requester else []
     if not ballot.by and (policy["approvers"] > 1 or policy["roles"] or barred):
         raise NotAllowedError("This request's policy needs to know who answers. Pass by=.")
-    if policy["roles"] and ballot.roles.isdisjoint(policy["roles"]):
-        needed = " or ".join(policy["roles"])
+    roles = [*dict.fromkeys([*policy["roles"], *request.escalated_to])]
+    if policy["roles"] and ballot.roles.isdisjoint(roles):
+        needed = " or ".join(roles)
         raise NotAllowedError(f"{ballot.by} cannot answer this request without the role {needed}.")
     if kind in ("approve", "edit") and any(_same_person(ballot.by, name) for name in barred):
         raise NotAllowedError(f"{ballot.by} made this request, so someone else must approve it.")

@@ -89,8 +89,9 @@ class ActionCall:
             call = self.arguments.call(args, effect.id, self._runtime)
             return await self.attempt.make(call, is_first=effect.attempt == 1)
 
-        idempotent = self._terms.idempotent
-        protected = ProtectedCall(self._io, handle, ticket_id, key, action, idempotent, _is_unclear)
+        protected = ProtectedCall(
+            self._io, handle, ticket_id, key, action, self._terms, _is_unclear
+        )
         return await self._io.shield(protected.run(make))
 
     def _answer(self, outcome: Outcome, edited: dict[str, Any] | None) -> Any:

@@ -26,7 +26,7 @@ from referencing import Registry
 
 from agentkit._common.json_data import storable
 from agentkit._langgraph.tool_nodes import Injector
-from agentkit.blocks._effect import KEY_PARAMETER
+from agentkit.blocks._safeguards import KEY_PARAMETER
 
 
 class Arguments:

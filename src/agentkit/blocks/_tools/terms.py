@@ -7,15 +7,15 @@ from typing import Any
 from agentkit._common.settings import check_predicate
 from agentkit.blocks._gate import needs_runner
 from agentkit.blocks._node import check_functions
+from agentkit.blocks._safeguards import Safeguards
 from agentkit.blocks.policy import ApprovalPolicy
 from agentkit.errors import ConfigurationError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class Terms(Safeguards):
     """`make_action_tool` says what each means."""
 
-    idempotent: bool = False
     key: Callable[[dict[str, Any]], Any] | None = None
     when: Callable[[dict[str, Any]], Any] | None = None
     policy: ApprovalPolicy | None = None
@@ -23,6 +23,7 @@ class Terms:
     refused_on: Callable[[Exception], bool] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_functions(key=self.key, when=self.when)
         if self.refused_on is not None:
             check_predicate("refused_on", self.refused_on)
@@ -37,8 +38,8 @@ class Terms:
 
     def check_without_runner(self, name: str, takes_key: bool) -> None:
         subject = f"The action tool {name!r}"
-        if not self.idempotent:
-            raise needs_runner(f"{subject} is not idempotent")
+        if reason := self.why_ledger_is_needed:
+            raise needs_runner(f"{subject} {reason}")
         if self.policy:
             raise needs_runner(f"{subject} has an approval policy")
         if self.key and not takes_key:

@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from agentkit._common.drivers import Driver
-from agentkit.blocks._effect import KEY_PARAMETER
+from agentkit.blocks._safeguards import KEY_PARAMETER
 from agentkit.blocks._tools import outputs
 from agentkit.blocks._tools.arguments import Arguments
 from agentkit.blocks._tools.calls import CUT_OFF, origin_of

@@ -1,0 +1,93 @@
+"""The ticket of an action that has no gate. It fixes the arguments, as an approval would."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from agentkit._langgraph import running
+from agentkit.blocks._effect import key_for
+from agentkit.blocks._gate import as_proposal, unasked
+from agentkit.blocks._progress import fingerprint
+from agentkit.errors import ConfigurationError
+from agentkit.store import Action, RunHandle, Ticket
+
+logger = logging.getLogger("agentkit")
+
+
+def as_action(name: str, args: Any) -> Action:
+    args = args.model_dump(mode="json") if isinstance(args, BaseModel) else args
+    if not isinstance(args, Mapping):
+        raise ConfigurationError(
+            f"The args function of {name!r} must return a dict, not a {type(args).__name__}."
+        )
+    return {"name": name, "args": as_proposal({"name": name, "args": dict(args)})["args"]}
+
+
+def record_of(ticket: Ticket) -> dict[str, Any]:
+    """Any ticket, as the state shows it."""
+    graph, slash, node = ticket.gate.node.rpartition("/")
+    place = {"gate": node, "to": node} | ({"subgraph": graph + slash} if graph else {})
+    own = ticket.record or {**place, **unasked(ticket.action), "outcome": None, "result": None}
+    return {**own, "id": ticket.id, **ticket.action}
+
+
+@dataclass(frozen=True)
+class UngatedTickets:
+    """Those of the running action node."""
+
+    handle: RunHandle
+    name: str
+    key: Callable[[dict[str, Any]], Any] | None
+
+    def of_this_task(self) -> Ticket | None:
+        """A task that is replayed has one already."""
+        task_id = running.task_id()
+        return next((t for t in self._own() if t.taken_by and t.taken_by.task_id == task_id), None)
+
+    def take_or_issue(self, action: Action, state: Any, *, has_undo: bool) -> Ticket:
+        """An error handler runs the node as a new task, which must not be a second effect."""
+        here, mark = running.position(), fingerprint(state, None, without={"approvals"})
+        ticket = Ticket(
+            id=running.step_id(self.name),
+            action=action,
+            gate=here,
+            taken_by=here,
+            state_mark=mark,
+            has_undo=has_undo,
+        )
+        tickets = self.handle.tickets
+        unfinished = (each for each in self._own() if each.status == "valid")
+        for earlier in sorted(unfinished, key=lambda each: each.action != action):
+            if self._repeats(ticket, earlier) and (taken := tickets.take_again(earlier.id, here)):
+                return taken[0]
+        tickets.issue(ticket, by="policy", asked=False)
+        return ticket
+
+    def _own(self) -> list[Ticket]:
+        tickets, node = self.handle.tickets, running.position().node
+        return [
+            ticket
+            for ticket in tickets.all()
+            if ticket.state_mark and ticket.action["name"] == self.name
+            if tickets.is_same_node(ticket.gate.node, node)
+        ]
+
+    def _repeats(self, new: Ticket, earlier: Ticket) -> bool:
+        if self.key:
+            return len({key_for(self.handle, "", t.action, self.key) for t in (new, earlier)}) == 1
+        if new.action == earlier.action or new.state_mark == earlier.state_mark:
+            return True
+        if running.is_sent() or not new.gate.shares_graph_with(earlier.gate):
+            return False  # It has other input, so it is another piece of work.
+        (effect,) = self.handle.effects.of_tickets([earlier])
+        if not effect or effect.has_plainly_failed:
+            return False
+        logger.warning(
+            "%r has new arguments, but its last call may have taken effect, so it goes on with "
+            "that one. If the two are different actions, tell them apart with key=.",
+            new.gate.node,
+        )
+        return True

@@ -1,0 +1,113 @@
+"""A node that takes back what the run's actions have done."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import NAMESPACE_OID, uuid5
+
+from langchain_core.runnables import Runnable
+from langgraph.types import Command
+
+from agentkit._common.drivers import Driver
+from agentkit._common.json_data import storable
+from agentkit._langgraph import loop, running
+from agentkit._langgraph.namespaces import TOP, node_path
+from agentkit.blocks._action import ActionSpec
+from agentkit.blocks._effect import Outcome, ProtectedCall
+from agentkit.blocks._gate import check_resumable, needs_runner
+from agentkit.blocks._node import Node, specs_in
+from agentkit.blocks._progress import check_routes
+from agentkit.blocks._safeguards import Safeguards, with_wanted
+from agentkit.blocks._ungated import record_of
+from agentkit.errors import ConfigurationError
+from agentkit.store import Effect, RunHandle, Ticket, ticket_to_undo
+
+
+def make_undo(*, on_done: str | None = None, on_abort: str | None = None) -> Runnable[Any, Any]:
+    """Make a node that calls the `undo` of this run's finished actions, latest first, each once.
+
+    The run is all since the thread's latest input. In a subgraph that has such actions, the node
+    undoes only those of its own call of that subgraph. An action whose outcome is unknown is
+    settled first. An undo that fails pauses for a person, who answers `done`, `retry` or `abort`.
+
+    Args:
+        on_done: Where to go when all is undone. An ordinary edge also fires after an abort.
+        on_abort: Where to go when a person has given an undo up. The thread then ends as `failed`.
+    """
+    check_routes(on_done=on_done, on_abort=on_abort)
+
+    async def undo(io: Driver, state: Any) -> Command[str]:
+        if not (handle := RunHandle.current()):
+            raise needs_runner(f"{running.node_name()!r} undoes recorded actions")
+        check_resumable()
+        found = await io.call(_latest_first, handle)
+        ids = [each.ticket.id for each in found]
+        mine = {t.id for t in await io.call(handle.tickets.take_to_undo, ids, running.position())}
+        records = [await each.undo(io, handle) for each in found if each.ticket.id in mine]
+        if found and not mine:
+            return Command()  # A task beside this one has them all, and says how that ends.
+        goto = on_abort if any(each["outcome"] == "not_undone" for each in records) else on_done
+        return Command(update={"approvals": records[::-1]}, goto=goto or ())
+
+    return Node("undo", undo, (on_done, on_abort))
+
+
+@dataclass(frozen=True)
+class _Made:
+    """An attempted action. It lacks a `spec` if this graph no longer shows its node."""
+
+    ticket: Ticket
+    effect: Effect
+    spec: ActionSpec | None
+
+    async def undo(self, io: Driver, handle: RunHandle) -> dict[str, Any]:
+        """It gives the approval as the state is to show it."""
+        ticket, effect, spec = self.ticket, self.effect, self.spec
+        protected = partial(ProtectedCall, io, handle, in_an_undo=True)
+        made = Outcome("refused" if effect.status == "refused" else "done", effect.result)
+        if effect.status in ("started", "failed"):
+            safeguards = spec.safeguards if spec else Safeguards()
+            call = protected(ticket.id, effect.id, effect.action, safeguards)
+            made = await call.settle(effect, partial(spec.attempt if spec else self._lost, io))
+        if made.status != "done":
+            return record_of(ticket) | {"outcome": "aborted"}
+        if effect.status != "undone":
+            key = str(uuid5(NAMESPACE_OID, f"undo {effect.id}"))
+            action = effect.action | {"name": f"undo {effect.action['name']}"}
+            safeguards = spec.undo_safeguards if spec else Safeguards()
+            call = protected(ticket_to_undo(ticket.id), key, action, safeguards, undoes=effect.id)
+            if (await call.run(partial(self._take_back, io, made.result))).status != "done":
+                return record_of(ticket) | {"outcome": "not_undone", "result": made.result}
+        return record_of(ticket) | {"outcome": "undone", "result": made.result}
+
+    async def _take_back(self, io: Driver, result: Any, attempt: Effect) -> Outcome:
+        if not (self.spec and self.spec.undo):
+            return await self._lost(io, attempt)
+        call = with_wanted(self.spec.undo, attempt.action["args"], attempt.id, result=result)
+        return Outcome("done", storable(await io.call(call)))
+
+    async def _lost(self, io: Driver, attempt: Effect) -> Outcome:
+        raise ConfigurationError(
+            f"The graph shows no node for the action {self.effect.action['name']!r}. Add the "
+            "action, or its subgraph, directly with add_node; for a new name pass Runner(renamed=)"
+        )
+
+
+def _latest_first(handle: RunHandle) -> list[_Made]:
+    here, specs = running.position(), specs_in(loop.graphs_around(), ActionSpec)
+    undoable = [path for path, spec in specs if spec.undo]
+    graphs = (namespace for namespace, _ in reversed(here.steps))
+    scope = next(
+        (g for g in graphs if any(path.startswith(f"{node_path(g)}/") for path in undoable)), TOP
+    )
+    found = []
+    for ticket, effect in handle.outcomes():
+        place = ticket.taken_by
+        if not (effect and place and place.is_in_graph(scope)) or here.is_beside(place):
+            continue
+        named = [each for each in specs if each[1].name in (None, ticket.action["name"])]
+        spec = next((s for path, s in named if handle.tickets.is_same_node(path, place.node)), None)
+        if spec.undo if spec else ticket.has_undo:
+            # Checkpoint ids are in order whatever the clocks say.
+            found.append(((place.steps[-1][1], effect.key_sent_at), _Made(ticket, effect, spec)))
+    return [made for _, made in sorted(found, key=lambda pair: pair[0])][::-1]

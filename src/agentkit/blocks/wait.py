@@ -1,0 +1,126 @@
+"""A node that sleeps in the ledger until an event comes, or a time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, Literal
+
+from langchain_core.runnables import Runnable
+from langgraph.types import Command
+from pydantic import BaseModel, create_model
+
+from agentkit._common.drivers import Driver
+from agentkit._common.settings import as_seconds
+from agentkit._common.text import LONGEST_LABEL, is_label
+from agentkit._langgraph.running import node_name, step_id
+from agentkit.blocks._gate import as_request, check_resumable, needs_runner, ruling
+from agentkit.blocks._node import Node, check_functions
+from agentkit.blocks._progress import check_routes, checked_update
+from agentkit.errors import ConfigurationError
+from agentkit.store import RunHandle
+
+_Timeout = float | timedelta | datetime
+_LONGEST_SECONDS = timedelta(days=36_500).total_seconds()
+
+
+def make_wait(
+    event: str | Callable[[Any], Any] | None = None,
+    *,
+    timeout: _Timeout | Callable[[Any], Any] | None = None,
+    on_event: str | None = None,
+    on_timeout: str | None = None,
+    schema: type[BaseModel] | None = None,
+    update: Callable[[Any], Mapping[str, Any] | None] | None = None,
+) -> Runnable[Any, Any]:
+    """Make a node that waits for `Runner.signal`, for a time, or for whichever is first.
+
+    The thread holds no process meanwhile, and is not in the inbox. `Runner.sweep` applies the
+    timeout. Both `event` and `timeout` may be functions of the state, which run once.
+
+    Args:
+        event: The name that `signal` is called with.
+        timeout: Seconds or a `timedelta` from now, or a `datetime` with a time zone.
+        on_event: Where the event leads. An ordinary edge also fires after a timeout.
+        on_timeout: Where the timeout leads; by default nowhere.
+        schema: What the event's payload must fit. Any other payload is refused.
+        update: From the payload, as sent, to changes of state. By default it is written to the key
+            of the event's name, if the state has one.
+    """
+    if event is None and timeout is None:
+        raise ConfigurationError("make_wait needs an event, a timeout or both.")
+    if not callable(event):
+        _check_event(event)
+    if not callable(timeout):
+        _seconds(timeout, 0)
+    if not (schema is None or (isinstance(schema, type) and issubclass(schema, BaseModel))):
+        raise ConfigurationError(f"schema must be a Pydantic model class, not {schema!r}.")
+    check_routes(on_event=on_event, on_timeout=on_timeout)
+    check_functions(update=update)
+    wait = WaitSpec(event, timeout, on_event, on_timeout, schema, update)
+    ends_two_ways = event is not None and timeout is not None
+    return Node(
+        "wait",
+        wait.run,
+        (on_event, on_timeout),
+        always_routes=ends_two_ways and bool(on_event or on_timeout),
+        spec=wait,
+    )
+
+
+@dataclass(frozen=True)
+class WaitSpec:
+    event: str | Callable[[Any], Any] | None
+    timeout: _Timeout | Callable[[Any], Any] | None
+    on_event: str | None
+    on_timeout: str | None
+    schema: type[BaseModel] | None
+    update: Callable[[Any], Mapping[str, Any] | None] | None
+
+    async def run(self, io: Driver, state: Any) -> Command[str]:
+        if not (handle := RunHandle.current()):
+            raise needs_runner(f"{node_name()!r} is a durable wait")
+        check_resumable()
+        begun = handle.request_about(step_id())
+        request = begun.value if begun else await self._request(io, state, handle.now())
+        has_event = begun and begun.status == "answered"
+        ended = ruling(handle, request, self._answer_type if has_event else {"type": "object"})
+        if ended.status == "expired":
+            return Command(goto=self.on_timeout or ())
+        payload = ended.answer["payload"]
+        changes = await io.call(self.update, payload) if self.update else {ended.awaits: payload}
+        return Command(update=checked_update(changes), goto=self.on_event or ())
+
+    async def _request(self, io: Driver, state: Any, now: float) -> dict[str, Any]:
+        event, timeout = [
+            await io.call(each, state) if callable(each) else each
+            for each in (self.event, self.timeout)
+        ]
+        _check_event(event)
+        if event is None and timeout is None:
+            raise ConfigurationError(f"{node_name()!r} has neither an event nor a timeout.")
+        return as_request({"event": event}, "wait", step_id(), timeout=_seconds(timeout, now))
+
+    @cached_property
+    def _answer_type(self) -> type[BaseModel]:
+        return create_model("Event", type=Literal["event"], payload=self.schema or Any)
+
+
+def _check_event(event: object) -> None:
+    if not (event is None or (isinstance(event, str) and is_label(event))):
+        raise ConfigurationError(
+            f"An event's name is text of 1 to {LONGEST_LABEL} printable characters on one line."
+        )
+
+
+def _seconds(timeout: Any, now: float) -> float | None:
+    """A time that has passed is due at once."""
+    if timeout is None:
+        return None
+    if isinstance(timeout, datetime):
+        if timeout.utcoffset() is None:
+            raise ConfigurationError("A timeout that is a datetime needs a time zone, such as UTC.")
+        timeout = max(0, timeout.timestamp() - now)
+    if (seconds := as_seconds("timeout", timeout, allow_zero=True)) > _LONGEST_SECONDS:
+        raise ConfigurationError("timeout must be within 100 years. For no limit, leave it out.")
+    return seconds

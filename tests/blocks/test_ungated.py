@@ -1,3 +1,4 @@
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -79,6 +80,27 @@ def test_the_arguments_are_fixed_at_the_first_attempt(memory, again, error):
     else:
         runner.start({"order": "A"})
     assert (amounts(shop), shop.done) == ([10, 10], ["pay"])
+
+
+@pytest.mark.parametrize("again", ["recover", "retry policy", "handler"])
+def test_a_subgraph_that_is_retried_does_not_repeat_what_it_had_finished(saver, make_runner, again):
+    shop = Shop()
+    shop.before["book"] = [ConnectionError()]
+    inner = side_by_side(Order, pay=paying(shop))
+    inner.add_node("book", shop.action("book", idempotent=True)).add_edge("pay", "book")
+    options = {
+        "recover": {},
+        "retry policy": {"retry_policy": RetryPolicy(initial_interval=0, jitter=False)},
+        "handler": {"error_handler": to("order")},
+    }[again]
+    builder = StateGraph(Order).add_node("order", inner.compile(), **options)
+    builder.add_edge(START, "order").add_conditional_edges(
+        "order", lambda state: ["order"] * (len(state["approvals"]) < 4)
+    )
+    runner = make_runner(builder.compile(checkpointer=saver))
+    with suppress(ConnectionError):
+        runner.start({"order": "A"}, thread_id="t")
+    assert (runner.recover("t").status, shop.done) == ("done", ["pay", "book"] * 2)
 
 
 def test_update_state_does_not_change_a_call_that_was_begun(memory):

@@ -48,7 +48,7 @@ class UngatedTickets:
         return next((t for t in self._own() if t.taken_by and t.taken_by.task_id == task_id), None)
 
     def take_or_issue(self, action: Action, state: Any, *, has_undo: bool) -> Ticket:
-        """An error handler runs the node as a new task, which must not be a second effect."""
+        """An error handler runs the node, or a subgraph around it, anew. That is no new effect."""
         here, mark = running.position(), fingerprint(state, None, without={"approvals"})
         ticket = Ticket(
             id=running.step_id(self.name),
@@ -59,7 +59,11 @@ class UngatedTickets:
             has_undo=has_undo,
         )
         tickets = self.handle.tickets
-        unfinished = (each for each in self._own() if each.status == "valid")
+        unfinished = (
+            each
+            for each in self._own()
+            if each.status == "valid" or (each.is_unreported and not each.undone_by)
+        )
         for earlier in sorted(unfinished, key=lambda each: each.action != action):
             if self._repeats(ticket, earlier) and (taken := tickets.take_again(earlier.id, here)):
                 return taken[0]
@@ -80,7 +84,11 @@ class UngatedTickets:
             return len({key_for(self.handle, "", t.action, self.key) for t in (new, earlier)}) == 1
         if new.action == earlier.action or new.state_mark == earlier.state_mark:
             return True
-        if running.is_sent() or not new.gate.shares_graph_with(earlier.gate):
+        if (
+            running.is_sent()
+            or earlier.status == "used"
+            or not new.gate.shares_graph_with(earlier.gate)
+        ):
             return False  # It has other input, so it is another piece of work.
         (effect,) = self.handle.effects.of_tickets([earlier])
         if not effect or effect.has_plainly_failed:

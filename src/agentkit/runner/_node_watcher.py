@@ -61,6 +61,9 @@ class NodeWatcher(BaseCallbackHandler):
                 self.steps.add(task.top_step)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
+        may_have_failed = self._errors or self._handle.run_kind != "start"
+        if may_have_failed and (ended := self._running.get(run_id)):
+            self._handle.tickets.mark_reported(ended[0].task_id)
         self._end(run_id, "done")
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:

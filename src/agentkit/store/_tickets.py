@@ -31,7 +31,8 @@ class Ticket:
         taken_by: The latest task that set out to use it.
         call: For a tool: names the call in its conversation.
         key: For a tool: the idempotency key of an earlier call that this one repeats.
-        is_unreported: For a tool: what called it has failed, so its messages may never come out.
+        is_unreported: For a tool or an action with no gate: what called it has failed, so the
+            state may never show its result.
         state_mark: For an action with no gate: stands for the state that its arguments came from.
         has_undo: Whether the action that took it had a function to undo it.
         undone_by: The latest task that set out to undo it.
@@ -117,14 +118,19 @@ class Tickets:
             marked = [
                 replace(ticket, is_unreported=True)
                 for ticket in self.all()
-                if ticket.call is not None
-                and (
-                    ticket.gate.is_within(task_id)
-                    or (subgraph and ticket.gate.is_in_graph(subgraph))
-                )
+                if _is_ungated_within(ticket, task_id)
+                or (ticket.call is not None and ticket.gate.is_within(task_id))
+                or (ticket.call is not None and subgraph and ticket.gate.is_in_graph(subgraph))
             ]
             if marked:
                 self._change(marked)
+
+    def mark_reported(self, task_id: str) -> None:
+        """A task has ended well, perhaps after it had failed."""
+        with self._lock:
+            marked = [t for t in self.all() if t.is_unreported and _is_ungated_within(t, task_id)]
+            if marked:
+                self._change([replace(ticket, is_unreported=False) for ticket in marked])
 
     def void_unused(self) -> None:
         with self._lock:
@@ -171,7 +177,7 @@ class Tickets:
     def take_again(self, ticket_id: str, here: Position) -> list[Ticket]:
         """The ticket, unless a task beside this one has it."""
         with self._lock:
-            return self._take([self._by_id()[ticket_id]], here, "taken_by")
+            return self._take([self._by_id()[ticket_id]], here, "taken_by", is_unreported=False)
 
     def take_to_undo(self, ids: Iterable[str], here: Position) -> list[Ticket]:
         """Those that no task beside this one is undoing. No action takes them any more."""
@@ -311,6 +317,10 @@ class Tickets:
             found = self._writer.read(lambda s: of_turn(s, self._writer.thread_id, self._turn))
             self._known = {ticket.id: ticket for ticket in found}
         return self._known
+
+
+def _is_ungated_within(ticket: Ticket, task_id: str) -> bool:
+    return bool(ticket.state_mark and ticket.taken_by and ticket.taken_by.is_within(task_id))
 
 
 def _is_earlier_and_unused(ticket: Ticket, here: Position, shown: Shown) -> bool:

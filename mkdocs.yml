@@ -32,6 +32,7 @@ nav:
   - Getting started:
       - quickstart.md
       - tutorial.md
+      - order-flow.md
       - adopting.md
   - Agents:
       - agents/middleware.md
@@ -52,6 +53,8 @@ nav:
   - Blocks:
       - blocks/approval.md
       - blocks/action.md
+      - blocks/undo.md
+      - blocks/wait.md
       - blocks/supervisor.md
       - blocks/router.md
       - blocks/handoff.md

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send, interrupt
 
 from agentkit import (
@@ -266,13 +266,19 @@ def test_a_later_release_undoes_an_earlier_one_or_says_that_it_cannot(memory, sh
     )
 
 
-def test_a_deferred_undo_waits_for_a_longer_branch(memory, shop):
+@pytest.mark.parametrize(("has_edge", "defer"), [(False, False), (True, True), (True, False)])
+def test_it_lets_a_longer_branch_end_first_or_warns(memory, shop, caplog, has_edge, defer):
     shop.before["book"] = [ValueError("no courier")]
     builder = side_by_side(Order, hold=shop.action("hold")).add_node("pay", shop.action("pay"))
     builder.add_node("book", shop.action("book"), error_handler=to("undo")).add_edge(START, "book")
-    builder.add_node("undo", make_undo(), defer=True).add_edge("hold", "pay")
-    Runner(builder.compile(checkpointer=memory)).start(ORDER)
-    assert shop.done == ["hold", "pay", "unpay", "unhold"]
+    builder.add_node("undo", make_undo(on_done=None if has_edge else "tell"), defer=defer)
+    builder.add_node("tell", lambda state: {"log": ["told"]}).add_edge("hold", "pay")
+    builder.add_edge("undo", "tell" if has_edge else END)
+    assert Runner(builder.compile(checkpointer=memory)).start(ORDER).values["log"] == ["told"]
+    if has_edge and not defer:
+        assert "'undo' runs beside pay" in caplog.text
+    else:
+        assert shop.done == ["hold", "pay", "unpay", "unhold"]
 
 
 def test_without_the_runner_nothing_is_done_that_could_not_be_undone(shop):

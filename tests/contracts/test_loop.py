@@ -6,7 +6,7 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 
 from agentkit import ConfigurationError
@@ -21,6 +21,15 @@ def test_a_loop_keeps_its_nodes_and_the_tasks_of_the_step():
     probe = Probe(lambda: (loop.nodes_beside(), loop.runnable_name("b"), loop.runnable_name("c")))
     ran(beside(a=probe.node, b=RunnableLambda(idle, name="mine")))
     assert probe == [({"b"}, "mine", None)]
+
+
+def test_a_node_has_a_writer_for_each_edge():
+    probe = Probe(loop.has_edges)
+    builder = StateGraph(State).add_edge(START, "a").add_edge("a", "b").add_edge("c", END)
+    for name in "abc":
+        builder.add_node(name, probe.node)
+    builder.add_conditional_edges("b", lambda state: "c").compile().invoke({})
+    assert probe == [True, True, False]
 
 
 def test_a_node_with_a_timeout_finds_its_loop_too():

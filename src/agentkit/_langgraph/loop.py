@@ -85,6 +85,12 @@ def nodes_beside() -> set[str]:
         return {task.name for task in [*current_loop().tasks.values()]} - {running.node_name()}
 
 
+def has_edges() -> bool:
+    """Whether the running node has an edge or a branch, other than a plain one to the end."""
+    with assuming("a node has one writer for its result, and one for each edge or branch"):
+        return len(current_loop().nodes[running.node_name()].writers) > 1
+
+
 def runnable_name(node: str) -> str | None:
     """The `name` of what was added to the running graph as this node."""
     return getattr(nodes().get(node), "name", None)

@@ -1,5 +1,6 @@
 """A node that takes back what the run's actions have done."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,8 +20,11 @@ from agentkit.blocks._node import Node, specs_in
 from agentkit.blocks._progress import check_routes
 from agentkit.blocks._safeguards import Safeguards, with_wanted
 from agentkit.blocks._ungated import record_of
+from agentkit.blocks.wait import WaitSpec
 from agentkit.errors import ConfigurationError
 from agentkit.store import Effect, RunHandle, Ticket, ticket_to_undo
+
+logger = logging.getLogger("agentkit")
 
 
 def make_undo(*, on_done: str | None = None, on_abort: str | None = None) -> Runnable[Any, Any]:
@@ -30,26 +34,53 @@ def make_undo(*, on_done: str | None = None, on_abort: str | None = None) -> Run
     undoes only those of its own call of that subgraph. An action whose outcome is unknown is
     settled first. An undo that fails pauses for a person, who answers `done`, `retry` or `abort`.
 
+    While other branches are running, the node lets them end first. For that it must have no edge.
+
     Args:
         on_done: Where to go when all is undone. An ordinary edge also fires after an abort.
         on_abort: Where to go when a person has given an undo up. The thread then ends as `failed`.
     """
     check_routes(on_done=on_done, on_abort=on_abort)
+    undo = _Undo(on_done, on_abort)
+    return Node("undo", undo.run, (on_done, on_abort), spec=undo)
 
-    async def undo(io: Driver, state: Any) -> Command[str]:
+
+@dataclass(frozen=True)
+class _Undo:
+    on_done: str | None
+    on_abort: str | None
+
+    async def run(self, io: Driver, state: Any) -> Command[str]:
         if not (handle := RunHandle.current()):
             raise needs_runner(f"{running.node_name()!r} undoes recorded actions")
         check_resumable()
+        if _is_to_let_others_end():
+            return Command(goto=running.node_name())
         found = await io.call(_latest_first, handle)
         ids = [each.ticket.id for each in found]
         mine = {t.id for t in await io.call(handle.tickets.take_to_undo, ids, running.position())}
         records = [await each.undo(io, handle) for each in found if each.ticket.id in mine]
         if found and not mine:
             return Command()  # A task beside this one has them all, and says how that ends.
-        goto = on_abort if any(each["outcome"] == "not_undone" for each in records) else on_done
+        is_given_up = any(each["outcome"] == "not_undone" for each in records)
+        goto = self.on_abort if is_given_up else self.on_done
         return Command(update={"approvals": records[::-1]}, goto=goto or ())
 
-    return Node("undo", undo, (on_done, on_abort))
+
+def _is_to_let_others_end() -> bool:
+    """A branch beside the undo may be paying at this moment, or in its next step."""
+    nodes = loop.nodes()
+    specs = {name: getattr(nodes.get(name), "spec", None) for name in loop.nodes_beside()}
+    working = sorted(name for name in specs if not isinstance(specs[name], _Undo | WaitSpec))
+    if working and loop.has_edges():
+        logger.warning(
+            "%r runs beside %s, and does not undo what that branch does from now on. Use on_done "
+            "in place of its edge, so that it can let the branch end first.",
+            running.node_name(),
+            ", ".join(working),
+        )
+        return False
+    return bool(working)
 
 
 @dataclass(frozen=True)

@@ -166,6 +166,14 @@ def ticket_for(
     )
 
 
+def record_of(ticket: Ticket) -> dict[str, Any]:
+    """Any ticket, as the state shows it."""
+    graph, slash, node = ticket.gate.node.rpartition("/")
+    place = {"gate": node, "to": node} | ({"subgraph": graph + slash} if graph else {})
+    own = ticket.record or {**place, **unasked(ticket.action), "outcome": None, "result": None}
+    return {**own, "id": ticket.id, **ticket.action}
+
+
 def deciders(decision: Decision) -> str | None:
     return ", ".join(decision["by"]) or None
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from agentkit._langgraph import running
 from agentkit.blocks._effect import key_for
-from agentkit.blocks._gate import as_proposal, unasked
+from agentkit.blocks._gate import as_proposal
 from agentkit.blocks._progress import fingerprint
 from agentkit.errors import ConfigurationError
 from agentkit.store import Action, RunHandle, Ticket
@@ -26,12 +26,16 @@ def as_action(name: str, args: Any) -> Action:
     return {"name": name, "args": as_proposal({"name": name, "args": dict(args)})["args"]}
 
 
-def record_of(ticket: Ticket) -> dict[str, Any]:
-    """Any ticket, as the state shows it."""
-    graph, slash, node = ticket.gate.node.rpartition("/")
-    place = {"gate": node, "to": node} | ({"subgraph": graph + slash} if graph else {})
-    own = ticket.record or {**place, **unasked(ticket.action), "outcome": None, "result": None}
-    return {**own, "id": ticket.id, **ticket.action}
+def new_ticket(action: Action, state: Any, *, has_undo: bool) -> Ticket:
+    here = running.position()
+    return Ticket(
+        id=running.step_id(action["name"]),
+        action=action,
+        gate=here,
+        taken_by=here,
+        state_mark=fingerprint(state, None, without={"approvals"}),
+        has_undo=has_undo,
+    )
 
 
 @dataclass(frozen=True)
@@ -47,24 +51,15 @@ class UngatedTickets:
         task_id = running.task_id()
         return next((t for t in self._own() if t.taken_by and t.taken_by.task_id == task_id), None)
 
-    def take_or_issue(self, action: Action, state: Any, *, has_undo: bool) -> Ticket:
+    def take_or_issue(self, ticket: Ticket) -> Ticket:
         """An error handler runs the node, or a subgraph around it, anew. That is no new effect."""
-        here, mark = running.position(), fingerprint(state, None, without={"approvals"})
-        ticket = Ticket(
-            id=running.step_id(self.name),
-            action=action,
-            gate=here,
-            taken_by=here,
-            state_mark=mark,
-            has_undo=has_undo,
-        )
-        tickets = self.handle.tickets
+        tickets, here = self.handle.tickets, ticket.gate
         unfinished = (
             each
             for each in self._own()
             if each.status == "valid" or (each.is_unreported and not each.undone_by)
         )
-        for earlier in sorted(unfinished, key=lambda each: each.action != action):
+        for earlier in sorted(unfinished, key=lambda each: each.action != ticket.action):
             if self._repeats(ticket, earlier) and (taken := tickets.take_again(earlier.id, here)):
                 return taken[0]
         tickets.issue(ticket, by="policy", asked=False)

@@ -13,15 +13,16 @@ from agentkit._common.drivers import Driver
 from agentkit._langgraph import running
 from agentkit._langgraph.running import node_name
 from agentkit._langgraph.writes import is_overwrite
-from agentkit.blocks._action import ActionSpec
+from agentkit.blocks._action_spec import ActionSpec
+from agentkit.blocks._approved import not_approved, take_approved
 from agentkit.blocks._effect import Outcome, ProtectedCall, key_for
-from agentkit.blocks._gate import by_id, check_resumable, is_of_this_graph, needs_runner
+from agentkit.blocks._gate import check_resumable, needs_runner, record_of
 from agentkit.blocks._node import Node, check_functions, read, records_in
 from agentkit.blocks._safeguards import LOOKUP_DELAY, Safeguards
-from agentkit.blocks._ungated import UngatedTickets, as_action, record_of
+from agentkit.blocks._ungated import UngatedTickets, as_action, new_ticket
 from agentkit.blocks.approval import Approval, ApprovalState
-from agentkit.errors import ConfigurationError, NotApprovedError
-from agentkit.store import RunHandle, Ticket, is_ticket
+from agentkit.errors import ConfigurationError
+from agentkit.store import RunHandle, Ticket
 
 
 def make_action(
@@ -134,56 +135,32 @@ class _Action:
 
     async def _tickets(self, io: Driver, handle: RunHandle | None, state: Any) -> list[Any]:
         """An approval that is there goes before `args`, since a reviewer may have edited it."""
-        name = self.spec.name
         if self.args:
-            approvals = read(state, "approvals") or []
+            shown = read(state, "approvals") or []
         else:
-            approvals = records_in(state, "approvals", ApprovalState)
-        if handle:
-            shown, has_undo = by_id(approvals), bool(self.spec.undo)
-            take = partial(handle.tickets.take, name, running.position(), shown=shown)
-            if (
-                taken := await io.call(take, is_sent=running.is_sent(), has_undo=has_undo)
-            ) is not None:
-                return [*map(record_of, taken)]
-            known = await io.call(handle.tickets.all)
-            others = {ticket.action["name"] for ticket in known if ticket.status == "valid"}
-            voiding = [t.voided_by.node for t in known if t.voided_by and t.id in shown]
-        else:
-            tickets = [*filter(is_ticket, approvals)]
-            named = [ticket for ticket in tickets if name in (None, ticket["name"])]
-            # Parallel gates may approve the same action for different nodes.
-            routed_here = [t for t in named if t.get("to") == node_name() and _may_be_ours(t)]
-            if chosen := routed_here or (name and named):
-                return chosen
-            others, voiding = {ticket["name"] for ticket in tickets}, []
-        if self.args:
-            return await self._own_tickets(io, handle, state, self.args)
-        names = ", ".join(sorted(map(repr, others - {name})))
-        hint = f"Approved is {names}; if that is this action, pass it as name=." if names else ""
-        hint = hint or (f"A later decision at {voiding[-1]!r} made it void." if voiding else "")
-        raise NotApprovedError(
-            f"{node_name()!r} was reached without an unused approval of {name or 'it'!r}. "
-            + (hint or "Route to it from a make_approval gate, and fork before that gate.")
-            + " An action that needs no approval takes args=."
-        )
+            shown = records_in(state, "approvals", ApprovalState)
+        approved: list[Any] | None = await io.call(take_approved, handle, self.spec, shown)
+        if approved is not None:
+            return approved
+        if not self.args:
+            raise await io.call(not_approved, handle, self.spec.name, shown)
+        return [record_of(await self._own_ticket(io, handle, state, self.args))]
 
-    async def _own_tickets(
+    async def _own_ticket(
         self, io: Driver, handle: RunHandle | None, state: Any, args: Callable[[Any], Any]
-    ) -> list[Any]:
+    ) -> Ticket:
         name = self.spec.name or node_name()
-        if handle:
+        if tickets := handle and UngatedTickets(handle, name, self.key):
             check_resumable()
-            tickets = UngatedTickets(handle, name, self.key)
-            if replayed := await io.call(tickets.of_this_task):
-                return [record_of(replayed)]
+            replayed: Ticket | None = await io.call(tickets.of_this_task)
+            if replayed:
+                return replayed
         action = as_action(name, await io.call(args, state))
+        # Arguments that cannot work must not be fixed.
         self.spec.check_callable_with(action["args"])
-        key_for(handle, "", action, self.key)  # Arguments that cannot work must not be fixed.
-        if not handle:
-            return [record_of(Ticket(id=running.step_id(), action=action, gate=running.position()))]
-        has_undo = bool(self.spec.undo)
-        return [record_of(await io.call(tickets.take_or_issue, action, state, has_undo=has_undo))]
+        key_for(handle, "", action, self.key)
+        ticket = new_ticket(action, state, has_undo=bool(self.spec.undo))
+        return await io.call(tickets.take_or_issue, ticket) if tickets else ticket
 
     async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:
         spec, action = self.spec, {"name": ticket["name"], "args": ticket["args"]}
@@ -194,11 +171,6 @@ class _Action:
         protected = ProtectedCall(io, handle, ticket["id"], key, action, spec.safeguards)
         outcome = await protected.run(partial(spec.attempt, io))
         return Outcome("aborted") if outcome.status == "refused" else outcome
-
-
-def _may_be_ours(approval: Approval) -> bool:
-    """An approval that 0.2.0 stored does not name its subgraph."""
-    return "subgraph" not in approval or is_of_this_graph(approval)
 
 
 def _as_one_step(changes: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

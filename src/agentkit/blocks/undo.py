@@ -13,13 +13,12 @@ from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._langgraph import loop, running
 from agentkit._langgraph.namespaces import TOP, node_path
-from agentkit.blocks._action import ActionSpec
+from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import Outcome, ProtectedCall
-from agentkit.blocks._gate import check_resumable, needs_runner
+from agentkit.blocks._gate import check_resumable, needs_runner, record_of
 from agentkit.blocks._node import Node, specs_in
 from agentkit.blocks._progress import check_routes
 from agentkit.blocks._safeguards import Safeguards, with_wanted
-from agentkit.blocks._ungated import record_of
 from agentkit.blocks.wait import WaitSpec
 from agentkit.errors import ConfigurationError
 from agentkit.store import Effect, RunHandle, Ticket, ticket_to_undo

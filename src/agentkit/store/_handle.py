@@ -24,7 +24,8 @@ from agentkit.store._runs import RunTerms
 from agentkit.store._saving import Save
 from agentkit.store._spending import LedgerSpending
 from agentkit.store._threads import Status, Thread
-from agentkit.store._tickets import Ticket, Tickets
+from agentkit.store._tickets import Ticket
+from agentkit.store._turn_tickets import Tickets
 
 logger = logging.getLogger("agentkit")
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from agentkit._common.json_data import jsonable
@@ -271,6 +272,8 @@ def audit(session: Session, request: Request, event: str, now: float, /, **detai
     value = request.value
     if request.is_wait:
         event = _EVENTS_OF_A_WAIT[event]
+        if event == "wait_began" and request.expires_at is not None:
+            details["until"] = datetime.fromtimestamp(request.expires_at, UTC).isoformat()
         details |= {"name": request.awaits or None, "node": request.node}
     else:
         about = {"args": value["args"]} if request.name and "args" in value else {"value": value}

@@ -27,7 +27,8 @@ class ChatReply:
 
     Attributes:
         thread_id: The conversation.
-        status: `awaiting_approval`; `waiting` for a person to follow up a failure; else `done`.
+        status: `awaiting_approval`; `waiting` for a person to follow up a failure, or for an event
+            or a time; else `done`.
         route: The node that answered.
         reply: The text.
         escalated: Whether the message was handed to a person.
@@ -158,9 +159,10 @@ def _held(run: Run) -> Held:
 
 def _reply(run: Run, values: Any = None) -> ChatReply:
     values, approval = values or run.values, _approval(run)
+    is_waiting = run.pending or run.waits
     return ChatReply(
         thread_id=run.thread_id,
-        status="awaiting_approval" if approval else "waiting" if run.pending else "done",
+        status="awaiting_approval" if approval else "waiting" if is_waiting else "done",
         route=values.get("route"),
         reply=values.get("reply", ""),
         escalated=bool(values.get("escalated")),

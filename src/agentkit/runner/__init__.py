@@ -2,6 +2,7 @@
 
 from agentkit.runner._catalog import Catalog as Catalog
 from agentkit.runner._control import ServerControl as ServerControl
+from agentkit.runner._execution import GAVE_UP as GAVE_UP
 from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions

@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("agentkit")
 
+GAVE_UP = "A person gave up on"
+"""How the error begins of a run that failed though nothing raised. No recovery mends that."""
+
 
 @dataclass
 class Execution:
@@ -195,7 +198,7 @@ class Execution:
             thread.handle.open_requests([breakpoint_pause(hidden, snapshot)])
         is_waiting = len(withdrawn) < len(thread.open_requests)
         if not is_waiting and (names := undos_given_up(thread.handle.standing.requests)):
-            error = f"A person gave up on {', '.join(names)}, so that effect may still stand."
+            error = f"{GAVE_UP} {', '.join(names)}, so that effect may still stand."
             return self._settle("failed", withdrawn=withdrawn, error=error)
         return self._settle("waiting" if is_waiting else "done", withdrawn=withdrawn)
 

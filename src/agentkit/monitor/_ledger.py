@@ -1,8 +1,9 @@
 """Read the figures from the ledger."""
 
 from collections import defaultdict
+from datetime import UTC, datetime
 
-from agentkit.monitor._summary import Ended, Records
+from agentkit.monitor._summary import Ended, Records, Waits
 from agentkit.store import Ledger
 
 
@@ -21,6 +22,11 @@ def records(ledger: Ledger, seconds: float, tenant: str | None) -> dict[str, Rec
             cap_used=row["cap_used"] or 0.0,
         )
         by_graph[row["graph"]].runs.append(run)
+    for row in figures.pop("waits"):
+        until = None if row["until"] is None else datetime.fromtimestamp(row["until"], UTC)
+        waits = Waits(node=row["node"], event=row["event"] or None, count=row["count"], until=until)
+        by_graph[row["graph"]].waits.append(waits)
+    figures["idle"] += figures.pop("overslept")
     for name, rows in figures.items():
         for row in rows:
             getattr(by_graph[row["graph"]], name).append(row["seconds"])

@@ -44,6 +44,10 @@ def exposition(health: Health, *, with_breakers: bool) -> bytes:
         for graph, summary in health.graphs.items():
             for statistic in ("mean", "p50", "p95") if (times := getattr(summary, field)) else ():
                 metric.labels(graph, statistic).set(getattr(times, statistic))
+    sleeping = gauge("waits", "Waits for an event or a time that are under way.", "graph", "node")
+    for graph, summary in health.graphs.items():
+        for waits in summary.waits:
+            sleeping.labels(graph, printable(waits.node)).set(waits.count)
     firing = gauge("alert", "1 for each alert that fires.", "graph", "rule", "severity")
     for alert in health.alerts:
         firing.labels(alert.graph, alert.rule, alert.severity).set(1)

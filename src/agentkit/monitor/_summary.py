@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from math import ceil, fsum
 from typing import NamedTuple
 
@@ -14,6 +15,21 @@ class Times:
     mean: float
     p50: float
     p95: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waits:
+    """The waits that are under way at one `make_wait` node.
+
+    Attributes:
+        event: What they wait for, if that is one event for all.
+        until: The earliest of their timeouts, if any has one.
+    """
+
+    node: str
+    event: str | None
+    count: int
+    until: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +48,9 @@ class Summary:
         review_wait: From a request to its answer.
         waiting: The open requests.
         longest_wait: The age of the oldest, in seconds.
-        unfinished: Threads that are running, deferred or stalled.
+        unfinished: Threads that are running, deferred or stalled, as by a wait's due timeout.
         longest_idle: The longest that one of them has gone without ending a node, in seconds.
+        waits: The waits for events and times, by node. They are in none of the other figures.
     """
 
     runs: int
@@ -49,6 +66,7 @@ class Summary:
     longest_wait: float
     unfinished: int
     longest_idle: float
+    waits: list[Waits] = field(default_factory=list)
 
 
 class Ended(NamedTuple):
@@ -64,12 +82,13 @@ class Ended(NamedTuple):
 
 @dataclass
 class Records:
-    """What a source knows of one graph. All but `runs` are seconds."""
+    """What a source knows of one graph. All but `runs` and `waits` are seconds."""
 
     runs: list[Ended] = field(default_factory=list)
     answered: list[float] = field(default_factory=list)
     open: list[float] = field(default_factory=list)
     idle: list[float] = field(default_factory=list)
+    waits: list[Waits] = field(default_factory=list)
 
     def summary(self) -> Summary:
         runs, errors = self.runs, sum(run.failed for run in self.runs)
@@ -87,6 +106,7 @@ class Records:
             longest_wait=max(self.open, default=0.0),
             unfinished=len(self.idle),
             longest_idle=max(self.idle, default=0.0),
+            waits=self.waits,
         )
 
 

@@ -1,8 +1,9 @@
-"""The rows that a monitor sums up, each with its `graph` and its `seconds`."""
+"""The rows that a monitor sums up, each with its `graph`. All but `waits` have `seconds`."""
 
 from agentkit.store._database import Row, Session
 from agentkit.store._requests import ASKS_A_PERSON
 
+_WAITS = "status = 'open' AND awaits IS NOT NULL"
 _QUERIES = {
     "runs": "SELECT graph, status, error, tokens, cost, unknown, cap_used,"
     " ended_at - started_at AS seconds FROM agentkit_runs"
@@ -14,6 +15,17 @@ _QUERIES = {
     "idle": "SELECT graph, :now - coalesce((SELECT max(started_at + seconds) FROM agentkit_spans"
     "  WHERE thread_id = t.id AND started_at + seconds > t.updated_at), updated_at) AS seconds"
     " FROM agentkit_threads t WHERE status = 'running'",
+    # A thread that sleeps past its time has no sweep, and is as stuck as a stalled one.
+    "overslept": "SELECT graph, :now - min(expires_at) AS seconds FROM agentkit_requests"
+    f" WHERE {_WAITS} AND expires_at <= :now"
+    " AND (SELECT t.status FROM agentkit_threads t WHERE t.id = thread_id) = 'waiting'",
+    "waits": "SELECT graph, node, count(*) AS count, min(expires_at) AS until,"
+    " CASE WHEN min(awaits) = max(awaits) THEN min(awaits) END AS event FROM agentkit_requests"
+    f" WHERE {_WAITS} AND (expires_at IS NULL OR expires_at > :now)",
+}
+_GROUPS = {
+    "overslept": " GROUP BY graph, thread_id",
+    "waits": " GROUP BY graph, node ORDER BY node",
 }
 
 
@@ -23,6 +35,8 @@ def since(session: Session, start: float, now: float, tenant: str | None) -> dic
         return "" if tenant is None else f" AND {column if name == 'runs' else 'tenant'} = :tenant"
 
     return {
-        name: session.execute(query + of_tenant(name), since=start, now=now, tenant=tenant)
+        name: session.execute(
+            query + of_tenant(name) + _GROUPS.get(name, ""), since=start, now=now, tenant=tenant
+        )
         for name, query in _QUERIES.items()
     }

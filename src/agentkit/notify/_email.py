@@ -19,7 +19,7 @@ from agentkit._common.text import is_printable_line
 from agentkit.errors import AgentKitError, ConfigurationError
 from agentkit.notify._message import Message, message_of
 from agentkit.notify._sender import Sender
-from agentkit.notify._subjects import id_of
+from agentkit.notify._subjects import id_of, is_notice
 
 logger = logging.getLogger("agentkit")
 
@@ -84,6 +84,8 @@ class Email(Sender):
     def __call__(self, payload: Any) -> None:
         data = jsonable(payload)
         mail = self._mail(message_of(data, self._link_to), id_of(data, None))
+        if is_notice(data):  # A mail program then shows it with the first mail.
+            mail["In-Reply-To"] = mail["References"] = self._message_id(data["id"])
         with _explained(), closing(self._connect()) as server:
             if self._tls == "starttls":
                 server.ehlo()
@@ -108,11 +110,14 @@ class Email(Sender):
             return smtplib.SMTP_SSL(self._host, self._port, timeout=self._timeout, context=context)
         return smtplib.SMTP(self._host, self._port, timeout=self._timeout)
 
-    def _mail(self, message: Message, message_id: str) -> EmailMessage:
-        mail, digest = EmailMessage(_POLICY), sha256(message_id.encode()).hexdigest()[:32]
+    def _message_id(self, delivery_id: str) -> str:
+        return f"<{sha256(delivery_id.encode()).hexdigest()[:32]}@{self._sender.domain}>"
+
+    def _mail(self, message: Message, delivery_id: str) -> EmailMessage:
+        mail = EmailMessage(_POLICY)
         mail["From"], mail["To"], mail["Subject"] = self._sender, self._to, message.title
         mail["Date"] = datetime.now(UTC)
-        mail["Message-ID"] = f"<{digest}@{self._sender.domain}>"
+        mail["Message-ID"] = self._message_id(delivery_id)
         mail["Auto-Submitted"] = "auto-generated"
         mail.set_content(_body(message))
         return mail

@@ -12,7 +12,7 @@ from typing import Any
 
 from agentkit._common.secrets import redact, redact_field
 from agentkit._common.text import clip, printable
-from agentkit.notify._subjects import kind_of
+from agentkit.notify._subjects import is_notice, kind_of, roles_that_may_answer, seconds_waited
 
 _MOST_IN_FACT = 200
 _MOST_IN_LINE = 400
@@ -21,8 +21,11 @@ _PLAIN_NAME = re.compile(r"[\w ,-]{1,80}")
 _TITLES = {
     "approval": "Approval needed",
     "outcome_unknown": "Outcome unknown",
+    "undo_failed": "Undo failed",
     "breakpoint": "Paused at a breakpoint",
 }
+_NOTICES = {"reminder": "Reminder", "escalation": "Escalated"}
+_UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,23 @@ def _request(request: dict[str, Any], link: str | None) -> Message:
         **_place(request),
         "Request": request["id"],
     }
-    return _message(_titled(title, name), facts, passages, link)
+    is_undo = request["kind"] == "undo_failed"
+    title = _titled(title, name.removeprefix("undo ") if name and is_undo else name)
+    if is_notice(request):
+        title = f"[{_NOTICES[request['notice']]}] {title}"
+        facts = {
+            "Unanswered for": _duration(seconds_waited(request)),
+            "May answer": " or ".join(roles_that_may_answer(request)) or "any reviewer",
+            **facts,
+        }
+    return _message(title, facts, passages, link)
+
+
+def _duration(seconds: int) -> str:
+    """In the largest unit that it has two of, rounded down."""
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= 2 * size), "second")
+    count = seconds // _UNITS[unit]
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def _actions(value: Any) -> list[str]:

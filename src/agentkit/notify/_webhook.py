@@ -16,7 +16,13 @@ from pydantic_core import to_jsonable_python
 from agentkit._common.extras import needs_extra
 from agentkit.errors import ConfigurationError
 from agentkit.notify._sender import HttpError, Sender, host_of_secret_url
-from agentkit.notify._subjects import id_of, kind_of
+from agentkit.notify._subjects import (
+    id_of,
+    is_notice,
+    kind_of,
+    roles_that_may_answer,
+    seconds_waited,
+)
 
 if TYPE_CHECKING:
     import standardwebhooks
@@ -61,6 +67,9 @@ class Webhook(Sender):
         data = json.loads(json.dumps(to_jsonable_python(payload)), parse_constant=str)
         if kind_of(data) == "request" and (link := self._link_to(data["id"])):
             data["link"] = link
+        if is_notice(data):
+            data["waited_seconds"] = seconds_waited(data)
+            data["may_answer"] = roles_that_may_answer(data)
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
         body = text.encode(errors="backslashreplace")  # A lone surrogate becomes JSON's escape.
         headers = {"Content-Type": "application/json"}

@@ -55,4 +55,5 @@ def note_not_repeated(effect: Effect) -> None:
 
 
 def _identity(effect: Effect) -> dict[str, str | int]:
-    return {"agentkit.effect.key": effect.id, "agentkit.effect.attempt": effect.attempt}
+    undoes = {"agentkit.effect.undoes": effect.undoes} if effect.undoes else {}
+    return {"agentkit.effect.key": effect.id, "agentkit.effect.attempt": effect.attempt, **undoes}

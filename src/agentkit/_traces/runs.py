@@ -53,6 +53,8 @@ class RunSpan:
         self._span.set(conventions.usage(usage.input_tokens, usage.output_tokens))
         cost = usage.cost if usage.calls else None
         self._span.set({STATUS: status or status_after(error), "agentkit.cost": cost})
+        if status == "failed" and not error:
+            self._span.fail("undo_aborted")  # the one failure that raises nothing
         self._span.end(error)
 
 
@@ -60,7 +62,7 @@ def record_wait(tracer: trace.Tracer, thread: Thread, request: Request) -> None:
     """No process lasts through a wait, so the one that closes the request makes the whole span."""
     caller, earlier = trace.get_current_span(), span_at(thread.trace)
     parent, link = (earlier, caller) if is_valid(earlier) else (caller, trace.INVALID_SPAN)
-    attributes = {
+    attributes: dict[str, object] = {
         conventions.CONVERSATION: thread.id,
         STATUS: request.status,
         "agentkit.tenant": thread.tenant,
@@ -68,7 +70,10 @@ def record_wait(tracer: trace.Tracer, thread: Thread, request: Request) -> None:
         "agentkit.request.id": request.id,
         "agentkit.request.kind": request.kind,
         "agentkit.wait.event": request.awaits,
+        "agentkit.request.notices": request.notices or None,
     }
+    if request.is_wait and request.expires_at is not None:
+        attributes["agentkit.wait.timeout"] = request.expires_at - request.created_at
     if request.kind in _DECIDED_KINDS:
         attributes["agentkit.request.action"] = request.name
         attributes["agentkit.request.decision"] = (request.answer or {}).get("type")

@@ -41,7 +41,7 @@ class Tasks:
         self.control = RunControl()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
-        for work in (self.start, self.resume, self.recover):
+        for work in (self.start, self.resume, self.signal, self.recover):
             # To give up would drop an input or an answer, and Celery would log all of it.
             name = f"agentkit.{work.__name__}"
             app.task(name=name, bind=True, shared=False, max_retries=None)(_reported(work))
@@ -66,6 +66,17 @@ class Tasks:
         except NotPendingError as error:
             logger.info("%s", error)
         self.recover(task, graph, thread.id)
+
+    def signal(
+        self, task: Any, graph: str, thread_id: str, event: str, payload: Any = None, **options: Any
+    ) -> None:
+        served = self.served[graph]
+        options["idempotency_key"] = options.get("idempotency_key") or task.request.id
+        options |= {"defer": True, "control": self.control}
+        with served.open(thread_id) as runner:
+            has_begun = hosted(runner).signal(thread_id, event, payload, **options)
+        if has_begun:
+            self.recover(task, graph, thread_id)
 
     def recover(self, task: Any, graph: str, thread_id: str) -> None:
         served = self.served[graph]

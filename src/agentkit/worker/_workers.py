@@ -6,12 +6,20 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from agentkit._common.secrets import describe
 from agentkit._common.settings import check_amount, check_count
 from agentkit.errors import AgentKitError, ConfigurationError
-from agentkit.runner import AnswerOptions, Catalog, Run, Runner, RunOptions, StartOptions
+from agentkit.runner import (
+    AnswerOptions,
+    Catalog,
+    Run,
+    Runner,
+    RunOptions,
+    SignalOptions,
+    StartOptions,
+)
 from agentkit.worker._celery import make_app, queue_of
 from agentkit.worker._tasks import Served, Tasks
 
@@ -20,18 +28,20 @@ logger = logging.getLogger("agentkit")
 _SWEEPS_BETWEEN_SENDS = 4
 _THREADS_A_SWEEP = 500
 
+_Result = TypeVar("_Result", Run, Run | None)
+
 
 class Workers:
     """Hands runs to Celery workers and, with `add` and `run`, is one. It needs the `worker` extra.
 
-    `start`, `resume` and `recover` check and save their arguments as the Runner does, and raise
-    its errors. The broker then carries only the thread's id. If it loses that, or is down, a
-    worker's sweep finds the thread in the ledger.
+    `start`, `resume`, `signal` and `recover` check and save their arguments as the Runner does,
+    and raise its errors. The broker then carries only the thread's id. If it loses that, or is
+    down, a worker's sweep finds the thread in the ledger.
 
     Args:
         broker: Such as `redis://host:6379/0`. By default `AGENTKIT_BROKER_URL`.
-        sweep_seconds: How often a worker looks for lost, stalled and expired work. A thread that
-            was sent is sent again after four sweeps, if nobody has taken it.
+        sweep_seconds: How often a worker looks for lost and stalled work, and for what is due. A
+            thread that was sent is sent again after four sweeps, if nobody has taken it.
 
     Attributes:
         app: The Celery app, for further settings.
@@ -53,6 +63,17 @@ class Workers:
     ) -> Run:
         """`Runner.resume`, which returns as soon as the answer is saved."""
         return self._handed_over(runner, runner.resume, pending_id, answer, **options)
+
+    def signal(
+        self,
+        runner: Runner,
+        thread_id: str,
+        event: str,
+        payload: Any = None,
+        **options: Unpack[SignalOptions],
+    ) -> Run | None:
+        """`Runner.signal`, which returns as soon as the event is saved."""
+        return self._handed_over(runner, runner.signal, thread_id, event, payload, **options)
 
     def recover(self, runner: Runner, thread_id: str, **options: Unpack[RunOptions]) -> Run:
         """`Runner.recover`, by a worker, whatever the graph's `max_recoveries`."""
@@ -102,10 +123,10 @@ class Workers:
         signals.worker_shutting_down.connect(self._on_shutdown)
 
     def _handed_over(
-        self, runner: Runner, call: Callable[..., Run], *args: Any, **options: Any
-    ) -> Run:
+        self, runner: Runner, call: Callable[..., _Result], *args: Any, **options: Any
+    ) -> _Result:
         run = call(*args, **options | {"defer": True})
-        if run.status == "running":
+        if run and run.status == "running":
             try:
                 self._send(runner.name, run.thread_id)
             except Exception as error:

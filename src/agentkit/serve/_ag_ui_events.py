@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from agentkit._common.json_data import storable
 from agentkit.errors import InvalidAnswerError
-from agentkit.runner import Pending, Run
+from agentkit.runner import GAVE_UP, Pending, Run
 from agentkit.serve._caller import Caller
 from agentkit.serve._shown import messages_of, request_of, state_of
 from agentkit.store import Row
@@ -81,13 +81,22 @@ class Translator:
 
     def closing(self, run: Run, caller: Caller, **ids: Any) -> Iterator[ag.BaseEvent]:
         held = messages_of(run, caller)
-        yield from self._snapshots(held if isinstance(held, list) else [], bool(run.pending))
+        is_paused = bool(run.pending or run.waits)
+        yield from self._snapshots(held if isinstance(held, list) else [], is_paused)
         if caller.is_reviewer:
             state = {key: value for key, value in state_of(run).items() if key != "messages"}
             yield ag.StateSnapshotEvent(snapshot=storable(state))
         if run.status in _ERRORS:
-            yield ag.RunErrorEvent(message=_ERRORS[run.status], code=run.status)
+            error = run.error or ""
+            is_shown = caller.is_reviewer and error.startswith(GAVE_UP)  # No log has that one.
+            yield ag.RunErrorEvent(
+                message=error if is_shown else _ERRORS[run.status], code=run.status
+            )
             return
+        # Not an interrupt, which a client would have to answer before it could send anything else.
+        if waits := storable(run.waits):
+            yield ag.CustomEvent(name="agentkit.sleeping", value=waits)
+        result = {"status": run.status, "waits": waits} if waits else None
         outcome: Any = ag.RunFinishedSuccessOutcome()
         if run.status == "cancelled":
             outcome = ag.RunFinishedCancelledOutcome()
@@ -97,7 +106,7 @@ class Translator:
         elif run.pending:
             waiting = storable([request_of(each, caller) for each in run.pending])
             yield ag.CustomEvent(name="agentkit.waiting", value=waiting)
-        yield ag.RunFinishedEvent(**ids, outcome=outcome)
+        yield ag.RunFinishedEvent(**ids, outcome=outcome, result=result)
 
     def _snapshots(self, held: list[Any], is_paused: bool) -> Iterator[ag.BaseEvent]:
         """What the thread holds replaces what was streamed, such as a subagent's words."""

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 from fastapi.concurrency import contextmanager_in_threadpool
+from typing_extensions import TypeVar
 
 from agentkit._common.secrets import describe
 from agentkit.errors import AgentKitError
@@ -17,6 +18,8 @@ logger = logging.getLogger("agentkit")
 
 _CANCEL_SECONDS = 5
 
+_Result = TypeVar("_Result", default=Run)
+
 
 class Place(NamedTuple):
     """Where a run's events begin. `after` is None if no run began, as after a first vote."""
@@ -25,7 +28,7 @@ class Place(NamedTuple):
     after: int | None
 
 
-class Job:
+class Job(Generic[_Result]):
     """One call to a Runner, in the background.
 
     Args:
@@ -38,7 +41,7 @@ class Job:
         self,
         visit: Visit,
         opened: AbstractContextManager[Runner],
-        verb: Literal["start", "resume", "recover"],
+        verb: Literal["start", "resume", "signal", "recover"],
         *arguments: Any,
         is_recorded: bool,
         **options: Any,
@@ -47,10 +50,10 @@ class Job:
         self._begun: asyncio.Future[Place] = asyncio.get_running_loop().create_future()
         self._task = visit.site.background.begin(self._run(opened, arguments, options))
 
-    async def result(self) -> Run:
+    async def result(self) -> _Result:
         return await asyncio.shield(self._task)
 
-    async def place(self) -> Place:
+    async def place(self: "Job[Run]") -> Place:
         """Wait until the input or the answer is saved. What refuses it is raised here."""
         either: list[asyncio.Future[Any]] = [self._begun, self._task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -61,7 +64,7 @@ class Job:
 
     async def _run(
         self, opened: AbstractContextManager[Runner], arguments: Any, options: dict[str, Any]
-    ) -> Run:
+    ) -> _Result:
         site = self._visit.site
         options["control"] = site.background.control
         async with contextmanager_in_threadpool(opened) as found:
@@ -72,13 +75,18 @@ class Job:
                     call = asyncio.to_thread(hand_over, runner, *arguments, **options)
                 else:
                     call = getattr(runner, f"a{self._verb}")(*arguments, **options)
-                run: Run = await call
+                run: _Result = await call
             except Exception as error:
-                if self._verb == "start" and self._begun.done() and status_of(error) < 500:
+                if self._came_after_saving(error) and status_of(error) < 500:
                     # It is a node's. To the caller, a 4xx would say that nothing was done.
                     raise AgentKitError(describe(error)) from error
                 raise
             return run
+
+    def _came_after_saving(self, error: Exception) -> bool:
+        if self._verb == "signal":
+            return hasattr(error, "__notes__")  # The Runner notes that the event was saved.
+        return self._verb == "start" and self._begun.done()
 
     def _on_begin(self, thread_id: str, after: int) -> None:
         self._begun.get_loop().call_soon_threadsafe(self._begun.set_result, Place(thread_id, after))
@@ -99,6 +107,13 @@ def answer(visit: Visit, request_id: str, answer: Any, *, is_recorded: bool) -> 
     opened = visit.runner_for(request_id)
     who = {"by": visit.caller.name, "roles": visit.caller.roles}
     return Job(visit, opened, "resume", request_id, answer, is_recorded=is_recorded, **who)
+
+
+def signal(
+    visit: Visit, thread_id: str, event: str, payload: Any, key: str | None
+) -> Job[Run | None]:
+    opened, options = visit.runner_for(thread_id), {"by": visit.caller.name, "idempotency_key": key}
+    return Job(visit, opened, "signal", thread_id, event, payload, is_recorded=False, **options)
 
 
 def recover(visit: Visit, thread_id: str) -> Job:

@@ -29,7 +29,11 @@ _ERRORS: list[tuple[type[Exception], int, str | None]] = [
     (errors.InvalidAnswerError, 422, None),
     (errors.InputError, 422, None),
     (errors.NotPendingError, 409, None),
-    (errors.ThreadWaitingError, 409, "The thread waits for an answer, and took no input."),
+    (
+        errors.ThreadWaitingError,
+        409,
+        "The thread waits for an answer, an event or a time, and took no input.",
+    ),
     (errors.MissingOptionsError, 501, None),
     (errors.GraphChangedError, 409, "This release cannot continue the thread. Nothing was lost."),
     (errors.UnknownThreadError, 404, "There is no such thread."),

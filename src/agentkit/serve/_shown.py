@@ -47,7 +47,12 @@ def request_of(pending: Pending, caller: Caller) -> Any:
 
 def standing_of(run: Run, caller: Caller) -> dict[str, Any]:
     pending = [request_of(each, caller) for each in run.pending]
-    return {"thread_id": run.thread_id, "status": run.status, "pending": pending}
+    waits = [*map(vars, run.waits)]
+    return {"thread_id": run.thread_id, "status": run.status, "pending": pending, "waits": waits}
+
+
+def not_begun(thread_id: str) -> dict[str, Any]:
+    return {"thread_id": thread_id, "status": "not_begun", "pending": [], "waits": []}
 
 
 def outcome_of(run: Run, caller: Caller) -> dict[str, Any]:

@@ -41,7 +41,7 @@ async def events_from(visit: Visit, place: Place) -> AsyncIterator[tuple[int | N
                 yield number, event
     run = await _jobs.standing(visit, place.thread_id)
     if status not in (None, run.status):  # A later run has moved the thread on.
-        run = replace(run, status=status, pending=[])
+        run = replace(run, status=status, pending=[], waits=[])
     yield last, {"type": "end", "run": run}
 
 

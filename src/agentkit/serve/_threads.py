@@ -1,18 +1,39 @@
 """The routes of one thread."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Header, Query, Response
+from pydantic import BaseModel, ConfigDict
 
 from agentkit.serve import _jobs
+from agentkit.serve._idempotency import Key, Once
 from agentkit.serve._jobs import Place
 from agentkit.serve._responses import Json
 from agentkit.serve._routing import new_router
-from agentkit.serve._shown import messages_of, standing_of
+from agentkit.serve._shown import messages_of, not_begun, standing_of
 from agentkit.serve._site import Anyone, AsReviewer
 from agentkit.serve._streams import event_stream
 
 router = new_router()
+
+
+class Signal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    event: str
+    payload: Any = None
+
+
+@router.post("/threads/{thread_id:path}/signal")
+async def signal(visit: AsReviewer, thread_id: str, body: Signal, key: Key) -> Json:
+    """Send a thread an event, and run on if it waits for that. It need not have begun."""
+    once = Once(visit, key, f"threads/{thread_id}/signal", body)
+
+    async def call() -> Any:
+        run = await _jobs.signal(visit, thread_id, body.event, body.payload, once.id).result()
+        return standing_of(run, visit.caller) if run else not_begun(thread_id)
+
+    return Json(await once.reply(call))
 
 
 @router.post("/threads/{thread_id:path}/cancel")
@@ -55,7 +76,7 @@ def history(visit: Anyone, thread_id: str) -> Json:
 
 @router.get("/threads/{thread_id:path}/trace")
 def trace(visit: Anyone, thread_id: str) -> Json:
-    """Each node's timing, and each wait for a person."""
+    """Each node's timing, and each wait for a person, an event or a time."""
     with visit.runner_for(thread_id) as runner:
         return Json(runner.trace(thread_id))
 

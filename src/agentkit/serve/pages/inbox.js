@@ -36,13 +36,14 @@ function content({ value, kind }) {
   return [value[titleKey] ?? humanized(value.name ?? kind), details(Object.fromEntries(rest))];
 }
 
-function terms({ policy, votes, expires_at, created_at, requested_by }) {
+function terms({ policy, votes, expires_at, created_at, requested_by, escalated_to }) {
   const age = -secondsUntil(created_at);
   const lines = [
     `Asked ${age < 60 ? "just now" : `${duration(age)} ago`}${requested_by ? ` by ${requested_by}` : ""}`,
     policy?.approvers > 1 && `${votes.length} of ${policy.approvers} approvals`,
     votes.length > 0 && `Approved by ${votes.join(", ")}`,
     policy?.roles.length > 0 && `Needs ${policy.roles.join(" and ")}`,
+    escalated_to.length > 0 && `Escalated: ${escalated_to.join(" or ")} may answer too`,
     expires_at && `Expires in ${duration(Math.max(secondsUntil(expires_at), 1))}`,
   ];
   return lines.filter(Boolean).map((line) => element("li", {}, line));

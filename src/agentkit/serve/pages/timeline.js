@@ -4,6 +4,11 @@ import { duration, element } from "./common.js";
 
 const MOST_SPANS = 40;
 
+function waitName({ waits_for, status }) {
+  const until = waits_for?.until && `until ${new Date(waits_for.until).toLocaleString()}`;
+  return ["wait", waits_for?.event && `for ${waits_for.event}`, until, `(${status})`].filter(Boolean).join(" ");
+}
+
 export function timeline(trace) {
   const spans = trace.slice(-MOST_SPANS);
   if (!spans.length) return element("p", { className: "muted" }, "Each step's timing shows here.");
@@ -13,7 +18,7 @@ export function timeline(trace) {
   const rows = spans.map((span) => {
     const bar = element("span", { className: "bar" });
     bar.style.width = `${Math.max((100 * length(span)) / longest, 3)}%`;
-    const name = span.kind === "wait" ? `wait (${span.status})` : span.node;
+    const name = span.kind === "wait" ? waitName(span) : span.node;
     return element(
       "li",
       { className: `${span.kind} ${span.status} ${span.node === "intake" ? "turn" : ""}` },

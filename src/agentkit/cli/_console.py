@@ -3,8 +3,8 @@
 import asyncio
 import getpass
 import shlex
-from collections.abc import AsyncIterable
-from contextlib import suppress
+from collections.abc import AsyncIterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,9 +47,15 @@ class View:
 
     def follow(self, events: AsyncIterable[dict[str, Any]], thread_id: str) -> "Run":
         """Show a stream's progress, and return its run. Async, which any graph can run as."""
+        with self.working(thread_id):
+            return asyncio.run(self._followed(events))
+
+    @contextmanager
+    def working(self, thread_id: str) -> Iterator[None]:
+        """Around a call that drives the thread. If the run fails, it says how to go on."""
         try:
             with Console(stderr=True, quiet=self.as_json).status("Working"):
-                return asyncio.run(self._followed(events))
+                yield
         except Exception:
             with suppress(Exception):
                 if (run := self.runner.get(thread_id)).status == "failed":
@@ -90,7 +96,7 @@ class View:
         elif self.is_research:
             self._show_research(run)
         else:
-            say(f"Thread {run.thread_id} is {run.status}.", "bold")
+            say(_display.standing(run), "bold")
             if not run.pending:
                 say(_display.as_json(without_logs(run.values), indent=2))
             for pending in run.pending:
@@ -125,6 +131,8 @@ class View:
             spent = agentkit.Budget.spent(run.values)
             if spent.usage.calls:
                 note(f"Spent: {spent}")
+        if _was_given_up(run):
+            raise AgentKitError(run.error)
         self.hint(run)
         if self.is_research and run.values["phase"] == "failed":
             raise AgentKitError(run.values["outcome"])
@@ -147,7 +155,18 @@ class View:
             note("Waiting for an answer:")
             for command in _ways_to_answer(pending):
                 note(f"  {self.command(command)}")
-        if run.status in ("stalled", "failed"):
+        for wait in run.waits:
+            if wait.event:
+                note("To send the event:")
+                words = shlex.join(["signal", run.thread_id, wait.event])
+                note(f"  {self.command(f'{words} [JSON]')}")
+        if any(wait.until for wait in run.waits):
+            graph = self.graph or self.recipe.get("graph")
+            note("When the time is up, a server or a worker goes on with it, or else:")
+            note(f"  {replace(self, graph=graph).command('sweep')}")
+        if _was_given_up(run):
+            note(str(run.error))
+        elif run.status in ("stalled", "failed"):
             note(f"The run is {run.status}{f' ({run.error})' if run.error else ''}. To continue:")
             note(f"  {self.command(f'recover {shlex.quote(run.thread_id)}')}")
 
@@ -166,10 +185,18 @@ def without_logs(by_key: Any) -> Any:
     return {key: value for key, value in by_key.items() if key not in _LOGS}
 
 
+def _was_given_up(run: "Run") -> bool:
+    from agentkit.runner import GAVE_UP
+
+    return (run.error or "").startswith(GAVE_UP)
+
+
 def _news(update: Any) -> str:
     """How a node of the user's own graph ended."""
     for each in update if isinstance(update, list) else [update]:
         match each:
+            case {"approvals": [*records]} if undos := "; ".join(filter(None, map(_undo, records))):
+                return undos
             case {"approvals": [*_, {"outcome": "duplicate"}]}:
                 return "not repeated, since its business key had already taken effect"
             case {"approvals": [*_, {"outcome": "aborted"}]}:
@@ -177,6 +204,15 @@ def _news(update: Any) -> str:
             case {"spending": [*_, {"stopped": reason}]} if reason:
                 return f"stopped. {reason}"
     return "done"
+
+
+def _undo(record: Any) -> str | None:
+    match record:
+        case {"outcome": "undone", "name": name}:
+            return f"undid {name}"
+        case {"outcome": "not_undone", "name": name}:
+            return f"did not undo {name}"
+    return None
 
 
 def _write(path: Path, text: str, advice: str) -> None:

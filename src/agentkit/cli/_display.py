@@ -11,7 +11,7 @@ from rich.text import Text
 from agentkit._common.text import clip, printable
 
 if TYPE_CHECKING:
-    from agentkit import AuditEntry, Change, Pending
+    from agentkit import AuditEntry, Change, Pending, Run, Span
 
 _SUMMARY_CHARACTERS = 200
 _CHANGED_LINES = 20
@@ -47,6 +47,13 @@ def print_json(value: Any) -> None:
     print(as_json(value, indent=2, for_people=False))
 
 
+def standing(run: "Run") -> str:
+    waits = " and for ".join(map(str, run.waits))
+    if waits and run.status == "waiting" and not run.pending:
+        return f"Thread {run.thread_id} is waiting for {waits}."
+    return f"Thread {run.thread_id} is {run.status}." + (waits and f" It also waits for {waits}.")
+
+
 def request_details(pending: "Pending") -> None:
     say(f"Request {pending.id} ({pending.kind.replace('_', ' ')})", "bold")
     say(as_json(pending.value, indent=2))
@@ -70,10 +77,19 @@ def inbox(requests: Sequence["Pending"]) -> None:
 
 def audit(entries: Iterable["AuditEntry"]) -> None:
     for entry in entries:
-        action = entry.name and f"{entry.name} {_short(as_json(entry.args))}"
+        action = entry.name
+        if action and entry.args is not None:
+            action += f" {_short(as_json(entry.args))}"
         details = entry.details and _short(as_json(entry.details))
         who = entry.by and f"by {entry.by}"
         say(_line([f"{entry.at:%Y-%m-%d %H:%M:%S}", f"{entry.event:14}", who, action, details]))
+
+
+def trace(spans: Iterable["Span"]) -> None:
+    for span in spans:
+        wait = span.kind == "wait" and f"waits for {span.waits_for or 'an answer'}"
+        began, took = f"{span.started_at:%Y-%m-%d %H:%M:%S}", f"{span.seconds:12,.3f} s"
+        say(_line([began, took, f"{span.status:10}", span.node, wait]))
 
 
 def changes(by_key: Mapping[str, "Change"]) -> None:
@@ -95,13 +111,15 @@ def _votes(pending: "Pending") -> str:
     names = ", ".join(policy["roles"])
     roles = names and f", with the roles {names}"
     votes = ", ".join(pending.votes) or "nobody"
-    return f"Needs {policy['approvers']} to approve{roles}. So far: {votes}."
+    others = " or ".join(pending.escalated_to)
+    escalated = others and f" Escalated: the role {others} may answer too."
+    return f"Needs {policy['approvers']} to approve{roles}. So far: {votes}.{escalated}"
 
 
 def _summary(value: Any) -> str:
     if isinstance(value, dict) and (text := value.get("description") or value.get("reason")):
         about = value.get("query") or value.get("args")
-        return _short(_line([str(text), about and as_json(about)]))
+        return _line([_short(str(text)), about and _short(as_json(about))])
     return _short(as_json(value))
 
 

@@ -58,7 +58,7 @@ def fork(
             diff = {key: change._asdict() for key, change in changes.items()}
             _display.print_json(vars(run) | {"diff": diff})
         else:
-            say(f"Thread {new_id} is {run.status}. From the original (-) to it (+):", "bold")
+            say(f"{_display.standing(run)} From the original (-) to it (+):", "bold")
             shown = _OUTCOME if view.is_research else without_logs(changes)
             _display.changes({key: changes[key] for key in shown if key in changes})
         view.conclude(run)

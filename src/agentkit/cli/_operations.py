@@ -1,5 +1,6 @@
-"""`agentkit check`, `worker`, `status` and `prune`."""
+"""`agentkit check`, `sweep`, `worker`, `status` and `prune`."""
 
+import asyncio
 import logging
 import os
 import re
@@ -22,7 +23,7 @@ from agentkit.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from agentkit import Monitor
-    from agentkit.monitor import Summary, Times
+    from agentkit.monitor import Summary, Times, Waits
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _ALERT_URL = "AGENTKIT_ALERT_URL"
@@ -43,6 +44,17 @@ def check(graph: Graph = None, as_json: Json = False, db: Db = None) -> None:
         say(f"The graph {runner.name!r} can continue all its unfinished threads.")
     if stranded:
         raise typer.Exit(_CRITICAL)
+
+
+def sweep(graph: Graph = None, tenant: Tenant = None, as_json: Json = False, db: Db = None) -> None:
+    """Apply the timeouts, expiries and reminders that are due, and run what is queued, once."""
+    if not graph:
+        raise ConfigurationError("Name the graph to sweep with --graph MODULE:NAME.")
+    with own_runner(graph, db) as runner:
+        moved = asyncio.run(runner.asweep(tenant=tenant))
+    if as_json:
+        return _display.print_json(moved)
+    return say("\n".join(map(_display.standing, moved)) or "No thread was moved.")
 
 
 def worker(
@@ -103,6 +115,9 @@ def status(
         rows = [*_ROWS.items()][: -3 if langsmith else None]
         cells = ([title, *map(show, health.graphs.values())] for title, show in rows)
         _display.table([f"Last {since}", *health.graphs], cells)
+        for name, summary in health.graphs.items():
+            for waits in summary.waits:
+                say(f"{name}: {_sleepers(waits)}")
         for alert in health.alerts:
             colour = "red" if alert.severity == "critical" else "yellow"
             say(f"{alert.severity.upper()} {alert.graph}: {alert.message}", colour)
@@ -142,6 +157,13 @@ def _floor(summary: "Summary", name: str, figure: str) -> str:
 
 def _with_longest(count: int, seconds: float) -> str:
     return f"{count:,} ({_seconds(seconds)})" if count else "0"
+
+
+def _sleepers(waits: "Waits") -> str:
+    event = f" for the event {waits.event!r}" if waits.event else ""
+    first = ", the first" if waits.count > 1 else ""
+    until = f"{first} until {waits.until:%Y-%m-%d %H:%M:%S} UTC" if waits.until else ""
+    return f"{waits.count:,} waiting at {waits.node}{event}{until}."
 
 
 # A LangSmith project has none of the last three.

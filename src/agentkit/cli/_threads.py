@@ -1,6 +1,7 @@
-"""The commands that start, read, recover and cancel threads."""
+"""The commands that start, read, signal, recover and cancel threads."""
 
 import asyncio
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
@@ -21,7 +22,7 @@ def start(
     graph: Graph = None,
     thread: Annotated[str | None, Option(metavar="ID", help="By default a new one.")] = None,
     supersede: Annotated[
-        bool, Option("--supersede", help="Void the requests that the thread waits on.")
+        bool, Option("--supersede", help="Void the thread's open requests and waits.")
     ] = False,
     by: By = None,
     tenant: Tenant = None,
@@ -78,6 +79,55 @@ def show(
         view.hint(run)
 
 
+def signal(
+    thread: Annotated[str, Argument(metavar="THREAD", help="Its id. It need not have begun.")],
+    event: Annotated[str, Argument(metavar="EVENT", help="The name that make_wait was given.")],
+    payload: Annotated[str | None, Argument(metavar="[PAYLOAD]", help="As JSON.")] = None,
+    idempotency_key: Annotated[
+        str | None, Option(metavar="KEY", help="A repeat of the event with this key counts once.")
+    ] = None,
+    by: By = None,
+    tenant: Tenant = None,
+    queue: Queue = False,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Send a thread an event, and run on if it waits for that."""
+    parsed = None if payload is None else parsed_json("The payload", payload)
+    options: dict[str, Any] = {"idempotency_key": idempotency_key, "by": who(by), "tenant": tenant}
+    with ExitStack() as stack:
+        try:
+            runner, thread, recipe = stack.enter_context(runner_for(thread, graph, db))
+        except UnknownThreadError:
+            raise UnknownThreadError(
+                f"There is no thread {thread!r} in this database, and the event was not kept. "
+                "If it is yet to begin, name its graph with --graph MODULE:NAME."
+            ) from None
+        view = View(runner, recipe, as_json, db, graph)
+        with suppress(UnknownThreadError):
+            if all(wait.event != event for wait in runner.get(thread, tenant=tenant).waits):
+                _display.note(
+                    f"The thread is not waiting for {event!r}, so only a later wait can take it."
+                )
+        with view.working(thread):
+            if queue:
+                run = agentkit.Workers().signal(runner, thread, event, parsed, **options)
+            else:
+                run = asyncio.run(runner.asignal(thread, event, parsed, **options))
+        if run:
+            return view.handed_over(run) if queue else view.finish(run)
+    if as_json:
+        return _display.print_json(_not_begun(thread))
+    return _display.say(f"Thread {thread} has not begun. The event is kept for it.")
+
+
+def _not_begun(thread_id: str) -> dict[str, Any]:
+    """With the keys of a run, so that a script reads both alike."""
+    empty = agentkit.Run(thread_id=thread_id, status="waiting", values={}, pending=[])
+    return vars(empty) | {"status": "not_begun"}
+
+
 def recover(
     any_id: Annotated[
         str | None, Argument(metavar="[ID]", help="The thread. Leave it out to list stalled ones.")
@@ -128,3 +178,12 @@ def audit(
     if not entries and not (thread and tenant in (None, thread.tenant)):
         raise UnknownThreadError(f"There is no request or thread {any_id!r} in this database.")
     (_display.print_json if as_json else _display.audit)(entries)
+
+
+def trace(
+    any_id: AnyId, tenant: Tenant = None, as_json: Json = False, graph: Graph = None, db: Db = None
+) -> None:
+    """Show how long each node and each wait of a thread took. Times are UTC."""
+    with runner_for(any_id, graph, db) as (runner, thread_id, _):
+        spans = runner.trace(thread_id, tenant=tenant)
+    (_display.print_json if as_json else _display.trace)(spans)

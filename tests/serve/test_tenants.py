@@ -30,6 +30,7 @@ def bodies(request_id):
         "/runs/stream": starts,
         "/inbox/{request_id}": [{"answer": "approve"}],
         "/inbox/{request_id}/stream": [{"answer": "approve"}],
+        "/threads/{thread_id}/signal": [{"event": "packed"}],
         "/threads/{thread_id}/cancel": [{}],
         "/threads/{thread_id}/recover": [{}],
         "/ag-ui": [

@@ -1,51 +1,68 @@
 import argparse
-import random
-import statistics
+import multiprocessing
 import sys
-import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
+from itertools import product
 
-from benchmarks.faults.shops import Agentkit, Stock
-from benchmarks.faults.trials import FAULTS, time_to_approve
+from benchmarks.faults.shops import Agentkit, Stock, WithHastyLookup, WithLookup
+from benchmarks.faults.trials import CRASHES, RACES, measure
 from tests.support.servers import running_postgres
 
 
-def measure(kind, url, bank, trials):
-    """The number of wrong outcomes for each fault, and how often a person was asked."""
-    chance, wrong = random.Random(0), []
-    with kind(url, bank) as shop:
-        window = statistics.median(time_to_approve(shop, f"timing-{n}") for n in range(7))
-        for fault in FAULTS:
-            orders = (f"{fault.__name__}-{n}" for n in range(trials))
-            wrong.append(sum(fault(shop, order, chance.uniform(0, window)) for order in orders))
-            print(f"{kind.label}, {fault.__name__}: {wrong[-1]} wrong", file=sys.stderr)
-    return [*wrong, shop.asked_a_person]
+def measure_all(stores, trials, jobs):
+    """By shop, store and fault. Each has a database of its own."""
+    cases = [
+        *product((WithLookup, WithHastyLookup, Agentkit, Stock), stores, CRASHES),
+        *product((Agentkit, Stock), stores, RACES),
+    ]
+    with ExitStack() as stack:
+        postgres = stack.enter_context(running_postgres()) if "Postgres" in stores else None
+        urls = [
+            stack.enter_context(postgres.database()) if store == "Postgres" else None
+            for _, store, _ in cases
+        ]
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+            futures = {
+                (kind, store, fault): pool.submit(measure, kind, url, fault, trials)
+                for (kind, store, fault), url in zip(cases, urls, strict=True)
+            }
+            return {case: future.result() for case, future in futures.items()}
+
+
+def print_table(title, kinds, stores, faults, cell):
+    columns = [*product(kinds, stores)]
+    print(f"| {title} | {' | '.join(f'{kind.label}, {store}' for kind, store in columns)} |")
+    print("| --- |" + " ---: |" * len(columns))
+    for fault in faults:
+        print(f"| {fault.__doc__} | {' | '.join(cell((*each, fault)) for each in columns)} |")
+    print()
 
 
 def main():
-    parser = argparse.ArgumentParser(description="Count wrong outcomes under six faults.")
+    parser = argparse.ArgumentParser(description="Count wrong outcomes under seven faults.")
     parser.add_argument("--trials", type=int, default=200, help="for each fault and store")
+    parser.add_argument("--jobs", type=int, default=4, help="how many cells to measure at once")
     parser.add_argument("--sqlite-only", action="store_true")
     options = parser.parse_args()
 
-    columns = {}
-    with ExitStack() as stack:
-        postgres = None if options.sqlite_only else stack.enter_context(running_postgres())
-        for kind in (Stock, Agentkit):
-            for store in ("SQLite", "Postgres") if postgres else ("SQLite",):
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                url = str(folder / "shop.db")
-                if store == "Postgres":
-                    url = stack.enter_context(postgres.database())
-                columns[f"{kind.label}, {store}"] = measure(kind, url, folder, options.trials)
-
-    print(f"| Wrong outcomes in {options.trials} trials | {' | '.join(columns)} |")
-    print("| --- |" + " ---: |" * len(columns))
-    rows = [*(fault.__doc__ for fault in FAULTS), "(Outcome unknown, so a person was asked)"]
-    for row, *counts in zip(rows, *columns.values(), strict=True):
-        print(f"| {row} | {' | '.join(map(str, counts))} |")
-    sys.exit(any(any(counts[:-1]) for name, counts in columns.items() if Agentkit.label in name))
+    stores = ["SQLite"] if options.sqlite_only else ["SQLite", "Postgres"]
+    found = measure_all(stores, options.trials, options.jobs)
+    print_table(
+        f"Wrong outcomes in {options.trials} trials",
+        (Stock, Agentkit),
+        stores,
+        RACES + CRASHES,
+        lambda case: str(found[case].wrong),
+    )
+    print_table(
+        f"Asked a person / wrong, in {options.trials} trials",
+        (Agentkit, WithLookup, WithHastyLookup),
+        stores,
+        CRASHES,
+        lambda case: f"{found[case].asked_a_person} / {found[case].wrong}",
+    )
+    sys.exit(any(n.wrong for (kind, *_), n in found.items() if kind in (Agentkit, WithLookup)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """One refund graph, as a careful user of stock LangGraph drives it and as agentkit does."""
 
+import math
 import operator
 import sqlite3
 import time
@@ -42,13 +43,21 @@ class Shop(ExitStack):
 
     def refund(self, order, amount):
         time.sleep(LATENCY)
-        with (self.bank / order).open("a") as payments:
-            payments.write(f"{amount}\n")
-        time.sleep(LATENCY)
+        slow = self.bank / f"{order}.slow"
+        seconds = float(slow.read_text()) if slow.exists() and not self.payments(order) else 0
+        with (self.bank / order).open("a") as calls:
+            calls.write(f"{amount} {time.time() + seconds}\n")
+        time.sleep(seconds + LATENCY)
 
-    def payments(self, order):
+    def slow_down(self, order, seconds):
+        """The bank takes this long to book the order's first call, even if its caller dies."""
+        (self.bank / f"{order}.slow").write_text(str(seconds))
+
+    def payments(self, order, by=math.inf):
+        """What the bank has booked by that time, or by default in the end."""
         path = self.bank / order
-        return [*map(int, path.read_text().split())] if path.exists() else []
+        calls = map(str.split, path.read_text().splitlines() if path.exists() else [])
+        return [int(amount) for amount, booked_at in calls if float(booked_at) <= by]
 
     def compile(self, gate, pay, saver):
         builder = StateGraph(State).add_node("gate", gate).add_node("pay", pay)
@@ -110,9 +119,12 @@ class Agentkit(Shop):
             return {"name": "refund", "args": {"order": state["order"], "amount": state["amount"]}}
 
         saver = self.enter_context(open_checkpointer(self.url))
-        self.compile(make_approval(propose, on_approve="pay"), make_action(self.refund), saver)
+        self.compile(make_approval(propose, on_approve="pay"), self.action(), saver)
         self.runner = Runner(self.graph, lease_seconds=0.3)
         return self
+
+    def action(self):
+        return make_action(self.refund)
 
     def send(self, order, text, amount=0):
         input = {"order": order, "amount": amount, "log": [text]}
@@ -136,3 +148,24 @@ class Agentkit(Shop):
             if pending.kind == "outcome_unknown":
                 self.asked_a_person += 1
                 self.runner.resume(pending.id, "done" if self.payments(order) else "retry")
+
+
+class WithLookup(Agentkit):
+    """Its delay outlasts both the longest freeze and the slowest booking."""
+
+    label = "`lookup_delay=2`"
+    lookup_delay = 2
+
+    def action(self):
+        def find_refund(order):
+            time.sleep(LATENCY)
+            return self.payments(order, by=time.time())
+
+        return make_action(self.refund, lookup=find_refund, lookup_delay=self.lookup_delay)
+
+
+class WithHastyLookup(WithLookup):
+    """It believes the first "no", to show what the delay is for."""
+
+    label = "`lookup_delay=0`"
+    lookup_delay = 0

@@ -2,19 +2,26 @@
 
 import multiprocessing
 import os
+import random
 import signal
+import statistics
+import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Timer
+from typing import NamedTuple
 
 from tests.support.graphs import at_once
+from tests.support.servers import wait_until
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     ["benchmarks.faults.shops", "benchmarks.faults.trials", "agentkit.store._postgres"]
 )
 LONGEST_FREEZE = 1.0
+SLOWEST_BOOKING = 1.0
 
 
 def together(*calls):
@@ -62,6 +69,18 @@ def kill(shop, order, moment):
     return shop.payments(order) != [10]
 
 
+def kill_in_flight(shop, order, moment):
+    """SIGKILL while a slow bank has the call"""
+    shop.slow_down(order, random.Random(order).uniform(0, SLOWEST_BOOKING))
+    request = shop.send(order, "refund", 10)
+    with approving_worker(shop, order, request) as (worker, _):
+        wait_until(partial(shop.payments, order))
+        worker.kill()
+    shop.take_over(order, request)
+    shop.settle(order)
+    return shop.payments(order) != [10]
+
+
 def freeze(shop, order, moment):
     """A frozen worker wakes after a takeover"""
     request = shop.send(order, "refund", 10)
@@ -83,7 +102,8 @@ def freeze(shop, order, moment):
     return shop.payments(order) != [10] or shop.state(order).values["log"] != ["refund", "thanks"]
 
 
-FAULTS = [racing_answers, approve_against_reject, stale_click, simultaneous_messages, kill, freeze]
+RACES = [racing_answers, approve_against_reject, stale_click, simultaneous_messages]
+CRASHES = [kill, kill_in_flight, freeze]
 
 
 @contextmanager
@@ -114,3 +134,22 @@ def time_to_approve(shop, order):
     """The window within which a kill or a freeze falls."""
     with approving_worker(shop, order, shop.send(order, "refund", 10)) as (_, pipe):
         return pipe.recv()
+
+
+class Counts(NamedTuple):
+    wrong: int
+    asked_a_person: int
+
+
+def measure(kind, postgres_url, fault, trials):
+    """One fault's trials against one shop. With no URL, it is on SQLite."""
+    chance = random.Random(0)
+    with (
+        tempfile.TemporaryDirectory() as bank,
+        kind(postgres_url or f"{bank}/shop.db", bank) as shop,
+    ):
+        window = statistics.median(time_to_approve(shop, f"timing-{n}") for n in range(7))
+        wrong = sum(fault(shop, f"order-{n}", chance.uniform(0, window)) for n in range(trials))
+    counts, store = Counts(wrong, shop.asked_a_person), "Postgres" if postgres_url else "SQLite"
+    print(f"{kind.label}, {store}, {fault.__name__}: {counts}", file=sys.stderr)
+    return counts

@@ -15,7 +15,8 @@ from agentkit.store._checkpointer import store_of
 from tests.support.graphs import chain, refund_graph
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["agentkit.runner", "agentkit.store._postgres"])
+# Each child imports the main script again, and with it pytest.
+PROCESSES.set_forkserver_preload(["pytest", "agentkit.runner", "agentkit.store._postgres"])
 
 LOST_THE_THREAD = 3
 
@@ -47,9 +48,11 @@ def order(runner, thread_id):
     return runner.start({"amount": 40, "log": ["order"]}, thread_id=thread_id, idempotency_key="k")
 
 
-def order_and_approve(url, bank, thread_id, idempotent, signal_number, point, in_transaction):
-    """Signals itself at the numbered point: after a commit (or just before), or in mid-payment."""
-    saver = open_checkpointer(url)
+def signal_at(point, saver, signal_number, in_transaction=False):
+    """Have this process signal itself at the numbered point.
+
+    There is one after each commit (or just before), and one at each call of the returned function.
+    """
     database, points, one_at_a_time = store_of(saver).database, count(1), threading.RLock()
     write = database.write
 
@@ -74,6 +77,13 @@ def order_and_approve(url, bank, thread_id, idempotent, signal_number, point, in
             return result
 
     database.write = write_and_step
+    return step
+
+
+def order_and_approve(url, bank, thread_id, idempotent, signal_number, point, in_transaction):
+    """Signals itself at the numbered point: at a commit, or in mid-payment."""
+    saver = open_checkpointer(url)
+    step = signal_at(point, saver, signal_number, in_transaction)
     runner = shop(saver, bank, idempotent, step, lease_seconds=0.1)
     try:
         for pending in order(runner, thread_id).pending:

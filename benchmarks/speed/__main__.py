@@ -3,7 +3,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import calls, delegation, growth, scaling, serving, stores, traces
+from benchmarks.speed import calls, delegation, growth, scaling, serving, stores, timers, traces
 
 PARTS = {
     part.__name__: part
@@ -19,6 +19,9 @@ PARTS = {
         scaling.long_threads,
         scaling.listings,
         scaling.parallel_gates,
+        timers.sleepers,
+        timers.untaken_events,
+        timers.sweepers,
         serving.slow_shop,
         serving.streams,
         traces.traces,

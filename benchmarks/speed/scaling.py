@@ -7,7 +7,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Annotated
 
-import psycopg
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
@@ -23,6 +22,7 @@ from agentkit import (
     make_approval,
     open_checkpointer,
 )
+from benchmarks.speed.copies import multiply
 from benchmarks.speed.timing import at_most, interleaved
 from tests.support.servers import running_postgres
 
@@ -79,12 +79,12 @@ def listings():
     with ExitStack() as stack:
         server = stack.enter_context(running_postgres())
         stores = {
-            "SQLite": (sqlite3.connect, [f"{size}.db" for size in sizes]),
-            "Postgres": (psycopg.connect, [stack.enter_context(server.database()) for _ in sizes]),
+            "SQLite": [f"{size}.db" for size in sizes],
+            "Postgres": [stack.enter_context(server.database()) for _ in sizes],
         }
-        for store, (connect, urls) in stores.items():
+        for store, urls in stores.items():
             runners = [
-                _with_waiting(size, stack.enter_context(open_checkpointer(url)), connect(url))
+                _with_waiting(size, stack.enter_context(open_checkpointer(url)), url)
                 for size, url in zip(sizes, urls, strict=True)
             ]
             for shown, call in _LISTINGS.items():
@@ -100,24 +100,12 @@ _LISTINGS = {
 }
 
 
-def _with_waiting(threads, saver, database):
-    """One thread really waits, and the others are copies of its rows in the ledger."""
+def _with_waiting(threads, saver, url):
     gate = make_approval(propose, on_approve=END, policy=ApprovalPolicy(expires_in=86_400))
     builder = StateGraph(State).add_node("approve", gate).add_edge(START, "approve")
     runner = Runner(builder.compile(saver), on_request=lambda _: None)
     runner.start({"order": 1}, thread_id="t")
-    with closing(database):
-        for table in ("agentkit_threads", "agentkit_requests"):
-            found = database.execute(f"SELECT * FROM {table}").description
-            columns = [column[0] for column in found if column[0] != "seq"]
-            values = (f"{c} || '-' || n" if c in ("id", "thread_id") else c for c in columns)
-            database.execute(
-                "WITH RECURSIVE numbers(n) AS"
-                f" (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {threads})"
-                f" INSERT INTO {table} ({', '.join(columns)})"
-                f" SELECT {', '.join(values)} FROM {table}, numbers"
-            )
-        database.commit()
+    multiply(url, threads, "agentkit_threads", "agentkit_requests")
     assert len(runner.inbox(thread_id=f"t-{threads}")) == 1
     return runner
 

@@ -36,9 +36,9 @@ class State(ApprovalState, total=False):
 class Shop(ExitStack):
     """A message with an amount asks for a refund. The bank has no idempotency keys."""
 
-    def __init__(self, url, bank):
+    def __init__(self, url, bank, lease_seconds):
         super().__init__()
-        self.url, self.bank = url, Path(bank)
+        self.url, self.bank, self.lease_seconds = url, Path(bank), lease_seconds
         self.asked_a_person = 0
 
     def refund(self, order, amount):
@@ -120,7 +120,7 @@ class Agentkit(Shop):
 
         saver = self.enter_context(open_checkpointer(self.url))
         self.compile(make_approval(propose, on_approve="pay"), self.action(), saver)
-        self.runner = Runner(self.graph, lease_seconds=0.3)
+        self.runner = Runner(self.graph, lease_seconds=self.lease_seconds)
         return self
 
     def action(self):

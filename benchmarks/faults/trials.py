@@ -110,7 +110,7 @@ CRASHES = [kill, kill_in_flight, freeze]
 def approving_worker(shop, order, request):
     """A process that has just begun to approve. It stays alive until the block ends."""
     ours, theirs = PROCESSES.Pipe()
-    arguments = (type(shop), shop.url, shop.bank, order, request, theirs)
+    arguments = (type(shop), shop.url, shop.bank, shop.lease_seconds, order, request, theirs)
     worker = PROCESSES.Process(target=approve, args=arguments)
     worker.start()
     theirs.close()
@@ -120,8 +120,8 @@ def approving_worker(shop, order, request):
     worker.join()
 
 
-def approve(kind, url, bank, order, request, pipe):
-    with kind(url, bank) as shop:
+def approve(kind, url, bank, lease_seconds, order, request, pipe):
+    with kind(url, bank, lease_seconds) as shop:
         pipe.send("ready")
         began = time.perf_counter()
         shop.answer(order, request, "approve")
@@ -144,9 +144,11 @@ class Counts(NamedTuple):
 def measure(kind, postgres_url, fault, trials):
     """One fault's trials against one shop. With no URL, it is on SQLite."""
     chance = random.Random(0)
+    # A short lease saves waiting for the dead. On a busy machine a live worker can lose it too.
+    lease_seconds = 0.3 if fault in CRASHES else 15
     with (
         tempfile.TemporaryDirectory() as bank,
-        kind(postgres_url or f"{bank}/shop.db", bank) as shop,
+        kind(postgres_url or f"{bank}/shop.db", bank, lease_seconds) as shop,
     ):
         window = statistics.median(time_to_approve(shop, f"timing-{n}") for n in range(7))
         wrong = sum(fault(shop, f"order-{n}", chance.uniform(0, window)) for n in range(trials))

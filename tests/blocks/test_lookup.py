@@ -65,6 +65,16 @@ def test_a_no_counts_only_after_the_delay(memory):
     assert (shop.done, run.values["approvals"][0]["result"]) == (["pay"], "late")
 
 
+def test_the_delay_after_a_call_that_was_cut_off_does_not_count_from_its_beginning(memory):
+    shop, answers, clock = Shop(), [None, "late"], Clock()
+    shop.after["pay"] = [Killed()]
+    runner = runner_for(memory, shop, clock=clock, lookup=lambda: answers.pop(0), lookup_delay=0.01)
+    with pytest.raises(Killed):
+        runner.start(ORDER, thread_id="t")
+    clock.now += 60
+    assert (runner.recover("t").values["approvals"][0]["result"], shop.done) == ("late", ["pay"])
+
+
 def test_a_service_that_keeps_timing_out_ends_with_a_person(memory):
     shop = Shop()
     shop.before["pay"] = [TimeoutError()] * 10

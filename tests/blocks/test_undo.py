@@ -213,7 +213,7 @@ def test_pruning_does_not_bring_the_key_of_an_undone_effect_back(saver):
     assert shop.done == ["pay", "unpay", "pay"]
 
 
-@pytest.mark.parametrize(("answer", "outcome"), [("retry", "done"), ("done", "duplicate")])
+@pytest.mark.parametrize(("answer", "outcome"), [("retry", "done"), ("done", "done")])
 def test_an_unfinished_undo_is_never_taken_for_a_payment(saver, answer, outcome):
     shop = Shop(honours_keys=True)
     shop.before["unpay"] = [ValueError("unreadable")]
@@ -286,3 +286,80 @@ def test_without_the_runner_nothing_is_done_that_could_not_be_undone(shop):
     with pytest.raises(ConfigurationError, match="has an undo"):
         builder.compile().invoke(ORDER)
     assert shop.calls == []
+
+
+@pytest.mark.parametrize("in_subgraph", [None, "undo", "pay"])
+def test_an_undo_leaves_alone_an_action_that_is_being_retried_beside_it(memory, in_subgraph):
+    shop = Shop(honours_keys=True)
+    shop.after["pay"] = [TimeoutError()]
+    nodes = {"undo": make_undo(), "pay": shop.action("pay", idempotent=True)}
+    if in_subgraph:
+        nodes[in_subgraph] = side_by_side(Order, inner=nodes[in_subgraph]).compile()
+    builder = side_by_side(Order, check=lambda state: {}).add_edge("check", "cancel")
+    builder.add_node("cancel", nodes["undo"]).add_node("tell", lambda state: {})
+    builder.add_node("pay", nodes["pay"], error_handler=to("pay"))
+    builder.add_edge(START, "pay").add_edge("cancel", "tell")
+    runner = Runner(builder.compile(checkpointer=memory))
+    # One task at a time, by name, so that the undo is first in the step that it shares.
+    run = runner.start({"order": "A"}, config={"max_concurrency": 1})
+    assert (run.status, shop.done) == ("done", ["pay"])
+
+
+def test_a_lookup_that_cannot_tell_leaves_even_a_plain_error_to_a_person(memory, shop):
+    def lookup():
+        raise ConnectionError
+
+    shop.after["pay"] = [ValueError("unreadable")]
+    runner = Runner(saga(pay=shop.action("pay", lookup=lookup)).compile(checkpointer=memory))
+    runner.resume(runner.start(ORDER).pending[0].id, "done")
+    assert shop.done == ["pay", "unpay"]
+
+
+def test_a_charge_that_a_new_order_has_come_to_rely_on_is_not_refunded_later(saver):
+    shop = Shop(honours_keys=True)
+    shop.before["unpay"] = [ValueError("unreadable")]
+    runner, place = placing(shop, saver)
+    (failed_refund,) = place(0).pending
+    assert outcomes(runner.resume(place(1).pending[0].id, "done")) == [("pay", "done")]
+    assert runner.resume(failed_refund.id, "retry").status == "done"
+    assert (outcomes(place(1)), shop.done) == ([("pay", "duplicate")], ["pay"])
+
+
+def test_a_spent_budget_does_not_stop_an_undo(memory, shop):
+    class State(Order, BudgetState):
+        pass
+
+    def think(state):
+        Budget.charge(2)
+        Budget.charge(2)
+
+    budget = Budget(cost=1)
+    builder = side_by_side(State, pay=shop.action("pay")).add_edge("pay", "think")
+    builder.add_node("think", budget.guard(think, on_exhausted="undo"))
+    builder.add_node("undo", budget.guard(make_undo()))
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert shop.done == ["pay", "unpay"]
+
+
+@pytest.mark.parametrize("kind", ["with a memory", "with a hidden action"])
+def test_an_undo_leaves_the_earlier_calls_of_its_subgraph_alone(memory, shop, kind):
+    action = shop.action("pay")
+    pay = action if kind == "with a memory" else lambda state: action.invoke(state)
+    inner = side_by_side(Order, pay=pay).add_node("undo", make_undo())
+    inner.add_conditional_edges("pay", lambda state: ["undo"] * (state["order"] == "B"))
+    builder = side_by_side(Order, one=inner.compile(checkpointer=kind == "with a memory" or None))
+    builder.add_node("next", lambda state: {"order": "B"}).add_edge("next", "one")
+    builder.add_conditional_edges("one", lambda state: ["next"] * (state["order"] == "A"))
+    run = Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert "A" not in [args["order"] for name, args, _ in shop.calls if name == "unpay"]
+    assert (shop.done[2:], len(run.pending)) == ((["unpay"], 0) if pay is action else ([], 1))
+
+
+def test_an_undo_in_a_retried_subgraph_reaches_what_the_failed_call_did(memory, shop):
+    in_stock = iter([True, False])
+    inner = StateGraph(Order).add_node("pay", shop.action("pay")).add_node("undo", make_undo())
+    inner.add_conditional_edges(START, lambda state: "pay" if next(in_stock) else "undo")
+    inner.add_node("book", lambda state: 1 / 0).add_edge("pay", "book")
+    builder = StateGraph(Order).add_node("order", inner.compile(), error_handler=to("order"))
+    Runner(builder.add_edge(START, "order").compile(checkpointer=memory)).start(ORDER)
+    assert shop.done == ["pay", "unpay"]

@@ -118,6 +118,7 @@ def test_update_state_does_not_change_a_call_that_was_begun(memory):
     ("error", "key", "called"),
     [
         (ValueError("declined"), None, [10, 900]),
+        (ValueError("declined"), lambda args: "A", [10]),
         (TimeoutError(), None, [10, 10]),
         (TimeoutError(), lambda args: args["amount"], [10, 900]),
     ],
@@ -146,6 +147,15 @@ def test_each_turn_of_a_loop_and_each_send_is_an_effect_of_its_own(memory, make_
     )
     runner = make_runner(builder.add_edge("pay", "round").compile(checkpointer=memory))
     assert len(runner.start({"log": []}).values["approvals"]) == len(shop.done) == 4
+
+
+def test_a_task_that_calls_an_action_twice_is_told_that_it_cannot(memory):
+    shop = Shop()
+    action = paying(shop, args=of_state)
+    builder = side_by_side(Order, pay=lambda state: [action.invoke({"amount": n}) for n in (1, 2)])
+    with pytest.raises(ConfigurationError, match="by a Send or a loop"):
+        Runner(builder.compile(checkpointer=memory)).start({"order": "A"})
+    assert amounts(shop) == [1]
 
 
 def test_an_approval_goes_before_args_so_that_an_edit_is_paid(memory):

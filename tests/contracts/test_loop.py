@@ -7,11 +7,11 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 from agentkit import ConfigurationError
 from agentkit._common.drivers import BLOCKING, run_blocking
-from agentkit._langgraph import loop
+from agentkit._langgraph import loop, running
 from agentkit._langgraph.resetting import Reset, input_writes
 from agentkit._langgraph.unsetting import allow_unsetting, unset
 from tests.contracts.graphs import THREAD, Probe, State, ask, beside, chain, idle, ran, says
@@ -30,6 +30,21 @@ def test_a_node_has_a_writer_for_each_edge():
         builder.add_node(name, probe.node)
     builder.add_conditional_edges("b", lambda state: "c").compile().invoke({})
     assert probe == [True, True, False]
+
+
+@pytest.mark.parametrize("has_memory", [True, None])
+def test_a_subgraph_s_loop_knows_its_input_and_the_task_that_called_it(has_memory):
+    probe, callers = Probe(lambda: (*loop.calls_around(), loop.paths_beside())), []
+    inner = chain(look=probe.node).compile(checkpointer=has_memory)
+
+    def call(state):
+        callers.append(running.task_id())
+        inner.invoke({"text": "in"})
+
+    builder = beside(other=idle).add_node(call)
+    ran(builder.add_conditional_edges(START, lambda state: Send("call", {})))
+    namespace = "call" if has_memory else f"call:{callers[0]}"
+    assert probe == [((callers[0], True, namespace, {"text": "in"}), ("other/",))]
 
 
 def test_a_node_with_a_timeout_finds_its_loop_too():

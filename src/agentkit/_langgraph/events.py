@@ -36,6 +36,11 @@ def task_start(event: Mapping[str, Any]) -> TaskStart | None:
     )
 
 
+def is_a_retry(event: Mapping[str, Any]) -> bool:
+    """Whether `with_retry` is running a chain again. By default it does so after a pause too."""
+    return any(tag.startswith("retry:attempt:") for tag in event.get("tags") or ())
+
+
 def is_from_a_send(event: Mapping[str, Any]) -> bool:
     with assuming("a task's events carry its path"):
         return isinstance(event["metadata"]["langgraph_path"][1], int)

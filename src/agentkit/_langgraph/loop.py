@@ -1,7 +1,7 @@
 """What the running task can learn from the loop that runs its graph."""
 
 from inspect import getclosurevars, isfunction
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -10,7 +10,17 @@ from langgraph.constants import START
 
 from agentkit._langgraph import namespaces, running
 from agentkit._langgraph.assumptions import assuming
+from agentkit._langgraph.events import is_from_a_send
 from agentkit._langgraph.structure import Graph, Nodes
+
+
+class SubgraphCall(NamedTuple):
+    """`task_id` and `is_sent` are those of the task that made it."""
+
+    task_id: str
+    is_sent: bool
+    namespace: str
+    input: Any
 
 
 def current_loop() -> Any:
@@ -61,12 +71,31 @@ def nodes_at_all_levels() -> list[Any]:
 
 def graphs_around() -> list[tuple[str, Nodes]]:
     """The nodes of the task's graph and of those around it, each with a path such as `outer/`."""
-    with assuming("a loop keeps the nodes of its graph, its namespace and its config"):
+    with assuming("a loop keeps the nodes of its graph"):
+        return [(path, loop.nodes) for path, loop in _loops_around()]
+
+
+def calls_around() -> list[SubgraphCall]:
+    """Those of the subgraphs around the running task, outermost first."""
+    with assuming("a subgraph's loop keeps its input, and the metadata of the task that called it"):
+        return [
+            SubgraphCall(
+                namespaces.task_id(loop.config["metadata"]["langgraph_checkpoint_ns"]),
+                is_from_a_send(loop.config),
+                "|".join(loop.checkpoint_ns),
+                loop.input,
+            )
+            for _, loop in _loops_around()[-2::-1]
+        ]
+
+
+def _loops_around() -> list[tuple[str, Any]]:
+    with assuming("a loop keeps its namespace and its config"):
         loops = [current_loop()]
         while loops[-1].checkpoint_ns:
             loops.append(_loop_of(loops[-1].config))
         paths = (namespaces.node_path("|".join(loop.checkpoint_ns)) for loop in loops)
-        return [(path and f"{path}/", loop.nodes) for path, loop in zip(paths, loops, strict=True)]
+        return [(path and f"{path}/", loop) for path, loop in zip(paths, loops, strict=True)]
 
 
 def calling_node() -> str:
@@ -83,6 +112,15 @@ def nodes_beside() -> set[str]:
     """The other nodes that have a task in this step, finished or not."""
     with assuming("a loop keeps the tasks of its step"):
         return {task.name for task in [*current_loop().tasks.values()]} - {running.node_name()}
+
+
+def paths_beside() -> tuple[str, ...]:
+    """As `nodes_beside`, in the graphs around the task's too, as paths such as `outer/inner/`."""
+    own = f"{running.position().node}/"
+    with assuming("a loop keeps the tasks of its step"):
+        tasks = [(path, task) for path, loop in _loops_around() for task in [*loop.tasks.values()]]
+    paths = (f"{path}{task.name}/" for path, task in tasks)
+    return tuple(path for path in paths if not own.startswith(path))
 
 
 def has_edges() -> bool:

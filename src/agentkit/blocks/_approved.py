@@ -6,6 +6,7 @@ from agentkit._langgraph import running
 from agentkit._langgraph.running import node_name
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._gate import by_id, is_of_this_graph, record_of
+from agentkit.blocks._levels import levels_around
 from agentkit.blocks.approval import Approval
 from agentkit.errors import NotApprovedError
 from agentkit.store import RunHandle, is_ticket
@@ -17,6 +18,7 @@ def take_approved(handle: RunHandle | None, spec: ActionSpec, shown: list[Any]) 
         taken = handle.tickets.take(
             spec.name,
             running.position(),
+            levels_around(),
             is_sent=running.is_sent(),
             shown=by_id(shown),
             has_undo=bool(spec.undo),

@@ -52,7 +52,8 @@ class Doubt:
         if not lookup or effect.status == "undoing" or self.handle.request_about(self.subject):
             return None
         delay = 0 if effect.has_plainly_failed else safeguards.delay_seconds
-        delay -= max(0, self.handle.now() - effect.updated_at)
+        if effect.status == "failed":  # Of any other call, only the beginning is known.
+            delay -= max(0, self.handle.now() - effect.updated_at)
         try:
             ask = with_wanted(lookup, effect.action["args"], effect.id)
             if not (found := await io.call(ask)) and delay > 0:

@@ -97,7 +97,7 @@ class ProtectedCall:
             await self._finish(replace(effect, status="done", result=verdict.result, error=None))
         elif verdict:
             await self._finish(replace(effect, status="refused"))
-        elif effect.has_plainly_failed:
+        elif effect.has_plainly_failed and not self.safeguards.lookup:
             return Outcome("aborted")
         return await self.run(call)
 
@@ -125,7 +125,7 @@ class ProtectedCall:
             if verdict.type == "retry":
                 repeat = doubt.subject
             elif effect.status == "undoing":
-                return Outcome("duplicate", effect.result)
+                await self.io.call(self.handle.effects.take_over, effect, self.ticket_id)
             else:
                 await self._finish(
                     replace(effect, status="done", result=verdict.result, error=None)

@@ -65,6 +65,13 @@ def specs_in(graphs: Iterable[tuple[str, Nodes]], kind: type[_Spec]) -> list[tup
     return [(at, p.spec) for at, p in parts if isinstance(p, Node) and isinstance(p.spec, kind)]
 
 
+def spec_of(node: object) -> object:
+    """That of a block, also within wrappers such as a guard."""
+    while (inner := getattr(node, "bound", None)) is not None:
+        node = inner
+    return node.spec if isinstance(node, Node) else None
+
+
 def check_functions(**given: object) -> None:
     """Refuse now what would otherwise fail only once a person has answered."""
     for name, value in given.items():

@@ -152,7 +152,7 @@ class _Action:
         name = self.spec.name or node_name()
         if tickets := handle and UngatedTickets(handle, name, self.key):
             check_resumable()
-            replayed: Ticket | None = await io.call(tickets.of_this_task)
+            replayed: Ticket | None = await io.call(tickets.of_this_task, state)
             if replayed:
                 return replayed
         action = as_action(name, await io.call(args, state))

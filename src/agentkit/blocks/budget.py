@@ -19,11 +19,12 @@ from agentkit.store import SPENDING_KEY, Amount, RunHandle
 
 from ._account import Account, current_spending
 from ._gate import SAVED_REQUEST
-from ._node import Node, read, records_in
+from ._node import Node, read, records_in, spec_of
 from ._owed import effects_to_show, holds_an_approval
 from ._progress import check_routes
 from ._wrapping import call_node, destinations_of, with_update
 from .state import RECORDS
+from .undo import UndoSpec
 
 __all__ = ["Budget", "BudgetState", "Spent"]
 
@@ -97,7 +98,7 @@ class Budget:
 
         The node is stopped when the budget refuses it a call, or when it raises
         `BudgetExceededError` itself. From then on no guarded node of the thread starts, except
-        to take an answer or to carry out what a person has approved.
+        to take an answer, to carry out what a person has approved, or to undo.
 
         Args:
             node: A function of the state, a block or a subgraph.
@@ -120,7 +121,7 @@ class Budget:
                 )
             shown = records_in(state, SPENDING_KEY, BudgetState)
             work, ids = partial(call_node, io, node, state), {record["id"] for record in shown}
-            is_owed = await io.call(holds_an_approval)
+            is_owed = isinstance(spec_of(node), UndoSpec) or await io.call(holds_an_approval)
             result, record = await spend(io, self, Amount.of(shown), work, ids, is_owed=is_owed)
             if isinstance(result, BudgetExceededError):
                 kept = await io.call(effects_to_show, node, state)

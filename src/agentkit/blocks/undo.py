@@ -1,6 +1,7 @@
 """A node that takes back what the run's actions have done."""
 
 import logging
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,16 +13,17 @@ from langgraph.types import Command
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._langgraph import loop, running
-from agentkit._langgraph.namespaces import TOP, node_path
+from agentkit._langgraph.namespaces import node_path
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import Outcome, ProtectedCall
-from agentkit.blocks._gate import check_resumable, needs_runner, record_of
-from agentkit.blocks._node import Node, specs_in
+from agentkit.blocks._gate import by_id, check_resumable, needs_runner, record_of
+from agentkit.blocks._levels import levels_around
+from agentkit.blocks._node import Node, read, spec_of, specs_in
 from agentkit.blocks._progress import check_routes
 from agentkit.blocks._safeguards import Safeguards, with_wanted
 from agentkit.blocks.wait import WaitSpec
 from agentkit.errors import ConfigurationError
-from agentkit.store import Effect, RunHandle, Ticket, ticket_to_undo
+from agentkit.store import Effect, Level, RunHandle, Ticket, parting, ticket_to_undo
 
 logger = logging.getLogger("agentkit")
 
@@ -40,12 +42,12 @@ def make_undo(*, on_done: str | None = None, on_abort: str | None = None) -> Run
         on_abort: Where to go when a person has given an undo up. The thread then ends as `failed`.
     """
     check_routes(on_done=on_done, on_abort=on_abort)
-    undo = _Undo(on_done, on_abort)
+    undo = UndoSpec(on_done, on_abort)
     return Node("undo", undo.run, (on_done, on_abort), spec=undo)
 
 
 @dataclass(frozen=True)
-class _Undo:
+class UndoSpec:
     on_done: str | None
     on_abort: str | None
 
@@ -55,7 +57,7 @@ class _Undo:
         check_resumable()
         if _is_to_let_others_end():
             return Command(goto=running.node_name())
-        found = await io.call(_latest_first, handle)
+        found = await io.call(_latest_first, handle, by_id(read(state, "approvals") or []))
         ids = [each.ticket.id for each in found]
         mine = {t.id for t in await io.call(handle.tickets.take_to_undo, ids, running.position())}
         records = [await each.undo(io, handle) for each in found if each.ticket.id in mine]
@@ -69,8 +71,8 @@ class _Undo:
 def _is_to_let_others_end() -> bool:
     """A branch beside the undo may be paying at this moment, or in its next step."""
     nodes = loop.nodes()
-    specs = {name: getattr(nodes.get(name), "spec", None) for name in loop.nodes_beside()}
-    working = sorted(name for name in specs if not isinstance(specs[name], _Undo | WaitSpec))
+    specs = {name: spec_of(nodes.get(name)) for name in loop.nodes_beside()}
+    working = sorted(name for name in specs if not isinstance(specs[name], UndoSpec | WaitSpec))
     if working and loop.has_edges():
         logger.warning(
             "%r runs beside %s, and does not undo what that branch does from now on. Use on_done "
@@ -123,21 +125,59 @@ class _Made:
         )
 
 
-def _latest_first(handle: RunHandle) -> list[_Made]:
+def _latest_first(handle: RunHandle, shown: Container[str]) -> list[_Made]:
+    """`shown` has the ids of the approvals in the state."""
     here, specs = running.position(), specs_in(loop.graphs_around(), ActionSpec)
-    undoable = [path for path, spec in specs if spec.undo]
-    graphs = (namespace for namespace, _ in reversed(here.steps))
-    scope = next(
-        (g for g in graphs if any(path.startswith(f"{node_path(g)}/") for path in undoable)), TOP
-    )
-    found = []
+    scope = _scope([path for path, spec in specs if spec.undo], handle.tickets.all())
+    found, beside = [], loop.paths_beside()
     for ticket, effect in handle.outcomes():
+        # Ledger 2 did not record who took a ticket.
         place = ticket.taken_by
-        if not (effect and place and place.is_in_graph(scope)) or here.is_beside(place):
+        is_ours = _is_in(scope, ticket) if place else not scope or ticket.id in shown
+        if not (effect and is_ours and ticket.call is None) or (place and here.is_beside(place)):
             continue
-        named = [each for each in specs if each[1].name in (None, ticket.action["name"])]
-        spec = next((s for path, s in named if handle.tickets.is_same_node(path, place.node)), None)
+        path, spec = _node_of(handle, ticket, specs)
+        if ticket.may_be_retried and f"{path}/".startswith(beside):
+            continue  # Its node is trying it again at this moment.
         if spec.undo if spec else ticket.has_undo:
             # Checkpoint ids are in order whatever the clocks say.
-            found.append(((place.steps[-1][1], effect.key_sent_at), _Made(ticket, effect, spec)))
+            order = (place.steps[-1][1] if place else "", effect.key_sent_at)
+            found.append((order, _Made(ticket, effect, spec)))
     return [made for _, made in sorted(found, key=lambda pair: pair[0])][::-1]
+
+
+def _scope(undoable: list[str], tickets: list[Ticket]) -> list[Level]:
+    """The calls down to that of the innermost subgraph around the undo with something to undo."""
+    # An action that a function hides shows only in its tickets.
+    paths = undoable + [t.taken_by.node for t in tickets if t.taken_by and t.has_undo]
+    levels = levels_around()
+    while levels and not any(p.startswith(f"{node_path(levels[-1].subgraph)}/") for p in paths):
+        levels.pop()
+    return levels
+
+
+def _is_in(scope: list[Level], ticket: Ticket) -> bool:
+    """Whether it was taken within those calls, or within a failed one which they repeat."""
+    pairs = parting(ticket.levels, scope)
+    return (
+        len(ticket.levels) >= len(scope)
+        and all(was.may_be_retried_by(now) for was, now in pairs[:1])
+        and all(_name_and_input(was) == _name_and_input(now) for was, now in pairs)
+    )
+
+
+def _name_and_input(level: Level) -> tuple[str, str]:
+    return node_path(level.subgraph), level.input
+
+
+def _node_of(
+    handle: RunHandle, ticket: Ticket, specs: list[tuple[str, ActionSpec]]
+) -> tuple[str, ActionSpec | None]:
+    name, place = ticket.action["name"], ticket.taken_by
+    matching = (
+        (path, spec)
+        for path, spec in specs
+        if spec.name == name or (place and spec.name is None)
+        if not place or handle.tickets.is_same_node(path, place.node)
+    )
+    return next(matching, ("", None))

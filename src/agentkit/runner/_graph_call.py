@@ -12,6 +12,7 @@ from agentkit._langgraph.saved import Saved
 from agentkit._langgraph.writes import TaskWrites
 from agentkit.errors import GraphChangedError
 from agentkit.models import CutOffMarker
+from agentkit.runner._failure_watcher import FailureWatcher
 from agentkit.runner._handoffs import HandoffWatcher
 from agentkit.runner._model_calls import ReplyStopper
 from agentkit.runner._node_watcher import NodeWatcher
@@ -50,7 +51,7 @@ class GraphCall(SaveFilter):
             self.CONFIG_KEY: self,
         }
         watchers = [*self.tool_turns.handlers, self._handoffs, self.nodes, *of_run]
-        watchers += [CutOffMarker(), ReplyStopper(self._handle)]
+        watchers += [FailureWatcher(self._handle), CutOffMarker(), ReplyStopper(self._handle)]
         return {
             **given,
             "callbacks": merge_configs(given, {"callbacks": watchers})["callbacks"],

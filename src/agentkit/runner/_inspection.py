@@ -156,7 +156,7 @@ class Inspection:
                 f"fork the thread with the new values, {_OR_SUPERSEDE}"
             )
         # An action with no gate finds its own unfinished ticket again.
-        once = (t for t in tickets if not (t.state_mark and t.status == "valid"))
+        once = (t for t in tickets if not (t.is_ungated and t.status == "valid"))
         gates = {t.gate.node for t in once if t.gate.runs_from_any(update.checkpoint_ids)}
         holding = (n for n in update.scheduled if any(f"{g}/".startswith(f"{n}/") for g in gates))
         if repeated := sorted(holding):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -10,10 +9,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.types import Interrupt
 
-from agentkit._langgraph import namespaces
-from agentkit._langgraph.events import TaskStart, task_around, task_start
+from agentkit._langgraph.events import TaskStart, task_start
 from agentkit._langgraph.resumed import ResumedSubgraphs
-from agentkit.errors import StoreError
 from agentkit.store import RunHandle
 
 
@@ -39,7 +36,6 @@ class NodeWatcher(BaseCallbackHandler):
         self._handle, self._subgraphs = handle, subgraphs
         self._is_repeated_pause = is_repeated_pause
         self._running: dict[UUID, tuple[TaskStart, float, float]] = {}
-        self._tools: dict[UUID, str] = {}
         self._paused: dict[str, str] = {}
         self._errors: list[object] = []
 
@@ -61,16 +57,11 @@ class NodeWatcher(BaseCallbackHandler):
                 self.steps.add(task.top_step)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
-        may_have_failed = self._errors or self._handle.run_kind != "start"
-        if may_have_failed and (ended := self._running.get(run_id)):
-            self._handle.tickets.mark_reported(ended[0].task_id)
         self._end(run_id, "done")
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
         if not isinstance(error, GraphBubbleUp):
             self.keep_alive(error)
-            if failed := self._running.get(run_id):
-                self._mark_unreported(failed[0].task_id, failed[0].graph_namespace)
             self._end(run_id, "failed")
         elif not isinstance(error, GraphInterrupt):
             if isinstance(error, GraphDrained) and run_id in self._running:
@@ -82,18 +73,6 @@ class NodeWatcher(BaseCallbackHandler):
                 self._paused.setdefault(interrupt.id, task.node)  # the innermost reports first
             if not self._is_repeated_pause(task.task_id, interrupts):
                 self._end(run_id, "paused")
-
-    def on_tool_start(self, *args: Any, run_id: UUID, **event: Any) -> None:
-        if task := task_around(event):
-            self._tools[run_id] = namespaces.task_id(task)
-
-    def on_tool_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
-        if (task_id := self._tools.get(run_id)) and not isinstance(error, GraphBubbleUp):
-            self._mark_unreported(task_id, "")
-
-    def _mark_unreported(self, task_id: str, subgraph: str) -> None:
-        with suppress(StoreError):  # The error at hand is the one to report.
-            self._handle.tickets.mark_unreported(task_id, subgraph)
 
     def _end(self, run_id: UUID, status: str) -> None:
         if running := self._running.pop(run_id, None):

@@ -17,6 +17,8 @@ from agentkit.store._effects import ticket_to_undo as ticket_to_undo
 from agentkit.store._events import Progress as Progress
 from agentkit.store._handle import RunHandle as RunHandle
 from agentkit.store._ledger import Ledger as Ledger
+from agentkit.store._levels import Level as Level
+from agentkit.store._levels import parting as parting
 from agentkit.store._open import open_checkpointer
 from agentkit.store._pruning import Pruned, prune
 from agentkit.store._replies import KeyedCall as KeyedCall

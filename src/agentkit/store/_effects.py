@@ -164,6 +164,18 @@ class Effects:
 
         return writer.write(claim)
 
+    def take_over(self, effect: Effect, ticket_id: str) -> None:
+        """An effect stands though its undo was begun. This ticket gets it, so that undo ends."""
+        owner = {"thread_id": self._writer.thread_id, "ticket_id": ticket_id}
+
+        def take_over(session: Session) -> None:
+            latest = _lock(session, effect)
+            if latest and latest.status == "undoing" and not _is_in_flight(session, latest):
+                session.update("agentkit_effects", effect.id, status="done", **owner)
+                self.audit(session, latest, "effect_skipped")
+
+        self._writer.write(take_over)
+
     def note_lookup(self, effect: Effect, **found: Any) -> None:
         about = effect.action | {"idempotency_key": effect.id, "attempt": effect.attempt}
         self._writer.defer(lambda s: self._writer.audit(s, "looked_up", **about, **found))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from agentkit._langgraph.position import Position
 from agentkit.store._database import Row, Session, dump, load
+from agentkit.store._levels import Level
 
 Action = dict[str, Any]
 """An action's `name` and `args`."""
@@ -26,9 +27,9 @@ class Ticket:
         taken_by: The latest task that set out to use it.
         call: For a tool: names the call in its conversation.
         key: For a tool: the idempotency key of an earlier call that this one repeats.
-        is_unreported: For a tool or an action with no gate: what called it has failed, so the
-            state may never show its result.
-        state_mark: For an action with no gate: stands for the state that its arguments came from.
+        is_unreported: For a tool: what called it has failed, so the model may never hear of it.
+        is_ungated: The action issued it to itself.
+        levels: The calls around the task that took it; with no gate, that task too.
         has_undo: Whether the action that took it had a function to undo it.
         undone_by: The latest task that set out to undo it.
     """
@@ -47,9 +48,14 @@ class Ticket:
     call: str | None = None
     key: str | None = None
     is_unreported: bool = False
-    state_mark: str | None = None
+    is_ungated: bool = False
+    levels: Sequence[Level] = ()
     has_undo: bool = False
     undone_by: Position | None = None
+
+    @property
+    def may_be_retried(self) -> bool:
+        return self.status == "valid" or any(level.has_failed for level in self.levels)
 
 
 def find(session: Session, thread_id: str, ticket_id: str) -> Ticket | None:
@@ -83,6 +89,7 @@ def _ticket(row: Row) -> Ticket:
     row = load(row, "action", "details")
     details = row["details"] or {"gate": ["", "", [["", ""]]]}
     places = {key: Position(*details[key]) for key in _POSITIONS if details.get(key)}
+    details["levels"] = [Level(*level) for level in details.get("levels", ())]
     return Ticket(id=row["id"], action=row["action"], status=row["status"], **details | places)
 
 

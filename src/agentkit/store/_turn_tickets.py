@@ -1,13 +1,14 @@
 """Which tickets of a turn a gate makes void, and which an action or an undo may take."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from agentkit._langgraph.position import Position
 from agentkit.store._database import Session
 from agentkit.store._lease import LeasedWriter
+from agentkit.store._levels import Level
 from agentkit.store._tickets import Action, Ticket, is_ticket, of_turn, save
 
 Shown = Mapping[str, Mapping[str, Any]]
@@ -20,6 +21,8 @@ class Tickets:
     def __init__(self, writer: LeasedWriter, turn: str, renamed: Mapping[str, str]) -> None:
         self._writer, self._turn, self._renamed = writer, turn, renamed
         self._known: dict[str, Ticket] | None = None
+        self._failed_subgraphs: dict[str, set[str]] = {}
+        self._used_now: set[str] = set()
         self._lock = threading.RLock()
 
     def all(self) -> list[Ticket]:
@@ -33,6 +36,7 @@ class Tickets:
     def issue(self, ticket: Ticket, **decided: object) -> None:
         """Put an approval in the ledger, where no input can forge it."""
         with self._lock:
+            ticket = replace(ticket, levels=self._after_failures(ticket.levels))
             self._commit([], self._as_new(ticket), **decided)
 
     def mark_unreported(self, task_id: str, subgraph: str) -> None:
@@ -41,19 +45,30 @@ class Tickets:
             marked = [
                 replace(ticket, is_unreported=True)
                 for ticket in self.all()
-                if _is_ungated_within(ticket, task_id)
-                or (ticket.call is not None and ticket.gate.is_within(task_id))
-                or (ticket.call is not None and subgraph and ticket.gate.is_in_graph(subgraph))
+                if ticket.call is not None
+                if ticket.gate.is_within(task_id)
+                or (subgraph and ticket.gate.is_in_graph(subgraph))
             ]
             if marked:
                 self._change(marked)
 
-    def mark_reported(self, task_id: str) -> None:
-        """A task has ended well, perhaps after it had failed."""
+    def mark_failed(self, task_id: str, subgraphs: Collection[str]) -> None:
+        """These calls of a task have failed. An empty namespace stands for the task itself."""
+        if subgraphs:
+            with self._lock:
+                self._failed_subgraphs.setdefault(task_id, set()).update(filter(None, subgraphs))
+                self._mark(task_id, subgraphs.__contains__, has_failed=True)
+
+    def mark_ended(
+        self, task_id: str, subgraphs: Collection[str] | None, *, but: Collection[str]
+    ) -> None:
+        """These calls of a task, or else all, have ended well, perhaps after they had failed."""
+
+        def has_ended(subgraph: str) -> bool:
+            return subgraph not in but and (subgraphs is None or subgraph in subgraphs)
+
         with self._lock:
-            marked = [t for t in self.all() if t.is_unreported and _is_ungated_within(t, task_id)]
-            if marked:
-                self._change([replace(ticket, is_unreported=False) for ticket in marked])
+            self._mark(task_id, has_ended, has_failed=False)
 
     def void_unused(self) -> None:
         with self._lock:
@@ -69,7 +84,7 @@ class Tickets:
             voided = [
                 replace(ticket, status="void", voided_by=here)
                 for ticket in self.all()
-                if ticket.status == "valid" and not ticket.state_mark
+                if ticket.status == "valid" and not ticket.is_ungated
                 if self._replaces(decision, ticket, is_sent, shown)
             ]
             self._commit(voided, self._as_new(decision) if is_approved else None, by=by)
@@ -86,7 +101,14 @@ class Tickets:
         )
 
     def take(
-        self, name: str | None, here: Position, *, is_sent: bool, shown: Shown, has_undo: bool
+        self,
+        name: str | None,
+        here: Position,
+        levels: Sequence[Level],
+        *,
+        is_sent: bool,
+        shown: Shown,
+        has_undo: bool,
     ) -> list[Ticket] | None:
         """The tickets that an action's task is to carry out, which no task beside it then gets.
 
@@ -95,12 +117,14 @@ class Tickets:
         with self._lock:
             if not (mine := self._chosen(name, here, is_sent, shown)):
                 return None
-            return self._take(mine, here, "taken_by", has_undo=has_undo)
+            levels = self._after_failures(levels)
+            return self._take(mine, here, "taken_by", levels=levels, has_undo=has_undo)
 
-    def take_again(self, ticket_id: str, here: Position) -> list[Ticket]:
+    def take_again(self, ticket_id: str, here: Position, levels: Sequence[Level]) -> list[Ticket]:
         """The ticket, unless a task beside this one has it."""
         with self._lock:
-            return self._take([self._by_id()[ticket_id]], here, "taken_by", is_unreported=False)
+            levels = self._after_failures(levels)
+            return self._take([self._by_id()[ticket_id]], here, "taken_by", levels=levels)
 
     def take_to_undo(self, ids: Iterable[str], here: Position) -> list[Ticket]:
         """Those that no task beside this one is undoing. No action takes them any more."""
@@ -109,9 +133,13 @@ class Tickets:
                 [self._by_id()[each] for each in ids], here, "undone_by", status="used"
             )
 
-    def use(self, ids: Iterable[str]) -> None:
+    def use(self, ids: Collection[str]) -> None:
         with self._lock:
+            self._used_now.update(ids)
             self._change([replace(self._by_id()[each], status="used") for each in ids])
+
+    def was_used_under_this_lease(self, ticket_id: str) -> bool:
+        return ticket_id in self._used_now
 
     def is_same_node(self, path: str, other: str) -> bool:
         return self._today(path) == self._today(other)
@@ -127,6 +155,19 @@ class Tickets:
         ]
         self._change(taken)
         return taken
+
+    def _mark(self, task_id: str, is_meant: Callable[[str], bool], *, has_failed: bool) -> None:
+        def marked(level: Level) -> Level:
+            is_its = level.task_id == task_id and is_meant(level.subgraph)
+            return level._replace(has_failed=has_failed) if is_its else level
+
+        found = ((ticket, [*map(marked, ticket.levels)]) for ticket in self.all())
+        if changed := [replace(t, levels=levels) for t, levels in found if levels != [*t.levels]]:
+            self._change(changed)
+
+    def _after_failures(self, levels: Sequence[Level]) -> list[Level]:
+        failed = self._failed_subgraphs
+        return [level._replace(after=sorted(failed.get(level.task_id, ()))) for level in levels]
 
     def _replaces(self, decision: Ticket, ticket: Ticket, is_sent: bool, shown: Shown) -> bool:
         here = decision.gate
@@ -148,7 +189,7 @@ class Tickets:
         named = [
             self._completed(ticket, here, shown)
             for ticket in self.all()
-            if name in (None, ticket.action["name"]) and not ticket.state_mark
+            if name in (None, ticket.action["name"]) and not ticket.is_ungated
         ]
         # Where the input shows tickets, as a Send's does, it says which are meant.
         order = {ticket_id: number for number, ticket_id in enumerate(shown)}
@@ -240,10 +281,6 @@ class Tickets:
             found = self._writer.read(lambda s: of_turn(s, self._writer.thread_id, self._turn))
             self._known = {ticket.id: ticket for ticket in found}
         return self._known
-
-
-def _is_ungated_within(ticket: Ticket, task_id: str) -> bool:
-    return bool(ticket.state_mark and ticket.taken_by and ticket.taken_by.is_within(task_id))
 
 
 def _is_earlier_and_unused(ticket: Ticket, here: Position, shown: Shown) -> bool:

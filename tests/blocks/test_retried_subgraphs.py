@@ -1,0 +1,154 @@
+"""An action with no gate, in a subgraph that fails after it and is called again."""
+
+from contextlib import suppress
+from itertools import count
+
+import pytest
+from langchain_core.runnables import RunnableLambda
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, RetryPolicy, Send, interrupt
+
+from agentkit import Runner
+from tests.support.graphs import side_by_side
+from tests.support.shop import Order, Shop, to
+
+ORDER = {"order": "A"}
+
+
+def in_a_row(**nodes):
+    return StateGraph(Order).add_sequence([*nodes.items()]).add_edge(START, next(iter(nodes)))
+
+
+def failing(*on_calls):
+    calls = count(1)
+
+    def fail(state):
+        if next(calls) in on_calls:
+            raise ConnectionError
+
+    return fail
+
+
+def quoting():
+    """Each call has another price."""
+    prices = count(10)
+    return lambda state: {"amount": next(prices)}
+
+
+def paying(shop, **options):
+    return shop.action("pay", args=lambda s: {"for": s["order"], "sum": s.get("amount")}, **options)
+
+
+def paid(shop):
+    return [(args["for"], args["sum"]) for _, args, _ in shop.calls]
+
+
+def looping(graph):
+    def call(state):
+        while True:
+            with suppress(ConnectionError):
+                return graph.invoke(state)
+
+    return call
+
+
+RETRIES = {
+    "handler": lambda graph: (graph, {"error_handler": to("order")}),
+    "policy": lambda graph: (
+        graph,
+        {"retry_policy": RetryPolicy(initial_interval=0, jitter=False)},
+    ),
+    "with_retry": lambda graph: (graph.with_retry(wait_exponential_jitter=False), {}),
+    "except": lambda graph: (looping(graph), {}),
+}
+
+
+def retried(how, graph):
+    node, options = RETRIES[how](graph)
+    return StateGraph(Order).add_node("order", node, **options).add_edge(START, "order")
+
+
+@pytest.mark.parametrize("has_memory", [None, True])
+@pytest.mark.parametrize("how", RETRIES)
+def test_a_retry_pays_once_though_the_price_has_changed(memory, make_runner, how, has_memory):
+    shop = Shop()
+    pay = in_a_row(pay=paying(shop)).compile()
+    inner = in_a_row(quote=quoting(), pay=pay, book=failing(1, 2)).compile(checkpointer=has_memory)
+    run = make_runner(retried(how, inner).compile(checkpointer=memory)).start(ORDER)
+    assert (run.status, paid(shop)) == ("done", [("A", 10)])
+
+
+@pytest.mark.parametrize("how", RETRIES)
+def test_the_next_round_after_a_retry_pays_again(memory, how):
+    shop = Shop()
+    inner = in_a_row(pay=paying(shop), book=failing(1)).compile()
+    builder = retried(how, inner)
+    builder.add_conditional_edges("order", lambda state: ["order"] * (len(state["approvals"]) < 2))
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert len(paid(shop)) == 2
+
+
+@pytest.mark.parametrize("how", RETRIES)
+def test_a_replay_that_comes_to_the_failed_call_again_does_not_pay_there(memory, how):
+    shop = Shop()
+    inner = in_a_row(check=failing(1), pay=paying(shop), ask=lambda s: {"log": [interrupt("?")]})
+    runner = Runner(retried(how, inner.compile()).compile(checkpointer=memory))
+    run = runner.start(ORDER)
+    while run.pending:
+        run = runner.resume(run.pending[0].id, "go")
+    assert (run.status, len(paid(shop))) == ("done", 1)
+
+
+@pytest.mark.parametrize("how", RETRIES)
+def test_a_function_that_fails_after_its_subgraph_has_ended_pays_once(memory, how):
+    shop, book = Shop(), failing(1)
+    inner = in_a_row(quote=quoting(), pay=paying(shop)).compile()
+    function = RunnableLambda(lambda state: book(inner.invoke(state)))
+    Runner(retried(how, function).compile(checkpointer=memory)).start(ORDER)
+    assert paid(shop) == [("A", 10)]
+
+
+def test_a_failure_that_is_caught_and_retried_by_an_edge_pays_once(memory):
+    shop = Shop()
+    inner = in_a_row(pay=paying(shop), book=failing(1)).compile()
+
+    def order(state):
+        try:
+            return inner.invoke(state)
+        except ConnectionError:
+            return Command(goto="order", update={"log": ["failed"]})
+
+    Runner(side_by_side(Order, order=order).compile(checkpointer=memory)).start(ORDER)
+    assert len(paid(shop)) == 1
+
+
+def test_a_handler_that_goes_on_to_another_order_pays_for_that_one(memory, caplog):
+    shop = Shop()
+    builder = StateGraph(Order).add_edge(START, "order")
+    builder.add_node(
+        "order",
+        in_a_row(pay=paying(shop), book=failing(1)).compile(),
+        error_handler=lambda state: Command(goto="order", update={"order": "B"}),
+    )
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert paid(shop) == [("A", None), ("B", None)]
+    assert "pass key=" in caplog.text
+
+
+def test_equal_calls_that_end_well_each_pay_also_after_a_recovery(memory):
+    shop = Shop()
+    inner = in_a_row(pay=paying(shop), book=failing(1)).compile()
+    builder = side_by_side(Order, order=lambda s: {"log": [len(inner.invoke(s)) for _ in "abc"]})
+    runner = Runner(builder.compile(checkpointer=memory))
+    with pytest.raises(ConnectionError):
+        runner.start(ORDER, thread_id="t")
+    assert (runner.recover("t").status, len(paid(shop))) == ("done", 3)
+
+
+def test_a_send_in_a_retry_does_not_take_the_payment_of_another(memory):
+    shop, orders = Shop(), iter(["A", "BA"])
+    inner = StateGraph(Order).add_node("pay", paying(shop)).add_node("book", failing(1))
+    inner.add_conditional_edges(START, lambda s: [Send("pay", {"order": o}) for o in next(orders)])
+    graph = retried("handler", inner.add_edge("pay", "book").compile()).compile(checkpointer=memory)
+    Runner(graph).start(ORDER, config={"max_concurrency": 1})
+    assert paid(shop) == [("A", None), ("B", None)]

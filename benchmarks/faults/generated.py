@@ -18,16 +18,17 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from tests.generated import operations, plans
 from tests.generated.driver import play
-from tests.generated.oracle import Rule, ViolationError
-from tests.generated.strategies import cases
+from tests.generated.rules import Rule, ViolationError
+from tests.generated.strategies import basic_cases, long_flow_cases
 from tests.support.servers import running_postgres
 
 STORES = ("SQLite", "Postgres")
+KINDS = {"basic": basic_cases, "long-flows": long_flow_cases}
 BATCH = 500
 HANG_SECONDS = 120
 
 
-def draw_batch(batch_seed):
+def draw_batch(cases, batch_seed):
     drawn = []
 
     @seed(batch_seed)
@@ -46,10 +47,10 @@ def draw_batch(batch_seed):
     return drawn
 
 
-def distinct_cases(number, first_seed):
+def distinct_cases(cases, number, first_seed):
     seen = set()
     for batch in count():
-        for case in draw_batch(f"{first_seed}/{batch}"):
+        for case in draw_batch(cases, f"{first_seed}/{batch}"):
             if case not in seen:
                 seen.add(case)
                 yield case
@@ -89,6 +90,7 @@ def parse_case(text):
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=20_000, help="shared between the two stores")
+    parser.add_argument("--kind", choices=KINDS, default="basic", help="basic also runs on 0.2.0")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--replay", type=parse_case, help="a printed case, to play on each store")
@@ -107,7 +109,8 @@ def print_table(heading, counts):
 def main():
     options = parse_options()
     total = len(STORES) if options.replay else options.cases
-    chosen = [options.replay] * total if options.replay else distinct_cases(total, options.seed)
+    drawn = distinct_cases(KINDS[options.kind], total, options.seed)
+    chosen = [options.replay] * total if options.replay else drawn
     counts, violations, began = Counter(), Counter(), time.monotonic()
 
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Plays machines whose clocks disagree, one at a time, in one process."""
+"""Plays machines whose clocks disagree, one at a time, in one process, and skips time."""
 
 import time
 from contextlib import contextmanager
@@ -9,8 +9,9 @@ from langgraph.checkpoint.base import id as checkpoint_ids
 
 from agentkit import Runner, store
 
-# The cases can be played on 0.2.0 too, which has no such module.
+# The cases can be played on 0.2.0 too, which has no such modules.
 _ledger = getattr(store, "_ledger", SimpleNamespace())
+_DatabaseClock = getattr(_ledger, "DatabaseClock", type("Unused", (), {}))
 
 
 class Clocks:
@@ -18,6 +19,7 @@ class Clocks:
         self._offsets = offsets
         self._last_ids = {}
         self._machine = 0
+        self.skipped = 0  # seconds, on every clock and so in the world
 
     def switch_to(self, machine):
         # LangGraph keeps ids rising within a process, which would hide the skew.
@@ -33,12 +35,16 @@ class Clocks:
     def installed(self):
         """Shifts the wall clock until the block ends. Timeouts use the monotonic one."""
         true_time, true_time_ns = time.time, time.time_ns
+        database_time = _DatabaseClock.__call__
 
         def shifted_time():
-            return true_time() + self._offsets[self._machine]
+            return true_time() + self._offsets[self._machine] + self.skipped
 
         def shifted_time_ns():
-            return true_time_ns() + int(self._offsets[self._machine] * 1e9)
+            return true_time_ns() + int((self._offsets[self._machine] + self.skipped) * 1e9)
+
+        def shifted_database_time(clock):
+            return database_time(clock) + self.skipped
 
         # These were bound at import, out of the reach of a patch to `time`.
         defaults = Runner.__init__.__kwdefaults__
@@ -47,6 +53,7 @@ class Clocks:
             patch.multiple(time, time=shifted_time, time_ns=shifted_time_ns),
             patch.dict(defaults, bound),
             patch.object(_ledger, "_SYSTEM_CLOCK", shifted_time, create=True),
+            patch.object(_DatabaseClock, "__call__", shifted_database_time),
             patch.object(checkpoint_ids, "_last_v6_timestamp", None),
         ):
             yield

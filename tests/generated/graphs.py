@@ -3,11 +3,13 @@
 import operator
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Annotated
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
+import agentkit  # for the blocks that 0.2.0 lacks
 from agentkit import (
     ApprovalPolicy,
     ApprovalState,
@@ -25,7 +27,7 @@ from tests.generated.plans import item_key
 from tests.generated.processes import Process
 from tests.generated.services import OutageError, Services
 
-EXPIRES_IN = 1800  # less than the clocks disagree
+VERSIONS = count(1)
 RETRY = RetryPolicy(initial_interval=0, jitter=False, max_attempts=10, retry_on=OutageError)
 
 
@@ -40,6 +42,7 @@ class Results(ApprovalState, BudgetState):
 class State(Results, RecoveryState):
     message: str
     rounds: Annotated[dict[str, int], operator.or_]
+    payloads: Annotated[dict[str, str], operator.or_]
 
 
 class RootState(State):
@@ -247,21 +250,113 @@ def add_refund(level, step, place, then):
     services, process = level.release.services, level.release.process
     in_subgraphs = step.layout.startswith("subgraphs")
     # An action that no ticket leads straight to takes all of its name, even another refund's.
-    action_name = f"refund_{place.name}" if in_subgraphs or step.node_before_action else "refund"
+    is_led_to = step.gates and not (in_subgraphs or step.node_before_action)
+    action_name = "refund" if is_led_to else f"refund_{place.name}"
 
-    def pay(order, idempotency_key):
-        services.pay(process, step, order, idempotency_key)
+    def pay(order, idempotency_key, version=0):
+        return services.pay(process, step, order, version, idempotency_key)
 
-    action = make_action(
-        pay, name=action_name, idempotent=step.idempotent, on_done=then, on_abort=then
-    )
-    payment = level.add("pay", action)
+    options = {"name": action_name, "idempotent": step.idempotent}
+    options |= action_options(level.release, step, place)
+    payment, handler = level.name("pay"), None
+    if step.on_error != "raises":
+        goto = payment if step.on_error == "retries" else then
+        handler = make_error_handler(on_retry=goto, on_escalate=goto, sleep=lambda seconds: None)
+    action = make_action(pay, on_done=then, on_abort=then, **options)
+    level.builder.add_node(payment, action, error_handler=handler)
+    if not step.gates and step.layout == "sent":
+        return level.add_router(
+            lambda state: [Send(payment, state | {"item": item}) for item in range(step.orders)]
+        )
     if step.node_before_action:
         payment = level.add("prepare", do_nothing, payment)
     sign_offs = SignOffs(step, place, action_name)
     if in_subgraphs:
         return sign_offs.add_in_subgraphs(level, payment, then)
     return sign_offs.add(level, payment, then)
+
+
+def action_options(release, refund, place):
+    """Only those that the refund uses, since 0.2.0 has few of them."""
+    services, process = release.services, release.process
+
+    def args(state):
+        order = item_key(place.key(state), state.get("item", 0))
+        return {"order": order, "version": next(VERSIONS) if refund.arguments_change else 0}
+
+    def lookup(order, idempotency_key):
+        return services.look_up(process, refund, order, idempotency_key)
+
+    def undo(order, result, idempotency_key, version=0):
+        services.undo(process, refund, order, version, result, idempotency_key)
+
+    def undo_without_key(order, result, version=0):
+        undo(order, result, None, version)
+
+    def undo_lookup(order):
+        with process.reaching_out():
+            return services.was_undone(order)
+
+    options = {}
+    if not refund.gates:
+        options |= {"args": args}
+    if refund.has_business_key:
+        options |= {"key": lambda args: f"{services.name} {args['order']}"}
+    if refund.key_expires:
+        options |= {"key_lifetime": plans.KEY_LIFETIME}
+    if refund.lookup != "none":
+        options |= {"lookup": lookup, "lookup_delay": 0}
+    if refund.undo:
+        options |= {"undo": undo if refund.undo.takes_key else undo_without_key}
+    if refund.undo and refund.undo.has_lookup:
+        options |= {"undo_lookup": undo_lookup, "lookup_delay": 0}
+    return options
+
+
+def add_undo(level, step, place, then):
+    last = level.add("report", lambda state: log(place.key(state)), then)
+    if step.has_routes:
+        return level.add("undo", agentkit.make_undo(on_done=last, on_abort=last))
+    return level.add("undo", agentkit.make_undo(), last)
+
+
+def add_wait(level, step, place, then):
+    services, process = level.release.services, level.release.process
+
+    def timeout(state):
+        with process.reaching_out():
+            services.waits_begun[place.key(state)] = services.now
+        return plans.TIMEOUT if step.times_out else None
+
+    def end(state, payload=None):
+        with process.reaching_out():
+            services.wait_endings[place.key(state)].add(payload)
+        return log(place.key(state))
+
+    def end_with_event(state):
+        return end(state, state["payloads"][place.name])
+
+    wait = agentkit.make_wait(
+        step.event,
+        timeout=timeout,
+        on_event=step.event and level.add("event", end_with_event, then),
+        on_timeout=level.add("timeout", end, then),
+        update=lambda payload: {"payloads": {place.name: payload}},
+    )
+    return level.add("wait", wait)
+
+
+def policy_of(gate):
+    terms = {"approvers": gate.approvers, "expires_in": plans.EXPIRES_IN if gate.expires else None}
+    if gate.reminds:
+        terms |= {"remind_after": plans.REMIND_AFTER}
+    if gate.escalates:
+        terms |= {
+            "roles": "clerk",
+            "escalate_to": "manager",
+            "escalate_after": plans.ESCALATE_AFTER,
+        }
+    return None if (policy := ApprovalPolicy(**terms)) == ApprovalPolicy() else policy
 
 
 @dataclass(frozen=True)
@@ -298,14 +393,12 @@ class SignOffs:
         def log_decision(approval):
             return log(f"{approval['args']['order']} {approval['status']} at {number}")
 
-        expires_in = EXPIRES_IN if gate.expires else None
-        policy = ApprovalPolicy(approvers=gate.approvers, expires_in=expires_in)
         return make_approval(
             propose,
             on_approve=on_approve,
             on_reject=on_reject,
             when=lambda state: gate.asks,
-            policy=None if policy == ApprovalPolicy() else policy,
+            policy=policy_of(gate),
             update=log_decision,
         )
 
@@ -340,4 +433,6 @@ ADDERS = {
     plans.Spend: add_spend,
     plans.Fetch: add_fetch,
     plans.Refund: add_refund,
+    plans.Undo: add_undo,
+    plans.Wait: add_wait,
 }

@@ -15,6 +15,7 @@ from agentkit import Budget, Runner, open_checkpointer
 from agentkit.store._checkpointer import store_of
 from tests.generated.graphs import Release, State, build_graph, do_nothing
 from tests.generated.operations import Cancel, CloseStream, Drain, Kill
+from tests.generated.plans import has_notices, has_waits
 from tests.generated.processes import Process
 
 STREAMS = {"start": "stream", "resume": "stream_resume"}
@@ -47,6 +48,8 @@ class Machine:
         self._control = RunControl()  # shared by all its calls, as in a server
         self.graph, renamed = self._build(renaming)
         options = {"renamed": renamed} if renamed else {}
+        if has_notices(case.steps) or has_waits(case.steps):
+            options["on_request"] = self._tell
         self.runner = Runner(self.graph, name=name, max_recoveries=1, **options)
 
     def close(self):
@@ -72,6 +75,10 @@ class Machine:
         if isinstance(outcome.fault, Drain):
             self._control = RunControl()
         return outcome
+
+    def _tell(self, request):
+        with self.process.reaching_out():
+            self._services.told.append(request)
 
     def _build(self, renaming):
         budget = Budget(calls=self._case.call_limit)

@@ -3,7 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tests.generated.plans import EXPIRES_IN
+
+A_WHILE = 700  # seconds: one brings a timeout or a reminder, and two an escalation
+
 Renaming = Literal["every node", "gate", "pay", "subgraph"]
+KillPoint = Literal[
+    "before commit",
+    "after commit",
+    "before paying",
+    "after paying",
+    "before undoing",
+    "after undoing",
+    "model call",
+]
 
 
 @dataclass(frozen=True)
@@ -19,11 +32,21 @@ class Answer:
     yes: bool = True
     which: int = 0
     defer: bool = False
+    as_manager: bool = False
+
+
+@dataclass(frozen=True)
+class Signal:
+    """With no event, it sends one that the thread waits for, if there is any."""
+
+    event: Literal["packed", "shipped"] | None = None
+    has_key: bool = True
+    defer: bool = False
 
 
 @dataclass(frozen=True)
 class Repeat:
-    """The last message or answer once more, as after a double click or a lost reply."""
+    """The last message, answer or keyed signal once more, as after a lost reply."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +56,12 @@ class Recover:
 
 @dataclass(frozen=True)
 class Sweep:
-    pass
+    defer: bool = False
 
 
 @dataclass(frozen=True)
 class Kill:
-    at: Literal["before commit", "after commit", "before paying", "after paying", "model call"]
+    at: KillPoint
     nth: int = 1
 
 
@@ -61,7 +84,7 @@ class Drain:
 
 @dataclass(frozen=True)
 class Call:
-    what: Message | Answer | Repeat | Recover | Sweep
+    what: Message | Answer | Signal | Repeat | Recover | Sweep
     machine: int = 0
     is_async: bool = False
     fault: Kill | Cancel | CloseStream | Drain | None = None
@@ -69,9 +92,16 @@ class Call:
 
 @dataclass(frozen=True)
 class Race:
-    """Calls that answer at the same moment."""
+    """Calls at the same moment."""
 
     calls: tuple[Call, ...]
+
+
+@dataclass(frozen=True)
+class RaceTimeout:
+    """While a signal is being committed, time runs out for the waits and another machine sweeps."""
+
+    signal: Call
 
 
 @dataclass(frozen=True)
@@ -80,8 +110,10 @@ class Restart:
 
 
 @dataclass(frozen=True)
-class PassDeadlines:
-    """Enough time goes by for every open request with an expiry to expire."""
+class PassTime:
+    """By default, enough for every open request with an expiry to expire."""
+
+    seconds: int = EXPIRES_IN + 1
 
 
 @dataclass(frozen=True)

@@ -7,81 +7,16 @@ audit trail say whether a message or an answer was accepted.
 
 import asyncio
 from collections import defaultdict
-from dataclasses import dataclass
-from enum import StrEnum
 
-from agentkit import (
-    AuditEntry,
-    NotAllowedError,
-    NotPendingError,
-    Pending,
-    Run,
-    ThreadBusyError,
-    ThreadWaitingError,
-)
+from agentkit import NotAllowedError, NotPendingError, ThreadBusyError, ThreadWaitingError
+from tests.generated import plans
+from tests.generated.notice_oracle import NoticeOracle
 from tests.generated.operations import Cancel, Drain, Kill
-from tests.generated.plans import Fetch, Note, Refund, Spend, item_key, message_of, tasks
-from tests.generated.services import OutageError
-
-
-class Rule(StrEnum):
-    PAID_TWICE = "an order was paid twice"
-    PAID_UNAPPROVED = "an order was paid without every approval"
-    NOT_PAID = "an approved order was not paid"
-    NEVER_ASKED = "an expected question was never asked"
-    WRONG_QUESTION = "a question was asked that is not in the plan, or asked again"
-    REQUEST_LOST = "a request is neither open nor accounted for"
-    REQUEST_LINGERS = "a settled or expired request is still open"
-    EXPIRED_EARLY = "a request expired before its time"
-    ANSWER_LOST = "a valid answer was refused or lost"
-    SECOND_ANSWER = "an answer counted that should have been refused"
-    MESSAGE_LOST = "a message was lost, repeated or wrongly refused"
-    WORK_SKIPPED = "a thread is done, but a step is not"
-    ERROR_SWALLOWED = "a node's error did not reach the caller"
-    UNEXPECTED_ERROR = "a call raised an error that nothing explains"
-    OVERSPENT = "the model was called more often than the budget allows"
-    UNDERSPENT = "the budget stopped a node with calls to spare"
-    STOPPED = "a call stopped that nobody stopped"
-    READ_CHANGED = "a read changed the thread"
-    CHANGED_GRAPH_RAN = "a graph without the thread's node was not refused cleanly"
-    UNFINISHABLE = "a thread cannot be finished"
-
-
-class ViolationError(AssertionError):
-    def __init__(self, rule, evidence):
-        super().__init__(f"{rule}: {evidence}")
-        self.rule = rule
-
-
-def require(holds, rule, evidence):
-    if not holds:
-        raise ViolationError(rule, evidence)
-
-
-@dataclass(frozen=True)
-class View:
-    """What the Runner shows of a thread. There is no run before its first message."""
-
-    run: Run | None
-    inbox: list[Pending]
-    audit: list[AuditEntry]
-
-    @property
-    def status(self):
-        return self.run and self.run.status
-
-    def entries(self, *events):
-        return [entry for entry in self.audit if entry.event in events]
-
-    def request_ids(self, *events):
-        return {entry.pending_id for entry in self.entries(*events)}
-
-
-def subject_of(request):
-    """The order or the task that a request is about."""
-    if request.kind == "interrupt":
-        return request.value["summary"]
-    return request.value.get("args", {}).get("order")
+from tests.generated.plans import Fetch, Note, Refund, Spend, Undo, Wait, item_key, message_of
+from tests.generated.rules import Rule, View, is_about_an_undo, require, subject_of
+from tests.generated.services import PlannedError
+from tests.generated.undo_oracle import UndoOracle
+from tests.generated.wait_oracle import WaitOracle
 
 
 class Oracle:
@@ -92,12 +27,18 @@ class Oracle:
         self._steps = {}  # by the key of each task or order that the messages bring
         self._requests = {}
         self._answers = defaultdict(dict)  # by request id, then by person
+        self._first_seen = {}  # when, of each message and request
         self._overdue = set()
+        self._is_only_woken = False  # it was waiting, and all that it needs is a sweep
         self._failures_seen = 0
         self._was_killed = False
+        self._waits = WaitOracle(services, self._steps)
+        self._undos = UndoOracle(services, self._was_answered)
+        self._notices = NoticeOracle(services, self._gate_of, self._age)
 
     def judge(self, view, outcomes=()):
         """Checks the thread after an operation, whose calls had these outcomes."""
+        self._note_deadlines()
         for outcome in outcomes:
             self._check_error(outcome)
             if outcome.invocation.method == "start":
@@ -105,17 +46,15 @@ class Oracle:
             if outcome.invocation.method == "resume":
                 self._hear_answer(outcome, view)
         self._check_effects()
+        self._waits.judge(view, outcomes)
+        self._undos.judge()
         self._check_questions(view)
         self._check_requests(view, outcomes)
+        self._notices.judge(view, outcomes)
         self._check_endings(view, outcomes)
-        if view.status == "done":
+        if view.has_ended:
             self._check_all_is_done(view)
         self._view = view
-
-    def pass_deadlines(self):
-        for request in self._view.inbox:
-            if request.kind == "approval" and self._gate_of(request).expires:
-                self._overdue.add(request.id)
 
     def judge_read(self, view):
         require(view == self._view, Rule.READ_CHANGED, self._change_to(view))
@@ -126,7 +65,16 @@ class Oracle:
         require(view == self._view, Rule.CHANGED_GRAPH_RAN, self._change_to(view))
 
     def judge_end(self, view):
-        require(view.status == "done", Rule.UNFINISHABLE, f"it is still {view.status}")
+        require(view.has_ended, Rule.UNFINISHABLE, f"it is still {view.status}")
+
+    def _note_deadlines(self):
+        for request in self._view.inbox:
+            expires = request.kind == "approval" and self._gate_of(request).expires
+            if expires and self._age(request.id) >= plans.EXPIRES_IN:
+                self._overdue.add(request.id)
+
+    def _age(self, name):
+        return self._services.now - self._first_seen[name]
 
     def _change_to(self, view):
         events = [entry.event for entry in view.audit[len(self._view.audit) :]]
@@ -139,7 +87,7 @@ class Oracle:
         if isinstance(outcome.fault, Kill):
             self._was_killed = True
             return
-        explained = [OutageError]
+        explained = [PlannedError]
         if outcome.invocation.method == "start":
             explained += [ThreadWaitingError]
         if outcome.invocation.method == "resume":
@@ -161,13 +109,15 @@ class Oracle:
         if _was_confirmed(outcome):
             require(applied, Rule.MESSAGE_LOST, f"{message} was confirmed and not applied")
         if _was_refused(outcome):
-            is_fair = view.inbox and not options["supersede"] and not applied
+            is_fair = (view.inbox or view.waits) and not options["supersede"] and not applied
             require(is_fair, Rule.MESSAGE_LOST, f"{message} was refused")
         if applied and message not in self._messages:
             is_turned_away = isinstance(outcome.error, ThreadBusyError)
             require(not is_turned_away, Rule.MESSAGE_LOST, f"{message} was refused, yet applied")
             self._messages.append(message)
             self._steps |= _steps_by_key(self._case.steps, message)
+            self._first_seen[message] = self._services.now
+            self._undos.expect(self._case.steps, message)
 
     def _hear_answer(self, outcome, view):
         request_id, answer = outcome.invocation.arguments
@@ -176,8 +126,13 @@ class Oracle:
         records = view.entries("answered", "voted")
         is_recorded = any((entry.pending_id, entry.by) == (request_id, person) for entry in records)
         evidence = f"{answer} by {person} on {subject_of(self._requests[request_id])}"
+        if self._is_too_early(outcome):
+            require(not is_recorded and not _was_confirmed(outcome), Rule.ESCALATED_EARLY, evidence)
+            return
         if _was_refused(outcome):
             if person not in answers:
+                is_barred = isinstance(outcome.error, NotAllowedError) and _is_managers(outcome)
+                require(not is_barred, Rule.ESCALATION_REFUSED, evidence)
                 require(not is_recorded, Rule.SECOND_ANSWER, f"{evidence} was refused")
                 require(request_id not in _ids(view.inbox), Rule.ANSWER_LOST, evidence)
             return
@@ -187,6 +142,11 @@ class Oracle:
             require(request_id in _ids(self._view.inbox), Rule.SECOND_ANSWER, evidence)
             answers[person] = answer
             self._check_answers_agree(request_id)
+
+    def _is_too_early(self, outcome):
+        request = self._requests[outcome.invocation.arguments[0]]
+        is_restricted = _is_managers(outcome) and self._gate_of(request).escalates
+        return is_restricted and self._age(request.id) < plans.ESCALATE_AFTER
 
     def _check_answers_agree(self, request_id):
         answers = [*self._answers[request_id].values()]
@@ -200,12 +160,19 @@ class Oracle:
         for outcome in outcomes:
             status = outcome.bystander_status
             require(status in (None, "done"), Rule.STOPPED, f"another thread's call is {status}")
+        was_asleep = self._is_only_woken or self._view.status == "waiting"
+        should_run_on = outcomes and all(map(self._should_run_on, outcomes))
+        is_undisturbed = not any(outcome.fault or outcome.error for outcome in outcomes)
+        self._is_only_woken = was_asleep and is_undisturbed and view.status == "stalled"
+        if view.is_listed is False:
+            is_put_off = view.status == "running" and was_asleep and _are_sweeps(outcomes)
+            require(not (view.status == "stalled" or is_put_off), Rule.NOT_LISTED, view.status)
         if any(outcome.fault for outcome in outcomes):
             return
         if has_failed and not any(map(_may_keep_errors, outcomes)):
-            is_told = any(isinstance(outcome.error, OutageError) for outcome in outcomes)
+            is_told = any(isinstance(outcome.error, PlannedError) for outcome in outcomes)
             require(is_told, Rule.ERROR_SWALLOWED, f"the thread is {view.status}")
-        if outcomes and all(self._should_run_on(outcome) for outcome in outcomes):
+        if should_run_on:
             is_at_rest = view.status in ("waiting", "done", "failed")
             require(is_at_rest, Rule.STOPPED, f"the thread is {view.status}")
 
@@ -219,7 +186,11 @@ class Oracle:
             case "resume":
                 return self._verdict(invocation.arguments[0]) is not None
             case "sweep":
-                return self._view.status == "running"
+                return self._view.status == "running" or self._is_only_woken
+            case "signal":
+                return self._view.status == "waiting" and any(
+                    each.event == invocation.arguments[1] for each in self._view.waits
+                )
         return True
 
     # Requests
@@ -229,6 +200,7 @@ class Oracle:
             if request.id not in self._requests:
                 require(self._is_due(request, view), Rule.WRONG_QUESTION, request.value)
                 self._requests[request.id] = request
+                self._first_seen[request.id] = self._services.now
 
     def _is_due(self, request, view):
         subject = subject_of(request)
@@ -243,11 +215,23 @@ class Oracle:
                     and self._passed(subject, number)
                     and set(self._asked(subject, number)) <= view.request_ids("superseded")
                 )
+            case "undo_failed", Refund(undo=undo) if undo:
+                return undo.fails in ("once", "until repaired")
+            case "outcome_unknown", Refund(undo=undo) if is_about_an_undo(request):
+                if undo.fails in ("once", "until repaired"):
+                    return True  # a refusal after a kill leaves the first call in doubt
+                return not (undo.has_lookup or (undo.takes_key and self._may_repeat(subject)))
             case "outcome_unknown", Refund():
-                return not step.idempotent and self._passed(subject, len(step.gates))
+                settles_itself = step.lookup == "works" or self._may_repeat(subject)
+                return not settles_itself and self._passed(subject, len(step.gates))
             case "interrupt", Fetch():
                 return not self._was_answered(subject, "skip")
         return False
+
+    def _may_repeat(self, order):
+        """Whether the bank is sure to know a key that it has been sent for this order."""
+        refund, age = self._steps[order], self._age(message_of(order))
+        return refund.idempotent and not (refund.key_expires and age >= plans.KEY_LIFETIME)
 
     def _check_requests(self, view, outcomes):
         open_ids, expired = _ids(view.inbox), view.request_ids("expired")
@@ -256,6 +240,9 @@ class Oracle:
         if superseded - self._view.request_ids("superseded"):
             is_fair = any(self._may_supersede(outcome.invocation) for outcome in outcomes)
             require(is_fair, Rule.REQUEST_LOST, "it was superseded, and no message asked for that")
+        if (dropped := view.entries("wait_dropped")) != self._view.entries("wait_dropped"):
+            is_fair = any(self._may_supersede(outcome.invocation) for outcome in outcomes)
+            require(is_fair, Rule.WAIT_DROPPED, dropped[-1])
         for request_id in view.request_ids("requested") | self._requests.keys():
             is_closed = request_id in superseded or self._verdict(request_id) is not None
             evidence = (
@@ -264,7 +251,7 @@ class Oracle:
             require(is_closed or request_id in open_ids, Rule.REQUEST_LOST, evidence)
             require(not (is_closed and request_id in open_ids), Rule.REQUEST_LINGERS, evidence)
         if view.status == "waiting":
-            is_shown = open_ids and _ids(view.run.pending) == open_ids
+            is_shown = (open_ids or view.waits) and _ids(view.run.pending) == open_ids
             require(is_shown, Rule.REQUEST_LOST, "the thread and the inbox disagree")
 
     def _may_supersede(self, invocation):
@@ -287,15 +274,16 @@ class Oracle:
             return "approve"
         return "reject" if request_id in self._overdue else None
 
-    def _asked(self, subject, sign_off=None):
+    def _asked(self, subject, stage=None):
+        """A stage is the number of a gate, or "undo"."""
         return [
             request.id
             for request in self._requests.values()
-            if (subject_of(request), request.value.get("sign_off")) == (subject, sign_off)
+            if (subject_of(request), _stage_of(request)) == (subject, stage)
         ]
 
-    def _was_answered(self, subject, answer, sign_off=None):
-        return answer in map(self._verdict, self._asked(subject, sign_off))
+    def _was_answered(self, subject, answer, stage=None):
+        return answer in map(self._verdict, self._asked(subject, stage))
 
     def _passed(self, order, gates):
         """Whether the order has the approval of its first so many gates."""
@@ -315,6 +303,8 @@ class Oracle:
         for order, times in self._services.payments.items():
             require(self._is_to_be_paid(order), Rule.PAID_UNAPPROVED, order)
             require(times == 1, Rule.PAID_TWICE, order)
+        for (order, _), versions in self._services.versions_by_key.items():
+            require(len(versions) == 1, Rule.ARGUMENTS_CHANGED, order)
         calls, limit = self._services.model_calls, self._case.call_limit
         require(calls <= limit, Rule.OVERSPENT, f"{calls} calls of {limit}")
 
@@ -327,15 +317,15 @@ class Oracle:
         for key, step in self._steps.items():
             if message_of(key) not in cut_short:
                 self._check_is_done(key, step, log)
+        self._waits.judge_end(view, self._messages, cut_short)
+        self._undos.judge_end(view, self._messages, cut_short)
 
     def _cut_short(self, view):
         """The messages whose work a later one was entitled to end."""
         ended = {message_of(key) for key in self._services.still_failing}
-        messages, superseded = iter(self._messages), view.request_ids("superseded")
-        for entry in view.entries("started", "requested"):
-            if entry.event == "started":
-                message = next(messages)
-            elif entry.pending_id in superseded:
+        superseded = view.request_ids("superseded")
+        for message, entry in view.by_message(self._messages, "requested", "wait_dropped"):
+            if entry.event == "wait_dropped" or entry.pending_id in superseded:
                 ended.add(message)
         return ended - {self._messages[-1]}
 
@@ -345,7 +335,8 @@ class Oracle:
                 for number, gate in enumerate(step.gates):
                     if gate.asks and self._passed(key, number):
                         require(self._asked(key, number), Rule.NEVER_ASKED, f"{key}, gate {number}")
-                if self._is_to_be_paid(key):
+                is_left_out = step.on_error == "goes on" and key in self._services.has_failed
+                if self._is_to_be_paid(key) and not is_left_out:
                     require(self._services.payments[key], Rule.NOT_PAID, key)
             case Fetch():
                 if step.failures == "until repaired":
@@ -356,17 +347,29 @@ class Oracle:
                 # A call is recorded before it is made, so a kill may waste one.
                 calls, limit = self._services.model_calls, self._case.call_limit
                 require(calls == limit or self._was_killed, Rule.UNDERSPENT, f"{calls} of {limit}")
-            case Note():
+            case Note() | Undo() | Wait():
                 require(key in log, Rule.WORK_SKIPPED, key)
 
 
 def _steps_by_key(steps, message):
-    for key, step in tasks(steps, message):
-        match step:
+    for visit in plans.visits(steps, message):
+        match step := visit.step:
             case Refund(orders=items) | Spend(sends=items):
-                yield from ((item_key(key, item), step) for item in range(max(items, 1)))
+                yield from ((item_key(visit.key, item), step) for item in range(max(items, 1)))
             case _:
-                yield key, step
+                yield visit.key, step
+
+
+def _stage_of(request):
+    return "undo" if is_about_an_undo(request) else request.value.get("sign_off")
+
+
+def _is_managers(outcome):
+    return outcome.invocation.options["roles"] == ["manager"]
+
+
+def _are_sweeps(outcomes):
+    return {outcome.invocation.method for outcome in outcomes} == {"sweep"}
 
 
 def _ids(requests):

@@ -7,17 +7,38 @@ work each message brings.
 from dataclasses import dataclass
 from typing import Literal
 
+# Seconds. No sum of a case's skips falls just short of one, so the real time that the case takes
+# decides nothing. All are less than the clocks disagree.
+REMIND_AFTER = TIMEOUT = 500
+ESCALATE_AFTER = KEY_LIFETIME = 1100
+EXPIRES_IN = 1800
+
 
 @dataclass(frozen=True)
 class Gate:
     asks: bool = True
     approvers: int = 1
     expires: bool = False
+    reminds: bool = False
+    escalates: bool = False  # from a clerk to a manager
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """An action's `undo`."""
+
+    fails: Literal["never", "once", "until repaired", "before undoing", "after undoing"] = "never"
+    takes_key: bool = True
+    has_lookup: bool = False
 
 
 @dataclass(frozen=True)
 class Refund:
-    """Each order passes the gates in turn, and one action pays those that passed them all."""
+    """Each order passes the gates in turn, and one action pays those that passed them all.
+
+    With no gates, the action has `args`. Only then can its arguments change, or a handler go on
+    without it.
+    """
 
     gates: tuple[Gate, ...] = (Gate(),)
     layout: Literal["inline", "sent", "subgraphs in a row", "subgraphs side by side"] = "inline"
@@ -26,6 +47,26 @@ class Refund:
     node_before_action: bool = False
     idempotent: bool = False
     bank_times_out: Literal["never", "before paying", "after paying"] = "never"
+    is_declined_once: bool = False
+    on_error: Literal["raises", "retries", "goes on"] = "raises"
+    arguments_change: bool = False
+    has_business_key: bool = False
+    key_expires: bool = False
+    lookup: Literal["none", "works", "is down"] = "none"
+    undo: Reversal | None = None
+
+
+@dataclass(frozen=True)
+class Undo:
+    """It leads on by `on_done` and `on_abort`, or else by an edge."""
+
+    has_routes: bool = False
+
+
+@dataclass(frozen=True)
+class Wait:
+    event: Literal["packed", "shipped"] | None = "packed"
+    times_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,18 +132,71 @@ def message_of(key):
     return key.partition("/")[0]
 
 
-def tasks(steps, message, path=(), rounds=()):
-    """Each visit that the message pays to a working step, as its key and the step."""
+@dataclass(frozen=True)
+class Visit:
+    """One time that a message comes to a working step.
+
+    Attributes:
+        graphs: The calls of subgraphs that it is in, outermost first.
+        way: At each level of the plan, its number, and whether the others there run beside it.
+    """
+
+    key: str
+    step: object
+    graphs: tuple
+    way: tuple[tuple[int, bool], ...]
+
+    def precedes(self, other):
+        for (mine, is_beside), (theirs, _) in zip(self.way, other.way, strict=False):
+            if mine != theirs:
+                return mine < theirs and not is_beside
+        return False
+
+    def is_beside(self, other):
+        return not (self == other or self.precedes(other) or other.precedes(self))
+
+
+def visits(steps, message, path=(), rounds=(), graphs=(), way=(), ends_graph=True):
     for position, step in enumerate(steps):
-        here = (*path, position)
+        here, to_here = (*path, position), (*way, (position, False))
+        within = (*graphs, to_here)
         match step:
             case Subgraph():
-                yield from tasks(step.steps, message, here, rounds)
-            case Loop() | Sends():
+                yield from visits(step.steps, message, here, rounds, within, to_here)
+            case Loop():
                 for number in range(step.times):
-                    yield from tasks(step.steps, message, here, (*rounds, number))
+                    on = (*to_here, (number, False))
+                    yield from visits(
+                        step.steps, message, here, (*rounds, number), graphs, on, False
+                    )
+            case Sends():
+                for number in range(step.times):
+                    on = (*to_here, (number, True))
+                    yield from visits(
+                        step.steps, message, here, (*rounds, number), (*graphs, on), on
+                    )
             case Parallel():
+                # Unless the graph's end joins the branches, they get a subgraph.
+                around = graphs if ends_graph and position == len(steps) - 1 else within
                 for number, branch in enumerate(step.branches):
-                    yield from tasks(branch, message, (*here, number), rounds)
+                    on = (*to_here, (number, True))
+                    yield from visits(branch, message, (*here, number), rounds, around, on)
             case _:
-                yield task_key(message, here, rounds), step
+                yield Visit(task_key(message, here, rounds), step, graphs, to_here)
+
+
+def work_in(steps):
+    """The working steps, each as often as one message comes to it."""
+    return [visit.step for visit in visits(steps, "")]
+
+
+def gates_in(steps):
+    return [gate for step in work_in(steps) if isinstance(step, Refund) for gate in step.gates]
+
+
+def has_waits(steps):
+    return any(isinstance(step, Wait) for step in work_in(steps))
+
+
+def has_notices(steps):
+    return any(gate.asks and (gate.reminds or gate.escalates) for gate in gates_in(steps))

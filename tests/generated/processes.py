@@ -2,12 +2,21 @@
 
 import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 MOST_COMMITS = 2000  # several times what the longest case needs
 
 
 class KilledError(Exception):
     """Unwinds a dead process. Whatever catches it can reach nothing outside."""
+
+
+def dying_quietly():
+    """A kill also ends the process's other threads, which is no error of theirs."""
+    report = threading.excepthook
+    return patch.object(
+        threading, "excepthook", lambda info: info.exc_type is KilledError or report(info)
+    )
 
 
 class Process:
@@ -60,6 +69,11 @@ class Process:
 
     def _counted(self, commit):
         def counted(work, **options):
+            def work_and_linger(session):
+                result = work(session)
+                self.come_to("in commit")
+                return result
+
             with self.reaching_out():
                 if self._is_committing:  # SQLite's `save` calls `write`
                     return commit(work, **options)
@@ -69,7 +83,7 @@ class Process:
                 self.come_to("before commit")
                 self._is_committing = True
                 try:
-                    result = commit(work, **options)
+                    result = commit(work_and_linger, **options)
                 finally:
                     self._is_committing = False
                 self.come_to("after commit")

@@ -1,6 +1,12 @@
-"""Draws cases. A value that is listed twice is drawn twice as often, and the first is simplest."""
+"""Draws cases. A value that is listed twice is drawn twice as often, and the first is simplest.
 
+`basic_cases` have only the blocks of 0.2.0, and the documented figures rest on just how they are
+drawn. `long_flow_cases` mix those with the blocks for long flows.
+"""
+
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
 from hypothesis import strategies as st
 
@@ -12,10 +18,17 @@ from tests.generated.plans import (
     Note,
     Parallel,
     Refund,
+    Reversal,
     Sends,
     Spend,
     Subgraph,
-    tasks,
+    Undo,
+    Wait,
+    gates_in,
+    has_notices,
+    has_waits,
+    visits,
+    work_in,
 )
 
 MOST_TASKS = 4  # for one message. Small cases find as much, and many more fit in a minute.
@@ -43,10 +56,10 @@ gates = st.builds(
 )
 
 
-def refunds_of(orders, *layouts):
+def refunds_of(orders, *layouts, gates=gates, lengths=(1, 2)):
     return st.builds(
         Refund,
-        gates=tuples(gates, 1, 2),
+        gates=tuples(gates, *lengths),
         layout=among(*layouts),
         orders=st.just(orders),
         before_last_gate=among("nothing", "nothing", "a node", "a fork to an idle subgraph"),
@@ -78,7 +91,7 @@ working_steps = weighted(
 )
 
 
-def steps_around(inner):
+def steps_around(inner, working_steps=working_steps):
     flows = tuples(inner, 1, 1, 1, 2)
     return weighted(
         (10, working_steps),
@@ -90,7 +103,7 @@ def steps_around(inner):
 
 
 plans = tuples(steps_around(steps_around(working_steps)), 1, 1, 1, 2).filter(
-    lambda steps: len([*tasks(steps, "")]) <= MOST_TASKS
+    lambda steps: len(work_in(steps)) <= MOST_TASKS
 )
 
 machines = among(0, 1)
@@ -106,10 +119,8 @@ def calls(what, faults):
     return st.builds(op.Call, what, machines, st.booleans(), faults)
 
 
-@cache
-def stories(pays, spends, expires):
-    """A first message and what follows, with only the faults that can strike such a plan."""
-    faults = weighted(
+def faults_for(pays, spends, undoes=False):
+    return weighted(
         (8, st.none()),
         (4, st.builds(op.Kill, among("before commit", "after commit"), commits)),
         (2 * pays, st.builds(op.Kill, among("before paying", "after paying"))),
@@ -117,32 +128,177 @@ def stories(pays, spends, expires):
         (1, st.builds(op.Cancel, commits)),
         (1, st.builds(op.CloseStream, among(1, 2, 3))),
         (1, st.builds(op.Drain, commits)),
+        (3 * undoes, st.builds(op.Kill, among("before undoing", "after undoing"), among(1, 1, 2))),
+        (3 * undoes, st.builds(op.Kill, st.just("after commit"), among(*range(8, 32)))),
     )
-    operations = weighted(
+
+
+def basic_operations(faults, expires, answers=answers):
+    return weighted(
         (8, calls(answers, faults)),
         (3, calls(messages, faults)),
         (2, calls(st.just(op.Repeat()), faults)),
         (2, calls(among(op.Recover(), op.Sweep()), faults)),
         (4, st.builds(op.Race, tuples(calls(answers, st.none()), 2, 2, 3))),
         (1, st.builds(op.Restart, machines)),
-        (6 * expires, st.just(op.PassDeadlines())),
+        (6 * expires, st.just(op.PassTime())),
         (2, st.builds(op.ReadAndRollBack, renamings)),
         (1, st.just(op.DriveAndRollBack())),
         (1, st.builds(op.Upgrade, renamings)),
     )
+
+
+@cache
+def stories(pays, spends, expires):
+    """A first message and what follows, with only the faults that can strike such a plan."""
+    faults = faults_for(pays, spends)
+    operations = basic_operations(faults, expires)
     return st.tuples(calls(messages, faults), tuples(operations, 1, 2, 3, 4, 5, 7)).map(
         lambda story: (story[0], *story[1])
     )
 
 
 @st.composite
-def cases(draw):
+def basic_cases(draw):
     steps = draw(plans)
-    work = [step for _, step in tasks(steps, "")]
-    plan_gates = [gate for step in work if isinstance(step, Refund) for gate in step.gates]
     operations = stories(
-        pays=bool(plan_gates),
-        spends=any(isinstance(step, Spend) for step in work),
-        expires=any(gate.asks and gate.expires for gate in plan_gates),
+        pays=bool(gates_in(steps)),
+        spends=any(isinstance(step, Spend) for step in work_in(steps)),
+        expires=any(gate.asks and gate.expires for gate in gates_in(steps)),
+    )
+    return op.Case(steps, draw(operations), draw(call_limits), (draw(offsets), draw(offsets)))
+
+
+# Long flows
+
+timed_gates = st.builds(
+    replace, gates, reminds=among(True, True, False), escalates=among(True, True, False)
+)
+reversals = st.builds(
+    Reversal,
+    fails=among("never", "never", "once", "until repaired", "before undoing", "after undoing"),
+    takes_key=among(True, True, False),
+    has_lookup=sometimes,
+)
+
+
+@st.composite
+def with_safeguards(draw, refunds):
+    refund = draw(refunds)
+    is_ungated = not refund.gates
+    on_error = draw(among("raises", "retries", "goes on" if is_ungated else "raises"))
+    if is_ungated and refund.layout == "sent":
+        on_error = "raises"  # a handler cannot send the task again
+    trouble = draw(among("never", "never", "declined", "before paying", "after paying"))
+    return replace(
+        refund,
+        bank_times_out="never" if trouble == "declined" else trouble,
+        is_declined_once=trouble == "declined",
+        on_error=on_error,
+        arguments_change=is_ungated and draw(st.booleans()),
+        # Only a key tells a loop's next order from a retry, with new arguments, of one in doubt.
+        has_business_key=on_error == "goes on" or draw(sometimes),
+        key_expires=refund.idempotent and draw(st.booleans()),
+        lookup=draw(among("none", "none", "works", "works", "is down")),
+        undo=draw(weighted((1, st.none()), (4, reversals))),
+    )
+
+
+actions = with_safeguards(
+    weighted(
+        (6, refunds_of(1, "inline", lengths=[0])),
+        (1, refunds_of(2, "sent", lengths=[0])),
+        (2, refunds_of(1, "inline", gates=timed_gates, lengths=[1])),
+        (1, refunds_of(2, "sent", "subgraphs side by side", gates=timed_gates, lengths=[1])),
+    )
+)
+waits = among(
+    Wait(),
+    Wait("shipped"),
+    Wait(None, times_out=True),
+    *[Wait(times_out=True)] * 3,
+)
+undos = st.builds(Undo, st.booleans())
+long_flow_steps = weighted(
+    (4, actions),
+    (5, waits),
+    (2, refunds_of(1, "inline", gates=timed_gates)),
+    (1, undos),
+    (1, working_steps),
+)
+
+
+def flows_of(steps):
+    """Any steps, or an action and an undo with any steps between them."""
+    sagas = st.tuples(steps_around(actions, actions), tuples(steps, 0, 1, 1, 2), undos)
+    return weighted(
+        (1, tuples(steps, 1, 1, 2)), (1, sagas.map(lambda saga: (saga[0], *saga[1], saga[2])))
+    )
+
+
+def nested(flows):
+    return weighted(
+        (5, long_flow_steps),
+        (1, st.builds(Subgraph, flows)),
+        (1, st.builds(Loop, flows)),
+        (1, st.builds(Sends, flows)),
+        (2, st.builds(Parallel, st.tuples(flows, flows))),
+    )
+
+
+def is_playable(steps):
+    """Of undo nodes side by side only one takes its routes, so no plan could say what runs."""
+    found = [*visits(steps, "")]
+    undoing = [visit for visit in found if isinstance(visit.step, Undo)]
+    return len(found) <= MOST_TASKS + 2 and not any(
+        one.step.has_routes and one.is_beside(other) for one, other in product(undoing, undoing)
+    )
+
+
+long_flows = flows_of(nested(flows_of(steps_around(long_flow_steps, long_flow_steps)))).filter(
+    is_playable
+)
+signals = st.builds(
+    op.Signal, among(None, None, "packed", "shipped"), among(True, True, False), sometimes
+)
+sweeps = st.builds(op.Sweep, sometimes)
+skips = st.builds(op.PassTime, among(op.A_WHILE, op.A_WHILE, 2 * op.A_WHILE, op.PassTime().seconds))
+
+
+@cache
+def long_stories(pays, undoes, waits, notices, forgets):
+    """As `stories`, where an event may come before the first message. Each part is a few steps."""
+    faults = faults_for(pays, spends=False, undoes=undoes)
+    any_answers = st.builds(replace, answers, as_manager=st.booleans())
+    repeats = st.just(op.Repeat())
+    racers = weighted((2 * waits, signals), (waits, repeats), (2, sweeps), (1, any_answers))
+    parts = weighted(
+        (8, st.tuples(basic_operations(faults, False, any_answers))),
+        (4 * waits, st.tuples(calls(signals, faults))),
+        (2 * waits, st.tuples(calls(signals, faults), calls(repeats, faults))),
+        (2 * waits, st.tuples(st.builds(op.RaceTimeout, calls(signals, st.none())))),
+        (2 * waits + 3 * notices + 4 * forgets, st.tuples(skips)),
+        (2 * waits + 4 * notices, st.tuples(skips, calls(sweeps, faults))),
+        (
+            2 * (waits or notices),
+            st.tuples(st.builds(op.Race, tuples(calls(racers, st.none()), 2, 3))),
+        ),
+    )
+    early = tuples(calls(signals, faults), 0, 0, 0, 1, 2) if waits else st.just(())
+    return st.tuples(early, st.tuples(calls(messages, faults)), tuples(parts, 1, 2, 3, 4, 6)).map(
+        lambda story: sum(story[2], story[0] + story[1])
+    )
+
+
+@st.composite
+def long_flow_cases(draw):
+    steps = draw(long_flows)
+    refunds = [step for step in work_in(steps) if isinstance(step, Refund)]
+    operations = long_stories(
+        pays=bool(refunds),
+        undoes=any(refund.undo for refund in refunds),
+        waits=has_waits(steps),
+        notices=has_notices(steps),
+        forgets=any(refund.key_expires for refund in refunds),
     )
     return op.Case(steps, draw(operations), draw(call_limits), (draw(offsets), draw(offsets)))

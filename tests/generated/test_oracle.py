@@ -1,21 +1,40 @@
 """The oracle accepts a case, and names the broken rule once a protection is taken away."""
 
 import time
+from dataclasses import replace
+from uuid import uuid4
 
 import pytest
 from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from agentkit import Budget, Runner, make_approval, open_checkpointer
+import agentkit
+from agentkit import Budget, Runner, make_action, make_approval, make_wait, open_checkpointer
+from agentkit.blocks import undo
+from agentkit.runner import _execution
+from agentkit.store import _deliveries, _listings, _signals
 from agentkit.store._checkpointer import store_of
+from agentkit.store._requests import Request
 from tests.generated import graphs
 from tests.generated.clocks import Clocks
 from tests.generated.driver import play
-from tests.generated.operations import Answer, Call, Case, Kill, Message
-from tests.generated.oracle import Rule, ViolationError
-from tests.generated.plans import Fetch, Note, Refund, Spend
+from tests.generated.operations import (
+    A_WHILE,
+    Answer,
+    Call,
+    Case,
+    Kill,
+    Message,
+    PassTime,
+    Recover,
+    Repeat,
+    Signal,
+    Sweep,
+)
+from tests.generated.plans import Fetch, Gate, Note, Refund, Reversal, Spend, Subgraph, Undo, Wait
 from tests.generated.processes import KilledError, Process
+from tests.generated.rules import Rule, ViolationError
 
 
 def ordinary_payment(pay, *, on_done, **options):
@@ -57,6 +76,118 @@ SABOTAGES = [
     (Case((Spend(calls=2),), call_limit=1), (Budget, "guard", no_guard), Rule.OVERSPENT),
     (TWO_MESSAGES, (Runner, "start", always_supersede), Rule.REQUEST_LOST),
     (Case((Note(failures=1),)), (Runner, "recover", lambda *_, **__: None), Rule.UNFINISHABLE),
+]
+
+
+# Long flows
+
+
+def action_with(**changes):
+    """Each change is from an option, as the graph gives it, to what the action gets instead."""
+
+    def make(pay, **options):
+        options |= {name: change(options[name]) for name, change in changes.items()}
+        return make_action(pay, **options)
+
+    return graphs, "make_action", make
+
+
+def nothing(*args, **options):
+    return None
+
+
+def unfixed_arguments(pay, *, args, **options):
+    def pay_anew(order, idempotency_key, version):
+        return pay(order, idempotency_key, next(graphs.VERSIONS))
+
+    return make_action(pay_anew, args=args, **options)
+
+
+def twice(undo):
+    return lambda order, result: [undo(order, result, None) for _ in range(2)]
+
+
+def without_result(undo):
+    return lambda order: undo(order, None, None)
+
+
+def oldest_first(handle, latest_first=undo._latest_first):
+    return latest_first(handle)[::-1]
+
+
+def hasty_wait(event, *, timeout, **options):
+    return make_wait(event, timeout=lambda state: timeout(state) * 0, **options)
+
+
+def wait_with_an_edge(level, role, node, *followers, add=graphs.Level.add, **options):
+    return add(level, role, node, *followers, *["timeout1"] * (role == "wait"), **options)
+
+
+def keyless_signal(runner, *arguments, signal=Runner.signal, **options):
+    return signal(runner, *arguments, **options | {"idempotency_key": uuid4().hex})
+
+
+def policy_with(**changes):
+    return graphs, "policy_of", lambda gate, real=graphs.policy_of: replace(real(gate), **changes)
+
+
+def story(steps, *operations):
+    """An operation that is no call is made one."""
+    return Case(
+        steps, [each if isinstance(each, Call | PassTime) else Call(each) for each in operations]
+    )
+
+
+UNGATED, UNDOABLE = Refund(gates=()), Refund(gates=(), undo=Reversal())
+TIMES_OUT = replace(UNGATED, bank_times_out="after paying")
+RETRIED = Case((replace(TIMES_OUT, idempotent=True, on_error="retries", arguments_change=True),))
+FORGOTTEN_KEY = story(
+    (replace(TIMES_OUT, idempotent=True, key_expires=True),), Message(), PassTime()
+)
+LOOKED_UP = Case((replace(TIMES_OUT, lookup="works"),))
+UNDONE = Case((UNDOABLE, UNDOABLE, Undo()))
+UNDONE_WITHIN = Case((UNDOABLE, Subgraph((UNDOABLE, Undo()))))
+GIVEN_UP = story(
+    (replace(UNGATED, undo=Reversal("until repaired")), Undo()), Message(), Answer(yes=False)
+)
+WAIT, TIMED_WAIT = Case((Wait(),)), Case((Wait(times_out=True),))
+EARLY_EVENT = story(WAIT.steps, Signal(), Message())
+EVENT_IN_TIME = story(TIMED_WAIT.steps, Message(), Signal())
+REPEATED_EVENT = story((Wait(), Wait()), Message(), Signal(), Repeat())
+DEFERRED_TIMEOUT = story(TIMED_WAIT.steps, Message(), PassTime(), Sweep(defer=True), Recover())
+WATCHED = (Refund((Gate(reminds=True, escalates=True),)),)
+REMINDED = story(WATCHED, Message(), Sweep(), PassTime(A_WHILE), Sweep(), Sweep())
+ESCALATED = story(WATCHED, Message(), Answer(as_manager=True), PassTime(), Answer(as_manager=True))
+SABOTAGES += [
+    (RETRIED, (graphs, "make_action", unfixed_arguments), Rule.ARGUMENTS_CHANGED),
+    (FORGOTTEN_KEY, action_with(key_lifetime=nothing), Rule.PAID_TWICE),
+    (LOOKED_UP, action_with(lookup=nothing), Rule.WRONG_QUESTION),
+    (UNDONE, action_with(undo=twice), Rule.UNDONE_TWICE),
+    (UNDONE, action_with(undo=without_result), Rule.UNDONE_UNPAID),
+    (UNDONE, action_with(undo=nothing), Rule.LEFT_STANDING),
+    (UNDONE, (undo, "_latest_first", oldest_first), Rule.UNDONE_OUT_OF_ORDER),
+    (UNDONE_WITHIN, (undo, "node_path", nothing), Rule.UNDONE_OUT_OF_SCOPE),
+    (GIVEN_UP, (_execution, "undos_given_up", nothing), Rule.FALSE_ENDING),
+    (REPEATED_EVENT, (Runner, "signal", keyless_signal), Rule.EVENT_TAKEN_TWICE),
+    (EARLY_EVENT, (_signals, "keep", nothing), Rule.EVENT_LOST),
+    (EVENT_IN_TIME, (graphs.Level, "add", wait_with_an_edge), Rule.ENDED_TWO_WAYS),
+    (TIMED_WAIT, (agentkit, "make_wait", hasty_wait), Rule.ENDED_WRONGLY),
+    (
+        story(WAIT.steps, Message(), Message()),
+        (Runner, "start", always_supersede),
+        Rule.WAIT_DROPPED,
+    ),
+    (WAIT, (_listings, "ASKS_A_PERSON", "status = 'open'"), Rule.WAIT_IN_INBOX),
+    (DEFERRED_TIMEOUT, (_listings, "stalled", lambda *_: []), Rule.NOT_LISTED),
+    (
+        REMINDED,
+        (_deliveries, "finish", lambda s, d, *_: _deliveries.forget(s, d.request_id)),
+        Rule.NOTICE_REPEATED,
+    ),
+    (REMINDED, policy_with(remind_after=1e-6), Rule.NOTICE_EARLY),
+    (REMINDED, policy_with(remind_after=None), Rule.NOTICE_MISSED),
+    (ESCALATED, (Request, "escalated_to", ["manager"]), Rule.ESCALATED_EARLY),
+    (ESCALATED, policy_with(escalate_to=()), Rule.ESCALATION_REFUSED),
 ]
 
 

@@ -25,10 +25,10 @@ from agentkit import (
 from tests.generated import plans
 from tests.generated.plans import item_key
 from tests.generated.processes import Process
-from tests.generated.services import OutageError, Services
+from tests.generated.services import PlannedError, Services
 
 VERSIONS = count(1)
-RETRY = RetryPolicy(initial_interval=0, jitter=False, max_attempts=10, retry_on=OutageError)
+RETRY = RetryPolicy(initial_interval=0, jitter=False, max_attempts=10, retry_on=PlannedError)
 
 
 class Results(ApprovalState, BudgetState):
@@ -146,9 +146,12 @@ def add_step(level, step, place, then):
         case plans.Parallel() | plans.Refund(layout="sent") if then != END:
             # Branches of uneven length need a join, and a subgraph's end is one.
             return level.add_subgraph(lambda inner: add_step(inner, step, place, END), then)
-        case plans.Spend(retried_by="its subgraph"):
+        case (
+            plans.Spend(retried_by="its subgraph")
+            | plans.Refund(on_error="its subgraph is retried")
+        ):
             return level.add_subgraph(
-                lambda inner: add_spend(inner, step, place, END), then, retry_policy=RETRY
+                lambda inner: ADDERS[type(step)](inner, step, place, END), then, retry_policy=RETRY
             )
     return ADDERS[type(step)](level, step, place, then)
 
@@ -259,7 +262,7 @@ def add_refund(level, step, place, then):
     options = {"name": action_name, "idempotent": step.idempotent}
     options |= action_options(level.release, step, place)
     payment, handler = level.name("pay"), None
-    if step.on_error != "raises":
+    if step.on_error in ("retries", "goes on"):
         goto = payment if step.on_error == "retries" else then
         handler = make_error_handler(on_retry=goto, on_escalate=goto, sleep=lambda seconds: None)
     action = make_action(pay, on_done=then, on_abort=then, **options)

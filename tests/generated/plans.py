@@ -36,8 +36,8 @@ class Reversal:
 class Refund:
     """Each order passes the gates in turn, and one action pays those that passed them all.
 
-    With no gates, the action has `args`. Only then can its arguments change, or a handler go on
-    without it.
+    With no gates, the action has `args`. Only then can its arguments change, a handler go on
+    without it, or its subgraph be retried.
     """
 
     gates: tuple[Gate, ...] = (Gate(),)
@@ -48,7 +48,7 @@ class Refund:
     idempotent: bool = False
     bank_times_out: Literal["never", "before paying", "after paying"] = "never"
     is_declined_once: bool = False
-    on_error: Literal["raises", "retries", "goes on"] = "raises"
+    on_error: Literal["raises", "retries", "goes on", "its subgraph is retried"] = "raises"
     arguments_change: bool = False
     has_business_key: bool = False
     key_expires: bool = False

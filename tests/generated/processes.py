@@ -31,7 +31,7 @@ class Process:
         database.write = self._counted(database.write)
         database.save = self._counted(database.save)
         database.read = lambda work: self._check_alive() or read(work)
-        database.beat = lambda work: None if self.is_dead else beat(work)
+        database.beat = lambda work: () if self.is_dead else beat(work)
 
     @property
     def has_run_away(self):

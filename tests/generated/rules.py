@@ -36,6 +36,7 @@ class Rule(StrEnum):
     FALSE_ENDING = "a run's status does not say whether an undo was given up"
     EVENT_TAKEN_TWICE = "an event was taken twice"
     EVENT_LOST = "an event was lost"
+    EVENT_OVERTOOK = "an event was taken before an older one"
     ENDED_TWO_WAYS = "a wait ended in more than one way"
     ENDED_WRONGLY = "a wait timed out early, or took an event that was late or not its own"
     WAIT_DROPPED = "a wait was dropped, and no message asked for that"

@@ -56,18 +56,18 @@ class Services:
         return any(each.order == order for each in self.undone)
 
     def pay(self, process, refund, order, version, idempotency_key):
-        has_handler = refund.on_error != "raises"
+        is_caught = refund.on_error != "raises"
 
         def time_out_once(moment):
             if refund.bank_times_out == moment:
                 # An action that is not idempotent catches a timeout, and asks a person.
-                self.attempt(process, order, 1, is_caught=has_handler or not refund.idempotent)
+                self.attempt(process, order, 1, is_caught=is_caught or not refund.idempotent)
 
         with process.reaching_out():
             self.versions_by_key[order, idempotency_key].add(version)
             process.come_to("before paying")
             if refund.is_declined_once:
-                self.attempt(process, order, 1, is_caught=has_handler, error=PlannedError)
+                self.attempt(process, order, 1, is_caught=is_caught, error=PlannedError)
             time_out_once("before paying")
             if self._takes_effect(refund, idempotency_key):
                 self.payments[order] += 1

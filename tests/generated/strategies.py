@@ -186,7 +186,8 @@ reversals = st.builds(
 def with_safeguards(draw, refunds):
     refund = draw(refunds)
     is_ungated = not refund.gates
-    on_error = draw(among("raises", "retries", "goes on" if is_ungated else "raises"))
+    ungated_only = ("goes on", "its subgraph is retried") * is_ungated
+    on_error = draw(among("raises", "retries", *ungated_only))
     if is_ungated and refund.layout == "sent":
         on_error = "raises"  # a handler cannot send the task again
     trouble = draw(among("never", "never", "declined", "before paying", "after paying"))

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -32,7 +33,18 @@ from tests.generated.operations import (
     Signal,
     Sweep,
 )
-from tests.generated.plans import Fetch, Gate, Note, Refund, Reversal, Spend, Subgraph, Undo, Wait
+from tests.generated.plans import (
+    Fetch,
+    Gate,
+    Note,
+    Parallel,
+    Refund,
+    Reversal,
+    Spend,
+    Subgraph,
+    Undo,
+    Wait,
+)
 from tests.generated.processes import KilledError, Process
 from tests.generated.rules import Rule, ViolationError
 
@@ -127,6 +139,13 @@ def keyless_signal(runner, *arguments, signal=Runner.signal, **options):
     return signal(runner, *arguments, **options | {"idempotency_key": uuid4().hex})
 
 
+def newest_first(session, wait, take=_signals.take):
+    def first(query, **values):
+        return session.first(query.replace("ORDER BY seq", "ORDER BY seq DESC"), **values)
+
+    return take(SimpleNamespace(first=first, update=session.update), wait)
+
+
 def policy_with(**changes):
     return graphs, "policy_of", lambda gate, real=graphs.policy_of: replace(real(gate), **changes)
 
@@ -146,12 +165,13 @@ FORGOTTEN_KEY = story(
 )
 LOOKED_UP = Case((replace(TIMES_OUT, lookup="works"),))
 UNDONE = Case((UNDOABLE, UNDOABLE, Undo()))
+UNDONE_BESIDE = Case((Parallel(((Note(), UNDOABLE), (Undo(has_routes=True),))),))
 UNDONE_WITHIN = Case((UNDOABLE, Subgraph((UNDOABLE, Undo()))))
 GIVEN_UP = story(
     (replace(UNGATED, undo=Reversal("until repaired")), Undo()), Message(), Answer(yes=False)
 )
 WAIT, TIMED_WAIT = Case((Wait(),)), Case((Wait(times_out=True),))
-EARLY_EVENT = story(WAIT.steps, Signal(), Message())
+EARLY_EVENTS = story(WAIT.steps, Signal(), Signal(), Message())
 EVENT_IN_TIME = story(TIMED_WAIT.steps, Message(), Signal())
 REPEATED_EVENT = story((Wait(), Wait()), Message(), Signal(), Repeat())
 DEFERRED_TIMEOUT = story(TIMED_WAIT.steps, Message(), PassTime(), Sweep(defer=True), Recover())
@@ -164,12 +184,13 @@ SABOTAGES += [
     (LOOKED_UP, action_with(lookup=nothing), Rule.WRONG_QUESTION),
     (UNDONE, action_with(undo=twice), Rule.UNDONE_TWICE),
     (UNDONE, action_with(undo=without_result), Rule.UNDONE_UNPAID),
-    (UNDONE, action_with(undo=nothing), Rule.LEFT_STANDING),
+    (UNDONE_BESIDE, (undo, "_is_to_let_others_end", nothing), Rule.LEFT_STANDING),
     (UNDONE, (undo, "_latest_first", oldest_first), Rule.UNDONE_OUT_OF_ORDER),
     (UNDONE_WITHIN, (undo, "node_path", nothing), Rule.UNDONE_OUT_OF_SCOPE),
     (GIVEN_UP, (_execution, "undos_given_up", nothing), Rule.FALSE_ENDING),
     (REPEATED_EVENT, (Runner, "signal", keyless_signal), Rule.EVENT_TAKEN_TWICE),
-    (EARLY_EVENT, (_signals, "keep", nothing), Rule.EVENT_LOST),
+    (EARLY_EVENTS, (_signals, "take", newest_first), Rule.EVENT_OVERTOOK),
+    (EARLY_EVENTS, (_signals, "keep", nothing), Rule.EVENT_LOST),
     (EVENT_IN_TIME, (graphs.Level, "add", wait_with_an_edge), Rule.ENDED_TWO_WAYS),
     (TIMED_WAIT, (agentkit, "make_wait", hasty_wait), Rule.ENDED_WRONGLY),
     (

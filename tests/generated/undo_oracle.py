@@ -1,9 +1,9 @@
-"""Judges undos by the docstrings of `make_undo` and `make_action`."""
+"""Judges undos by docs/blocks/undo.md."""
 
 from collections import Counter
 from typing import NamedTuple
 
-from tests.generated.plans import Refund, Undo, item_key, message_of, visits
+from tests.generated.plans import Refund, Undo, Wait, item_key, message_of, visits
 from tests.generated.rules import Rule, require
 from tests.generated.services import receipt_for
 
@@ -30,7 +30,9 @@ class UndoOracle:
             for item in range(visit.step.orders)
         }
         self._visits |= orders
-        self._scopes += [_scope_of(each, orders) for each in found if isinstance(each.step, Undo)]
+        self._scopes += [
+            _scope_of(each, found, orders) for each in found if isinstance(each.step, Undo)
+        ]
 
     def judge(self):
         for order, times in Counter(each.order for each in self._services.undone).items():
@@ -64,13 +66,18 @@ class UndoOracle:
         return self._was_answered(order, "abort", "undo")
 
 
-def _scope_of(undo, orders):
+def _scope_of(undo, found, orders):
     """It keeps to the innermost subgraph around it that has an action with an undo."""
     for graph in reversed(undo.graphs):
         if own := {order: visit for order, visit in orders.items() if graph in visit.graphs}:
             orders = own
             break
+    # With routes, it lets the other branches of its graph end, unless they come to a wait.
+    depth = len(undo.graphs)
+    awaited = [v for v in found if v.is_beside(undo) and v.graphs[:depth] == undo.graphs]
+    if not undo.step.has_routes or any(isinstance(visit.step, Wait) for visit in awaited):
+        awaited = []
     return Scope(
-        {order for order, visit in orders.items() if visit.precedes(undo)},
+        {order for order, visit in orders.items() if visit.precedes(undo) or visit in awaited},
         {order for order, visit in orders.items() if not undo.precedes(visit)},
     )

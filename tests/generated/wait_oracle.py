@@ -1,4 +1,4 @@
-"""Judges waits and events by the docstrings of `make_wait` and `Runner.signal`."""
+"""Judges waits and events by docs/blocks/wait.md."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ class Event:
 
     name: str
     sent_at: float
+    older: set[str]  # the payloads of that name that were kept before
     kept_by: float = inf
 
 
@@ -33,12 +34,12 @@ class WaitOracle:
         delivered = self._delivered()
         for payload, times in (recorded | delivered).items():
             require(times == 1, Rule.EVENT_TAKEN_TWICE, payload)
-        untaken = [e for payload, e in self._events.items() if payload not in recorded | delivered]
+        untaken = {each: e for each, e in self._events.items() if each not in recorded | delivered}
         for key, endings in self._services.wait_endings.items():
             require(len(endings) == 1, Rule.ENDED_TWO_WAYS, f"{key} by {endings}")
             self._check_ending(key, *endings, untaken)
         if view.status == "waiting":
-            kept = {event.name for event in untaken if event.kept_by < inf}
+            kept = {event.name for event in untaken.values() if event.kept_by < inf}
             for wait in view.waits:
                 require(wait.event not in kept, Rule.EVENT_LOST, f"it still waits for {wait}")
 
@@ -50,10 +51,12 @@ class WaitOracle:
 
     def _hear_signals(self, view, outcomes):
         now, recorded = self._services.now, {entry.by for entry in view.entries("signalled")}
+        kept = {payload: e.name for payload, e in self._events.items() if e.kept_by < inf}
         for outcome in outcomes:
             if outcome.invocation.method == "signal":
                 _, name, payload = outcome.invocation.arguments
-                event = self._events.setdefault(payload, Event(name, self._last_judged_at))
+                older = {each for each in kept if kept[each] == name}
+                event = self._events.setdefault(payload, Event(name, self._last_judged_at, older))
                 if payload in recorded or not outcome.fault:
                     event.kept_by = min(event.kept_by, now)
         self._last_judged_at = now
@@ -69,8 +72,9 @@ class WaitOracle:
             event = self._events[payload]
             is_fair = event.name == wait.event and event.sent_at < deadline
             require(is_fair, Rule.ENDED_WRONGLY, f"{key} took {event}")
+            require(event.older.isdisjoint(untaken), Rule.EVENT_OVERTOOK, f"{key} took {event}")
             return
         require(deadline <= self._services.now, Rule.ENDED_WRONGLY, f"{key} timed out")
-        for event in untaken:
+        for event in untaken.values():
             was_in_time = event.name == wait.event and event.kept_by < deadline
             require(not was_in_time, Rule.EVENT_LOST, f"{key} timed out in spite of {event}")

@@ -7,10 +7,11 @@ from unittest.mock import patch
 
 from langgraph.checkpoint.base import id as checkpoint_ids
 
-from agentkit import Runner, store
+from agentkit import Runner, resilience, store
 
 # The cases can be played on 0.2.0 too, which has no such modules.
 _ledger = getattr(store, "_ledger", SimpleNamespace())
+_transient = getattr(resilience, "_transient", SimpleNamespace())
 _DatabaseClock = getattr(_ledger, "DatabaseClock", type("Unused", (), {}))
 
 
@@ -54,6 +55,7 @@ class Clocks:
             patch.dict(defaults, bound),
             patch.object(_ledger, "_SYSTEM_CLOCK", shifted_time, create=True),
             patch.object(_DatabaseClock, "__call__", shifted_database_time),
+            patch.object(_transient, "_FIRST_WAIT", 0, create=True),  # an undo's back-off
             patch.object(checkpoint_ids, "_last_v6_timestamp", None),
         ):
             yield

@@ -25,7 +25,7 @@ from agentkit import (
 from tests.generated import plans
 from tests.generated.plans import item_key
 from tests.generated.processes import Process
-from tests.generated.services import PlannedError, Services
+from tests.generated.services import PlannedError, Services, UndoEnding
 
 VERSIONS = count(1)
 RETRY = RetryPolicy(initial_interval=0, jitter=False, max_attempts=10, retry_on=PlannedError)
@@ -146,18 +146,37 @@ def add_step(level, step, place, then):
         case plans.Parallel() | plans.Refund(layout="sent") if then != END:
             # Branches of uneven length need a join, and a subgraph's end is one.
             return level.add_subgraph(lambda inner: add_step(inner, step, place, END), then)
-        case (
-            plans.Spend(retried_by="its subgraph")
-            | plans.Refund(on_error="its subgraph is retried")
-        ):
+        case plans.Spend(retried_by="its subgraph"):
             return level.add_subgraph(
-                lambda inner: ADDERS[type(step)](inner, step, place, END), then, retry_policy=RETRY
+                lambda inner: add_spend(inner, step, place, END), then, retry_policy=RETRY
             )
     return ADDERS[type(step)](level, step, place, then)
 
 
 def add_subgraph(level, step, place, then):
     return level.add_subgraph(lambda inner: add_steps(inner, step.steps, place, END), then)
+
+
+def add_retried(level, step, place, then):
+    services, process = level.release.services, level.release.process
+
+    def fail(state):
+        services.attempt(process, place.key(state), step.failures, is_caught=True)
+
+    def fill(inner):
+        return add_steps(inner, step.steps, place, inner.add("fail", fail, END))
+
+    if step.by == "a policy":
+        return level.add_subgraph(fill, then, retry_policy=RETRY)
+    again = level.name("again")
+    handler = handler_to(again) if step.by.endswith("records") else lambda _: Command(goto=again)
+    subgraph = level.add_subgraph(fill, then, error_handler=handler)
+    level.builder.add_node(again, do_nothing).add_edge(again, subgraph)
+    return subgraph
+
+
+def handler_to(node):
+    return make_error_handler(on_retry=node, on_escalate=node, sleep=lambda seconds: None)
 
 
 def add_parallel(level, step, place, then):
@@ -263,8 +282,7 @@ def add_refund(level, step, place, then):
     options |= action_options(level.release, step, place)
     payment, handler = level.name("pay"), None
     if step.on_error in ("retries", "goes on"):
-        goto = payment if step.on_error == "retries" else then
-        handler = make_error_handler(on_retry=goto, on_escalate=goto, sleep=lambda seconds: None)
+        handler = handler_to(payment if step.on_error == "retries" else then)
     action = make_action(pay, on_done=then, on_abort=then, **options)
     level.builder.add_node(payment, action, error_handler=handler)
     if not step.gates and step.layout == "sent":
@@ -317,9 +335,20 @@ def action_options(release, refund, place):
 
 
 def add_undo(level, step, place, then):
-    last = level.add("report", lambda state: log(place.key(state)), then)
+    services, process = level.release.services, level.release.process
+
+    def add_route(route):
+        def report(state):
+            with process.reaching_out():
+                services.undo_endings.append(UndoEnding(place.key(state), route, services.standing))
+            return log(place.key(state))
+
+        return level.add("report", report, then)
+
     if step.has_routes:
-        return level.add("undo", agentkit.make_undo(on_done=last, on_abort=last))
+        routes = {route: add_route(route) for route in ("on_done", "on_abort")}
+        return level.add("undo", agentkit.make_undo(**routes))
+    last = level.add("report", lambda state: log(place.key(state)), then)
     return level.add("undo", agentkit.make_undo(), last)
 
 
@@ -429,6 +458,7 @@ class SignOffs:
 
 ADDERS = {
     plans.Subgraph: add_subgraph,
+    plans.Retried: add_retried,
     plans.Parallel: add_parallel,
     plans.Loop: add_loop,
     plans.Sends: add_sends,

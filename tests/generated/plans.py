@@ -37,7 +37,7 @@ class Refund:
     """Each order passes the gates in turn, and one action pays those that passed them all.
 
     With no gates, the action has `args`. Only then can its arguments change, a handler go on
-    without it, or its subgraph be retried.
+    without it, or a `Retried` be around it.
     """
 
     gates: tuple[Gate, ...] = (Gate(),)
@@ -48,7 +48,7 @@ class Refund:
     idempotent: bool = False
     bank_times_out: Literal["never", "before paying", "after paying"] = "never"
     is_declined_once: bool = False
-    on_error: Literal["raises", "retries", "goes on", "its subgraph is retried"] = "raises"
+    on_error: Literal["raises", "retries", "goes on", "a subgraph is retried"] = "raises"
     arguments_change: bool = False
     has_business_key: bool = False
     key_expires: bool = False
@@ -97,6 +97,15 @@ class Note:
 @dataclass(frozen=True)
 class Subgraph:
     steps: tuple
+
+
+@dataclass(frozen=True)
+class Retried:
+    """A subgraph that fails so often after its last step. A handler starts it from the top."""
+
+    steps: tuple
+    by: Literal["a policy", "a bare handler", "a handler that records"] = "a bare handler"
+    failures: int = 1
 
 
 @dataclass(frozen=True)
@@ -163,6 +172,8 @@ def visits(steps, message, path=(), rounds=(), graphs=(), way=(), ends_graph=Tru
         match step:
             case Subgraph():
                 yield from visits(step.steps, message, here, rounds, within, to_here)
+            case Retried():
+                yield from visits(step.steps, message, here, rounds, within, to_here, False)
             case Loop():
                 for number in range(step.times):
                     on = (*to_here, (number, False))

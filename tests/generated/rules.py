@@ -33,6 +33,8 @@ class Rule(StrEnum):
     UNDONE_OUT_OF_SCOPE = "an order was undone that no undo node covers"
     UNDONE_OUT_OF_ORDER = "an order was undone while a later one stood"
     LEFT_STANDING = "an order stands that was to be undone"
+    FALSE_ROUTE = "an undo node's route does not say whether all was undone"
+    FALSE_OUTCOME = "the state does not show what became of an order"
     FALSE_ENDING = "a run's status does not say whether an undo was given up"
     EVENT_TAKEN_TWICE = "an event was taken twice"
     EVENT_LOST = "an event was lost"

@@ -25,6 +25,14 @@ class Undone(NamedTuple):
     standing: set[str]
 
 
+class UndoEnding(NamedTuple):
+    """The route that a visit to an undo node took, and the orders that stood paid by then."""
+
+    key: str
+    route: str
+    standing: set[str]
+
+
 class Services:
     def __init__(self, clocks):
         self.name = uuid4().hex  # of the thread, its graph and its shop, so cases share a database
@@ -32,6 +40,7 @@ class Services:
         self.paid_versions = {}  # of each order's arguments
         self.versions_by_key = defaultdict(set)
         self.undone = []
+        self.undo_endings = []
         self.waits_begun = {}  # when
         self.wait_endings = defaultdict(set)  # payloads, and None for a timeout
         self.told = []  # what `on_request` was given

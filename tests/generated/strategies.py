@@ -18,6 +18,7 @@ from tests.generated.plans import (
     Note,
     Parallel,
     Refund,
+    Retried,
     Reversal,
     Sends,
     Spend,
@@ -91,15 +92,18 @@ working_steps = weighted(
 )
 
 
-def steps_around(inner, working_steps=working_steps):
-    flows = tuples(inner, 1, 1, 1, 2)
+def nested(flows, working_steps, weight=5):
     return weighted(
-        (10, working_steps),
+        (weight, working_steps),
         (1, st.builds(Subgraph, flows)),
         (1, st.builds(Loop, flows)),
         (1, st.builds(Sends, flows)),
         (2, st.builds(Parallel, st.tuples(flows, flows))),
     )
+
+
+def steps_around(inner, working_steps=working_steps):
+    return nested(tuples(inner, 1, 1, 1, 2), working_steps, weight=10)
 
 
 plans = tuples(steps_around(steps_around(working_steps)), 1, 1, 1, 2).filter(
@@ -183,13 +187,13 @@ reversals = st.builds(
 
 
 @st.composite
-def with_safeguards(draw, refunds):
+def with_safeguards(draw, refunds, is_retried=False):
     refund = draw(refunds)
     is_ungated = not refund.gates
-    ungated_only = ("goes on", "its subgraph is retried") * is_ungated
-    on_error = draw(among("raises", "retries", *ungated_only))
+    unhandled = "a subgraph is retried" if is_retried else "raises"
+    on_error = draw(among(unhandled, "retries", *["goes on"] * (is_ungated and not is_retried)))
     if is_ungated and refund.layout == "sent":
-        on_error = "raises"  # a handler cannot send the task again
+        on_error = unhandled  # a handler cannot send the task again
     trouble = draw(among("never", "never", "declined", "before paying", "after paying"))
     return replace(
         refund,
@@ -205,14 +209,21 @@ def with_safeguards(draw, refunds):
     )
 
 
-actions = with_safeguards(
-    weighted(
-        (6, refunds_of(1, "inline", lengths=[0])),
-        (1, refunds_of(2, "sent", lengths=[0])),
-        (2, refunds_of(1, "inline", gates=timed_gates, lengths=[1])),
-        (1, refunds_of(2, "sent", "subgraphs side by side", gates=timed_gates, lengths=[1])),
-    )
+ungated = weighted(
+    (6, refunds_of(1, "inline", lengths=[0])), (1, refunds_of(2, "sent", lengths=[0]))
 )
+gated = weighted(
+    (2, refunds_of(1, "inline", gates=timed_gates, lengths=[1])),
+    (1, refunds_of(2, "sent", "subgraphs side by side", gates=timed_gates, lengths=[1])),
+)
+retried_actions = with_safeguards(ungated, is_retried=True)
+retried = st.builds(
+    Retried,
+    tuples(nested(tuples(retried_actions, 1), retried_actions), 1, 1, 2),
+    by=among("a bare handler", "a handler that records", "a policy"),
+    failures=among(1, 1, 0, 2),
+)
+actions = weighted((5, with_safeguards(ungated)), (3, with_safeguards(gated)), (2, retried))
 waits = among(
     Wait(),
     Wait("shipped"),
@@ -237,16 +248,6 @@ def flows_of(steps):
     )
 
 
-def nested(flows):
-    return weighted(
-        (5, long_flow_steps),
-        (1, st.builds(Subgraph, flows)),
-        (1, st.builds(Loop, flows)),
-        (1, st.builds(Sends, flows)),
-        (2, st.builds(Parallel, st.tuples(flows, flows))),
-    )
-
-
 def is_playable(steps):
     """Of undo nodes side by side only one takes its routes, so no plan could say what runs."""
     found = [*visits(steps, "")]
@@ -256,9 +257,13 @@ def is_playable(steps):
     )
 
 
-long_flows = flows_of(nested(flows_of(steps_around(long_flow_steps, long_flow_steps)))).filter(
-    is_playable
-)
+inner_flows = flows_of(steps_around(long_flow_steps, long_flow_steps))
+# Few stories get as far as a timer that lies deep in a flow.
+timers = weighted((2, waits), (1, refunds_of(1, "inline", gates=timed_gates)))
+long_flows = weighted(
+    (3, flows_of(nested(inner_flows, long_flow_steps))),
+    (1, tuples(steps_around(timers, timers), 1, 2)),
+).filter(is_playable)
 signals = st.builds(
     op.Signal, among(None, None, "packed", "shipped"), among(True, True, False), sometimes
 )
@@ -277,7 +282,7 @@ def long_stories(pays, undoes, waits, notices, forgets):
         (8, st.tuples(basic_operations(faults, False, any_answers))),
         (4 * waits, st.tuples(calls(signals, faults))),
         (2 * waits, st.tuples(calls(signals, faults), calls(repeats, faults))),
-        (2 * waits, st.tuples(st.builds(op.RaceTimeout, calls(signals, st.none())))),
+        (4 * waits, st.tuples(st.builds(op.RaceTimeout, calls(signals, st.none())))),
         (2 * waits + 3 * notices + 4 * forgets, st.tuples(skips)),
         (2 * waits + 4 * notices, st.tuples(skips, calls(sweeps, faults))),
         (

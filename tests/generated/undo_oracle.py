@@ -19,7 +19,7 @@ class UndoOracle:
     def __init__(self, services, was_answered):
         self._services, self._was_answered = services, was_answered
         self._visits = {}  # by order, of those that can be undone
-        self._scopes = []
+        self._scopes = {}  # by the key of each visit to an undo node
 
     def expect(self, steps, message):
         found = [*visits(steps, message)]
@@ -30,29 +30,54 @@ class UndoOracle:
             for item in range(visit.step.orders)
         }
         self._visits |= orders
-        self._scopes += [
-            _scope_of(each, found, orders) for each in found if isinstance(each.step, Undo)
-        ]
+        self._scopes |= {
+            each.key: _scope_of(each, found, orders)
+            for each in found
+            if isinstance(each.step, Undo)
+        }
 
     def judge(self):
         for order, times in Counter(each.order for each in self._services.undone).items():
             require(times == 1, Rule.UNDONE_TWICE, order)
         for undone in self._services.undone:
             self._check_was_paid(undone)
-            scopes = [scope for scope in self._scopes if undone.order in scope.before_or_beside]
+            scopes = [s for s in self._scopes.values() if undone.order in s.before_or_beside]
             require(scopes, Rule.UNDONE_OUT_OF_SCOPE, undone.order)
             # Whichever of these nodes it was, it knew of these orders.
             for other in undone.standing.intersection(*(scope.before for scope in scopes)):
                 is_later = self._visits[undone.order].precedes(self._visits[other])
                 require(not is_later or self._is_given_up(other), Rule.UNDONE_OUT_OF_ORDER, undone)
+        for ending in self._services.undo_endings:
+            self._check_route(ending)
 
     def judge_end(self, view, messages, cut_short):
-        for order in self._services.standing:
-            if message_of(order) not in cut_short and any(order in s.before for s in self._scopes):
-                require(self._is_given_up(order), Rule.LEFT_STANDING, order)
+        to_undo = {order for scope in self._scopes.values() for order in scope.before}
+        for order in self._services.standing & to_undo:
+            is_excused = message_of(order) in cut_short or self._is_given_up(order)
+            require(is_excused, Rule.LEFT_STANDING, order)
+        for approval in view.run.values.get("approvals", []):
+            order = approval["args"]["order"]
+            if order in self._visits and message_of(order) not in cut_short:
+                self._check_outcome(order, approval.get("outcome"))
         latest = [order for order in self._visits if message_of(order) == messages[-1]]
         is_given_up = any(map(self._is_given_up, latest))
         require(view.is_given_up == is_given_up, Rule.FALSE_ENDING, f"it is {view.status}")
+
+    def _check_route(self, ending):
+        scope = self._scopes[ending.key]
+        if ending.route == "on_done":
+            require(not ending.standing & scope.before, Rule.FALSE_ROUTE, ending)
+        else:
+            require(any(map(self._is_given_up, scope.before_or_beside)), Rule.FALSE_ROUTE, ending)
+
+    def _check_outcome(self, order, shown):
+        if self._services.was_undone(order):
+            true = "undone"
+        elif self._is_given_up(order):
+            true = "not_undone"
+        else:
+            true = "done" if self._services.payments[order] else "aborted"
+        require(shown in (true, None), Rule.FALSE_OUTCOME, f"{order} is {true}, not {shown}")
 
     def _check_was_paid(self, undone):
         order = undone.order

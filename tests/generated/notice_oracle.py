@@ -27,6 +27,9 @@ class NoticeOracle:
                 self._told_for_good.add(notice)
         recorded = Counter((e.pending_id, e.event) for e in view.entries("reminded", "escalated"))
         require(set(recorded.values()) <= {1}, Rule.NOTICE_REPEATED, recorded)
+        for request in view.inbox:
+            is_due = request.notice in (None, *self._due(request))
+            require(is_due, Rule.NOTICE_EARLY, (request.id, request.notice))
         if outcomes and all(o.invocation.method == "sweep" and not o.fault for o in outcomes):
             for request in view.inbox:
                 # An escalation takes the place of a reminder that is still to be given.

@@ -62,7 +62,10 @@ class Oracle:
     def judge_drive_by_changed_graph(self, view, outcome):
         is_refused = type(outcome.error).__name__ == "GraphChangedError"
         require(is_refused, Rule.CHANGED_GRAPH_RAN, f"it raised {outcome.error!r}")
-        require(view == self._view, Rule.CHANGED_GRAPH_RAN, self._change_to(view))
+        # Any call gives the notices that are due. That is the clock's doing, and judged as such.
+        is_unchanged = view.without_notices() == self._view.without_notices()
+        require(is_unchanged, Rule.CHANGED_GRAPH_RAN, self._change_to(view))
+        self.judge(view)
 
     def judge_end(self, view):
         require(view.has_ended, Rule.UNFINISHABLE, f"it is still {view.status}")

@@ -174,6 +174,8 @@ def visits(steps, message, path=(), rounds=(), graphs=(), way=(), ends_graph=Tru
                 yield from visits(step.steps, message, here, rounds, within, to_here)
             case Retried():
                 yield from visits(step.steps, message, here, rounds, within, to_here, False)
+                last = (*to_here, (len(step.steps), False))
+                yield Visit(task_key(message, here, rounds), step, within, last)
             case Loop():
                 for number in range(step.times):
                     on = (*to_here, (number, False))

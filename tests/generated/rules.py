@@ -1,6 +1,6 @@
 """The rules that a case can break, and what the oracles see of a thread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from agentkit import AuditEntry, Pending, Run
@@ -86,6 +86,16 @@ class View:
     @property
     def has_ended(self):
         return self.status == "done" or self.is_given_up
+
+    def without_notices(self):
+        def plain(requests):
+            return [replace(each, notice=None, escalated_to=[]) for each in requests]
+
+        if not (notices := self.entries("reminded", "escalated")):
+            return self
+        run = replace(self.run, pending=plain(self.run.pending))
+        audit = [entry for entry in self.audit if entry not in notices]
+        return replace(self, run=run, inbox=plain(self.inbox), audit=audit)
 
     def by_message(self, messages, *events):
         """Each such entry, with the message in whose run it was made."""

@@ -249,12 +249,23 @@ def flows_of(steps):
 
 
 def is_playable(steps):
-    """Of undo nodes side by side only one takes its routes, so no plan could say what runs."""
     found = [*visits(steps, "")]
-    undoing = [visit for visit in found if isinstance(visit.step, Undo)]
     return len(found) <= MOST_TASKS + 2 and not any(
-        one.step.has_routes and one.is_beside(other) for one, other in product(undoing, undoing)
+        one.is_beside(other) and cannot_be_beside(one.step, other.step)
+        for one, other in product(found, found)
     )
+
+
+def cannot_be_beside(step, other):
+    match step:
+        case Undo(has_routes=True):
+            # Of undo nodes side by side only one takes its routes, so no plan could say what runs.
+            return isinstance(other, Undo)
+        case Retried(by="a bare handler" | "a handler that records"):
+            # The other changes its input. With new arguments too, only a key shows a retry.
+            refunds = (each for each in work_in(step.steps) if isinstance(each, Refund))
+            return any(each.arguments_change and not each.has_business_key for each in refunds)
+    return False
 
 
 inner_flows = flows_of(steps_around(long_flow_steps, long_flow_steps))

@@ -11,8 +11,16 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 import agentkit
-from agentkit import Budget, Runner, make_action, make_approval, make_wait, open_checkpointer
-from agentkit.blocks import undo
+from agentkit import (
+    Budget,
+    Runner,
+    make_action,
+    make_approval,
+    make_undo,
+    make_wait,
+    open_checkpointer,
+)
+from agentkit.blocks import _ungated, undo
 from agentkit.runner import _execution
 from agentkit.store import _deliveries, _listings, _signals
 from agentkit.store._checkpointer import store_of
@@ -39,6 +47,7 @@ from tests.generated.plans import (
     Note,
     Parallel,
     Refund,
+    Retried,
     Reversal,
     Spend,
     Subgraph,
@@ -123,8 +132,12 @@ def without_result(undo):
     return lambda order: undo(order, None, None)
 
 
-def oldest_first(handle, latest_first=undo._latest_first):
-    return latest_first(handle)[::-1]
+def oldest_first(*arguments, latest_first=undo._latest_first):
+    return latest_first(*arguments)[::-1]
+
+
+def undo_with_one_route(*, on_done, on_abort):
+    return make_undo(on_done=on_done, on_abort=on_done)
 
 
 def hasty_wait(event, *, timeout, **options):
@@ -168,7 +181,9 @@ UNDONE = Case((UNDOABLE, UNDOABLE, Undo()))
 UNDONE_BESIDE = Case((Parallel(((Note(), UNDOABLE), (Undo(has_routes=True),))),))
 UNDONE_WITHIN = Case((UNDOABLE, Subgraph((UNDOABLE, Undo()))))
 GIVEN_UP = story(
-    (replace(UNGATED, undo=Reversal("until repaired")), Undo()), Message(), Answer(yes=False)
+    (replace(UNGATED, undo=Reversal("until repaired")), Undo(has_routes=True)),
+    Message(),
+    Answer(yes=False),
 )
 WAIT, TIMED_WAIT = Case((Wait(),)), Case((Wait(times_out=True),))
 EARLY_EVENTS = story(WAIT.steps, Signal(), Signal(), Message())
@@ -180,13 +195,16 @@ REMINDED = story(WATCHED, Message(), Sweep(), PassTime(A_WHILE), Sweep(), Sweep(
 ESCALATED = story(WATCHED, Message(), Answer(as_manager=True), PassTime(), Answer(as_manager=True))
 SABOTAGES += [
     (RETRIED, (graphs, "make_action", unfixed_arguments), Rule.ARGUMENTS_CHANGED),
+    (Case((Retried((UNGATED,)),)), (_ungated, "_may_go_on_with", nothing), Rule.PAID_TWICE),
     (FORGOTTEN_KEY, action_with(key_lifetime=nothing), Rule.PAID_TWICE),
     (LOOKED_UP, action_with(lookup=nothing), Rule.WRONG_QUESTION),
     (UNDONE, action_with(undo=twice), Rule.UNDONE_TWICE),
     (UNDONE, action_with(undo=without_result), Rule.UNDONE_UNPAID),
     (UNDONE_BESIDE, (undo, "_is_to_let_others_end", nothing), Rule.LEFT_STANDING),
+    (UNDONE, (undo, "record_of", lambda ticket: {"id": "", **ticket.action}), Rule.FALSE_OUTCOME),
+    (GIVEN_UP, (agentkit, "make_undo", undo_with_one_route), Rule.FALSE_ROUTE),
     (UNDONE, (undo, "_latest_first", oldest_first), Rule.UNDONE_OUT_OF_ORDER),
-    (UNDONE_WITHIN, (undo, "node_path", nothing), Rule.UNDONE_OUT_OF_SCOPE),
+    (UNDONE_WITHIN, (undo, "_scope", lambda *_: []), Rule.UNDONE_OUT_OF_SCOPE),
     (GIVEN_UP, (_execution, "undos_given_up", nothing), Rule.FALSE_ENDING),
     (REPEATED_EVENT, (Runner, "signal", keyless_signal), Rule.EVENT_TAKEN_TWICE),
     (EARLY_EVENTS, (_signals, "take", newest_first), Rule.EVENT_OVERTOOK),

@@ -58,7 +58,9 @@ class UndoOracle:
         for approval in view.run.values.get("approvals", []):
             order = approval["args"]["order"]
             if order in self._visits and message_of(order) not in cut_short:
-                self._check_outcome(order, approval.get("outcome"))
+                self._check_outcome(
+                    order, approval["args"].get("version", 0), approval.get("outcome")
+                )
         latest = [order for order in self._visits if message_of(order) == messages[-1]]
         is_given_up = any(map(self._is_given_up, latest))
         require(view.is_given_up == is_given_up, Rule.FALSE_ENDING, f"it is {view.status}")
@@ -70,14 +72,15 @@ class UndoOracle:
         else:
             require(any(map(self._is_given_up, scope.before_or_beside)), Rule.FALSE_ROUTE, ending)
 
-    def _check_outcome(self, order, shown):
-        if self._services.was_undone(order):
+    def _check_outcome(self, order, version, shown):
+        if self._services.paid_versions.get(order) != version:
+            true = "aborted"
+        elif self._services.was_undone(order):
             true = "undone"
-        elif self._is_given_up(order):
-            true = "not_undone"
         else:
-            true = "done" if self._services.payments[order] else "aborted"
-        require(shown in (true, None), Rule.FALSE_OUTCOME, f"{order} is {true}, not {shown}")
+            true = "not_undone" if self._is_given_up(order) else "done"
+        is_unused = shown is None and true == "aborted"  # as an approval that a later gate voided
+        require(shown == true or is_unused, Rule.FALSE_OUTCOME, f"{order} is {true}, not {shown}")
 
     def _check_was_paid(self, undone):
         order = undone.order

@@ -169,6 +169,7 @@ class Oracle:
         self._is_only_woken = was_asleep and is_undisturbed and view.status == "stalled"
         if view.is_listed is False:
             is_put_off = view.status == "running" and was_asleep and _are_sweeps(outcomes)
+            is_put_off &= not any(map(_has_handed_over, outcomes))
             require(not (view.status == "stalled" or is_put_off), Rule.NOT_LISTED, view.status)
         if any(outcome.fault for outcome in outcomes):
             return
@@ -373,6 +374,11 @@ def _is_managers(outcome):
 
 def _are_sweeps(outcomes):
     return {outcome.invocation.method for outcome in outcomes} == {"sweep"}
+
+
+def _has_handed_over(outcome):
+    """A run that is drained is queued for the next sweep."""
+    return isinstance(outcome.fault, Drain) and not outcome.invocation.options.get("defer")
 
 
 def _ids(requests):

@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -226,7 +227,7 @@ def test_a_bad_payload_is_refused_and_not_kept(memory, has_begun, payload, words
     assert runner.signal("t", "packed", Packed(kilos=2), idempotency_key="k").status == "done"
 
 
-def test_a_bad_payload_that_came_before_its_wait_had_a_name_is_dropped(saver):
+def test_a_bad_payload_that_came_before_its_wait_had_a_name_is_passed_over(saver):
     runner = Runner(packing(lambda state: "packed", schema=Packed).compile(checkpointer=saver))
     for kilos in (40, 50, 2):
         runner.signal("t", "packed", {"kilos": kilos})
@@ -267,6 +268,17 @@ def test_prune_drops_the_events_of_threads_that_never_began(saver):
     runner.signal("asleep", "other"), runner.signal("t", "packed")
     assert prune(saver, older_than=timedelta(0)).events == 1
     assert begin(runner).status == "waiting"
+
+
+def test_prune_keeps_a_finished_thread_while_it_has_a_fresh_event(runner, saver, clock):
+    clock.now = time.time() - 10 * DAY
+    for thread_id in ("fresh", "stale"):
+        begin(runner, thread_id), runner.signal(thread_id, "packed")
+    runner.signal("stale", "packed")
+    clock.now += 9 * DAY
+    runner.signal("fresh", "packed")
+    assert prune(saver, older_than=timedelta(days=5)).threads == 1
+    assert begin(runner, "fresh").values["log"] == ["shipped", "shipped"]
 
 
 def test_new_input_is_refused_unless_it_supersedes_and_a_cancel_ends_the_wait(runner, clock):

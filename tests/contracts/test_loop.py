@@ -1,6 +1,8 @@
 """What a task reads from its loop: the step's tasks, the latest input, and the state's channels."""
 
 import asyncio
+import operator
+from typing import Annotated
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -8,11 +10,13 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send
+from pydantic import BaseModel, ValidationError
 
 from agentkit import ConfigurationError
 from agentkit._common.drivers import BLOCKING, run_blocking
 from agentkit._langgraph import loop, running
 from agentkit._langgraph.resetting import Reset, input_writes
+from agentkit._langgraph.trying import try_changes
 from agentkit._langgraph.unsetting import allow_unsetting, unset
 from tests.contracts.graphs import THREAD, Probe, State, ask, beside, chain, idle, ran, says
 
@@ -100,3 +104,19 @@ def test_a_key_that_was_unset_is_absent_from_the_checkpoint(stock):
     graph = ran(chain(a=lambda s: {"text": "old"}, b=lambda s: {"text": unset()}), stock)
     assert "text" not in stock.get(THREAD)["channel_values"]
     assert "text" not in graph.get_state(THREAD).values
+
+
+def test_a_node_can_try_changes_on_the_reducers_and_the_class_of_the_state():
+    class Model(BaseModel):
+        count: int = 0
+        log: Annotated[list, operator.add] = []
+
+    def look(state):
+        try_changes({"count": 1, "log": ["tried"], "unknown": 1}, readers=["look", END, None])
+        with pytest.raises(TypeError):
+            try_changes({"log": 1}, readers=[])
+        with pytest.raises(ValidationError):
+            try_changes({"count": "x"}, readers=["look"])
+
+    graph = StateGraph(Model).add_node(look).add_edge(START, "look").compile()
+    assert graph.invoke({"count": 5, "log": ["given"]}) == {"count": 5, "log": ["given"]}

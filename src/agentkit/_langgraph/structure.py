@@ -89,10 +89,14 @@ def keys_known_before_a_run(graph: Graph, input: Mapping[str, Any]) -> tuple[set
 
 def try_update(graph: Graph, state: Mapping[str, Any], key: str, value: Any) -> None:
     """Raise what the key's reducer would raise. Nothing is changed."""
-    channel: Any = graph.channels[key]
-    if key in state:
-        channel = channel.from_checkpoint(deepcopy(state[key]))
-    channel.copy().update([deepcopy(value)])
+    value_after(graph.channels[key], state, key, value)
+
+
+def value_after(channel: Any, state: Mapping[str, Any], key: str, value: Any) -> Any:
+    """What the key would hold after this write. It works on copies, which a reducer may change."""
+    channel = channel.from_checkpoint(deepcopy(state[key])) if key in state else channel.copy()
+    channel.update([deepcopy(value)])
+    return channel.get() if channel.is_available() else None
 
 
 def is_agent(graph: Graph) -> bool:

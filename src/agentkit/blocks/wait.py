@@ -1,27 +1,35 @@
 """A node that sleeps in the ledger until an event comes, or a time."""
 
+import logging
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from langchain_core.runnables import Runnable
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from agentkit._common.drivers import Driver
+from agentkit._common.problems import problems_in
 from agentkit._common.settings import as_seconds
 from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit._langgraph.running import node_name, step_id
+from agentkit._langgraph.trying import try_changes
 from agentkit.blocks._gate import as_request, check_resumable, needs_runner, ruling
 from agentkit.blocks._node import Node, check_functions
 from agentkit.blocks._progress import check_routes, checked_update
-from agentkit.errors import ConfigurationError
-from agentkit.store import RunHandle
+from agentkit.errors import ConfigurationError, StoreError
+from agentkit.resilience import is_transient
+from agentkit.store import Request, RunHandle
+
+logger = logging.getLogger("agentkit")
 
 _Timeout = float | timedelta | datetime
 _LONGEST_SECONDS = timedelta(days=36_500).total_seconds()
+_NOT_ABOUT_A_PAYLOAD = (GraphBubbleUp, ConfigurationError, StoreError)
 
 
 def make_wait(
@@ -45,7 +53,7 @@ def make_wait(
         on_timeout: Where the timeout leads; by default nowhere.
         schema: What the event's payload must fit. Any other payload is refused.
         update: From the payload, as sent, to changes of state. By default it is written to the key
-            of the event's name, if the state has one.
+            of the event's name, if the state has one. A payload on which it raises is refused.
     """
     if event is None and timeout is None:
         raise ConfigurationError("make_wait needs an event, a timeout or both.")
@@ -83,13 +91,32 @@ class WaitSpec:
         check_resumable()
         begun = handle.request_about(step_id())
         request = begun.value if begun else await self._request(io, state, handle.now())
-        has_event = begun and begun.status == "answered"
-        ended = ruling(handle, request, self._answer_type if has_event else {"type": "object"})
-        if ended.status == "expired":
-            return Command(goto=self.on_timeout or ())
+        while (ended := ruling(handle, request, {"type": "object"})).status == "answered":
+            try:
+                changes = await self._changes(io, ended)
+            except Exception as error:
+                if isinstance(error, _NOT_ABOUT_A_PAYLOAD) or is_transient(error):
+                    raise
+                # No failure of the node, which an error handler would see. It only pauses again.
+                reason = problems_in(error)
+                await io.call(handle.refuse_event, ended, reason)
+                logger.warning(
+                    "Thread %r refused the event %r: %s", ended.thread_id, ended.awaits, reason
+                )
+            else:
+                return Command(update=changes, goto=self.on_event or ())
+        return Command(goto=self.on_timeout or ())
+
+    async def _changes(self, io: Driver, ended: Request) -> dict[str, Any]:
+        """It raises if the payload does not fit the schema, `update` or the state."""
         payload = ended.answer["payload"]
-        changes = await io.call(self.update, payload) if self.update else {ended.awaits: payload}
-        return Command(update=checked_update(changes), goto=self.on_event or ())
+        if self.schema:
+            self.schema.model_validate(deepcopy(payload))
+        changes = {str(ended.awaits): payload}
+        if self.update:
+            changes = checked_update(await io.call(self.update, deepcopy(payload)))
+        try_changes(changes, readers=(node_name(), self.on_event))
+        return changes
 
     async def _request(self, io: Driver, state: Any, now: float) -> dict[str, Any]:
         event, timeout = [
@@ -100,10 +127,6 @@ class WaitSpec:
         if event is None and timeout is None:
             raise ConfigurationError(f"{node_name()!r} has neither an event nor a timeout.")
         return as_request({"event": event}, "wait", step_id(), timeout=_seconds(timeout, now))
-
-    @cached_property
-    def _answer_type(self) -> type[BaseModel]:
-        return create_model("Event", type=Literal["event"], payload=self.schema or Any)
 
 
 def _check_event(event: object) -> None:

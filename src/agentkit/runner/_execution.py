@@ -1,6 +1,5 @@
 """Run a held thread as far as its accepted answers take it."""
 
-import logging
 import secrets
 import time
 from collections.abc import Iterable
@@ -8,7 +7,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.errors import GraphDrained, GraphRecursionError, is_invalid_resume
 from langgraph.types import Command
 
 from agentkit._common.secrets import describe
@@ -24,13 +23,11 @@ from agentkit.runner._pauses import breakpoint_pause, breakpoint_pauses
 from agentkit.runner._recording import Recorder
 from agentkit.runner._steps import RunGraph, Sleep, Steps
 from agentkit.runner._thread_options import ThreadOptions
-from agentkit.runner._validation import problems_in, refused_by_graph
-from agentkit.store import MOST_KEPT, WAIT_SECONDS, Request, Status
+from agentkit.runner._validation import refused_by_graph
+from agentkit.store import WAIT_SECONDS, Request, Status
 
 if TYPE_CHECKING:
     from agentkit._traces.runs import RunSpan
-
-logger = logging.getLogger("agentkit")
 
 GAVE_UP = "A person gave up on"
 """How the error begins of a run that failed though nothing raised. No recovery mends that."""
@@ -60,6 +57,9 @@ class Execution:
         self._meter = RunMeter(self.thread.handle)
         self._span: RunSpan | None = None
         self._outcome: str | None = None
+        self._steps: set[int] = set()
+        self._ended_waits: set[str] = set()
+        self._rounds_of_waits = 0
 
     def run(self, *, input: Any = None, answered: Request | None = None) -> Steps[None]:
         if not (tracer := current_tracer()):
@@ -98,26 +98,15 @@ class Execution:
         if self.is_deferred and input is None:
             return self._stop("running", queued=True)
         delivered: set[tuple[str, str | None]] = set()
-        looks_left = MOST_KEPT  # A loop of waits that end at once is then left to the sweeps.
         while input is not None or not self._stands_at_breakpoint():
             self._delivering = answered
             if answered and answered.interrupt_id:
                 delivered.add((answered.id, answered.interrupt_id))
                 input = Command(resume={answered.interrupt_id: answered.resume_value})
-            try:
-                raised = yield from self._call_graph(input)
-            except Exception as error:
-                if not (answered and answered.is_wait and is_invalid_resume(error)):
-                    raise
-                self._drop_event(answered, error)
-                delivered.remove((answered.id, answered.interrupt_id))
-                input = answered = None
-                continue
+            raised = yield from self._call_graph(input)
             input = None
-            if looks_left and _only_waits_can_end(raised):
-                self.thread.handle.end_due()
-                raised = [self.thread.handle.request_about(r.subject) or r for r in raised]
-                looks_left -= 1
+            if _only_waits_can_end(raised):
+                raised = self._end_waits(raised)
             answered = next((request for request in raised if request.status != "open"), None)
             if answered is None:
                 return self._conclude(raised)
@@ -125,11 +114,33 @@ class Execution:
                 raise AgentKitError(f"The graph does not take the answer to request {answered.id}.")
         return self._settle("waiting")
 
-    def _drop_event(self, wait: Request, error: Exception) -> None:
-        """It came before its wait was known, so its sender could not be told."""
-        reason = problems_in(error)
-        logger.warning("Thread %r dropped the event %r: %s", self.thread.id, wait.awaits, reason)
-        self.thread.handle.reopen(wait, reason)
+    def _end_waits(self, raised: list[Request]) -> list[Request]:
+        """End those that need not sleep. Each call of the graph gets the whole recursion limit
+        anew, so LangGraph would never stop a loop of them."""
+        handle = self.thread.handle
+        handle.end_due()
+        raised = [handle.request_about(request.subject) or request for request in raised]
+        # A wait that has refused an event and tries the next is still at the same step.
+        ended = [r for r in raised if r.status != "open" and r.id not in self._ended_waits]
+        self._ended_waits.update(request.id for request in ended)
+        self._rounds_of_waits += bool(ended)
+        if ended and self._steps_used > self._step_limit:
+            raise GraphRecursionError(
+                f"Recursion limit of {self._step_limit} reached, and the wait {ended[0].node!r} "
+                "again ended at once. If it is in a loop, give it a timeout that lies ahead. If it "
+                "is working through early events, none is lost: recover the thread, or raise "
+                "`recursion_limit` in the config."
+            )
+        return raised
+
+    @property
+    def _steps_used(self) -> int:
+        """A subgraph's steps are not seen, but each round of its waits is at least one."""
+        return max(len(self._steps), self._rounds_of_waits)
+
+    @property
+    def _step_limit(self) -> int:
+        return running.recursion_limit({**(self.thread.graph.config or {}), **self.options.config})
 
     def _call_graph(self, input: Any) -> Steps[list[Request]]:
         """Run the graph until it stops, and give the requests that it paused on."""
@@ -157,8 +168,8 @@ class Execution:
         finally:
             if recorder:
                 recorder.close()
-            limit = running.recursion_limit({**(thread.graph.config or {}), **self.options.config})
-            handle.record_cap_used(len(call.nodes.steps) / limit)
+            self._steps |= call.nodes.steps
+            handle.record_cap_used(min(1, self._steps_used / self._step_limit))
         # An async ToolNode stops at the first pause, and leaves its other calls running.
         deadline = time.monotonic() + WAIT_SECONDS
         while call.tool_turns.is_busy and time.monotonic() < deadline:

@@ -10,7 +10,7 @@ from agentkit.runner._commands import Commands
 from agentkit.runner._held_thread import HeldThread
 from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
-from agentkit.runner._validation import checked_payload, label, optional_label
+from agentkit.runner._validation import checked_payload, label, optional_label, refused_payload
 from agentkit.runner._views import Run
 from agentkit.store import Signal, Standing
 
@@ -21,7 +21,7 @@ def signal(
     settings, ledger = commands.settings, commands.settings.ledger
     thread_id, event = label("thread_id", thread_id), label("event", event)
     waits = _waits_for(settings, _reads.standing(settings, thread_id), event)
-    is_new = ledger.keep_signal(
+    kept = ledger.keep_signal(
         Signal(
             thread_id=thread_id,
             graph=settings.name,
@@ -40,7 +40,7 @@ def signal(
         own = [request for request in standing.requests if request.awaits == event]
         is_unfinished = standing.thread.status == "running" and not standing.thread.leased
         was_cut_short = is_unfinished and any(request.status == "answered" for request in own)
-        return any(r.is_ending(ledger.now()) for r in own) or (was_cut_short and not is_new)
+        return any(r.is_ending(ledger.now()) for r in own) or (was_cut_short and not kept.is_new)
 
     def check_still_to_run() -> None:
         if not is_to_run(_reads.standing(settings, thread_id)):
@@ -53,15 +53,18 @@ def signal(
     standing = _reads.standing(settings, thread_id)
     if not standing or standing.thread.status == "new":
         return None
+    run = None
     if is_to_run(standing):
         try:
             # The event is kept, so a busy thread is no error: its worker or a sweep applies it.
             with suppress(ThreadBusyError):
-                return (yield from commands.holder.hold(thread_id, run_on, check_still_to_run))
+                run = yield from commands.holder.hold(thread_id, run_on, check_still_to_run)
         except Exception as error:
             error.add_note(f"The event {event!r} was saved. This came from running on after it.")
             raise
-    return (yield from _upkeep.get(commands, thread_id))
+    if reason := ledger.drop_if_refused(kept.id):
+        raise refused_payload(event, reason)
+    return run or (yield from _upkeep.get(commands, thread_id))
 
 
 def _waits_for(settings: Settings, standing: Standing | None, event: str) -> list[WaitSpec]:

@@ -1,6 +1,7 @@
 """Check an id, an answer or input before anything is saved."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -10,6 +11,7 @@ from pydantic import ValidationError as PydanticError
 from referencing import Registry
 
 from agentkit._common.json_data import exact_copy
+from agentkit._common.problems import problems_in
 from agentkit._common.secrets import safe_message
 from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit._langgraph import structure
@@ -60,14 +62,18 @@ def checked_payload(event: str, payload: Any, schemas: list[type[BaseModel] | No
     else:
         problems = [_misfit(schema, payload) if schema else "" for schema in schemas]
     if problems and all(problems):
-        raise InputError(f"The payload of {event!r} does not fit, and was not kept: {problems[0]}.")
+        raise refused_payload(event, problems[0])
     return payload
+
+
+def refused_payload(event: str, reason: str) -> InputError:
+    return InputError(f"The payload of {event!r} does not fit, and was not kept: {reason}.")
 
 
 def _misfit(schema: type[BaseModel], payload: Any) -> str:
     try:
-        schema.model_validate(payload)
-    except PydanticError as error:
+        schema.model_validate(deepcopy(payload))
+    except Exception as error:  # Pydantic lets a validator's KeyError or TypeError through.
         return problems_in(error)
     return ""
 
@@ -91,13 +97,6 @@ def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> Non
 
 def refused_by_graph(error: BaseException) -> InvalidAnswerError:
     return _refusal(problems_in(error))
-
-
-def problems_in(error: BaseException) -> str:
-    if not isinstance(error, PydanticError):
-        return safe_message(error)
-    problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return safe_message(ValueError("; ".join(problem.removeprefix(": ") for problem in problems)))
 
 
 def _refusal(reason: str) -> InvalidAnswerError:

@@ -34,7 +34,6 @@ from agentkit.store._saving import SaveFilter as SaveFilter
 from agentkit.store._scope import EVERYONE as EVERYONE
 from agentkit.store._scope import NO_TENANT as NO_TENANT
 from agentkit.store._scope import Scope as Scope
-from agentkit.store._signals import MOST_KEPT as MOST_KEPT
 from agentkit.store._signals import Signal as Signal
 from agentkit.store._spending import SPENDING_KEY as SPENDING_KEY
 from agentkit.store._spending import Amount as Amount

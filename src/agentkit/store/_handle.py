@@ -13,7 +13,7 @@ from langgraph.config import get_config
 
 from agentkit._langgraph import lineage
 from agentkit.errors import InputError, LeaseLostError, StoreError
-from agentkit.store import _requests, _runs, _spans, _spending, _threads, _timers, _voting
+from agentkit.store import _requests, _runs, _signals, _spans, _spending, _threads, _timers, _voting
 from agentkit.store._database import Row, Session
 from agentkit.store._effects import Effect, Effects
 from agentkit.store._events import Events
@@ -189,7 +189,7 @@ class RunHandle:
 
     def end_due(self) -> None:
         """Close the requests whose time is up, and the waits whose events have come."""
-        self._change(self._end_due)
+        self._change_only(self.standing.open, self._end_due)
 
     def give_due_notices(self) -> None:
         now = self.now()
@@ -219,9 +219,17 @@ class RunHandle:
             return [_requests.ensure(session, self._thread, each, self.now()) for each in pauses]
 
         requests = self._writer.write(save_all)
-        for request in requests:
-            self._requests[request.id] = self._by_subject[request.subject] = request
+        self._remember(requests)
         return requests
+
+    def refuse_event(self, wait: Request, reason: str) -> None:
+        """Open a wait again, and put back the event that it could not take."""
+
+        def refuse(session: Session) -> None:
+            _voting.reopen(session, wait, reason, self.now())
+            _signals.put_back(session, wait, reason)
+
+        self._change_only([wait], refuse)
 
     def record_span(self, span: Row) -> None:
         self._writer.defer(partial(_spans.add, thread_id=self._thread.id, span=span))
@@ -257,8 +265,7 @@ class RunHandle:
 
         def reopen(session: Session) -> None:
             _voting.reopen(session, request, reason, self.now())
-            if not request.is_wait:
-                self.events.mark(session, {"type": "refused", "detail": reason})
+            self.events.mark(session, {"type": "refused", "detail": reason})
 
         self._change(reopen)
 
@@ -379,6 +386,20 @@ class RunHandle:
         before = self.standing
         self._learn(self._writer.write(change) or before)
         self._tell_of_closed(before, self._requests.values())
+
+    def _change_only(self, requests: list[Request], work: Callable[[Session], object]) -> None:
+        """As `_change`, but it reads only these requests again, however many the turn has had."""
+
+        def change(session: Session) -> list[Request]:
+            work(session)
+            return [_requests.find(session, request.id) or request for request in requests]
+
+        self._remember(changed := self._writer.write(change))
+        self._tell_of_closed(Standing(self._thread, requests), changed)
+
+    def _remember(self, requests: Iterable[Request]) -> None:
+        for request in requests:
+            self._requests[request.id] = self._by_subject[request.subject] = request
 
     def _tell_of_closed(self, before: Standing, requests: Iterable[Request]) -> None:
         if self.on_closed:

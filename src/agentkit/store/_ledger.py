@@ -31,7 +31,7 @@ from agentkit.store._lease import LeasedWriter
 from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
 from agentkit.store._scope import Scope
-from agentkit.store._signals import Signal
+from agentkit.store._signals import Kept, Signal
 from agentkit.store._store import Store
 from agentkit.store._threads import Lease, Thread
 from agentkit.store._tickets import Ticket
@@ -87,13 +87,25 @@ class Ledger:
 
         self._write(ask)
 
-    def keep_signal(self, signal: Signal) -> bool:
-        """Keep an event, and make the waits for it due. It gives False for a repeat."""
+    def keep_signal(self, signal: Signal) -> Kept:
+        """Keep an event, and make the waits for it due."""
         wake = partial(_signals.wake, signal=signal)
-        is_new, woke = self._write(lambda s: (_signals.keep(s, signal, self.now()), wake(s)))
+
+        def keep(session: Session) -> tuple[bool, Kept]:
+            # The thread, its requests, its events: the order in which a worker locks them.
+            _threads.hold(session, signal.thread_id)
+            return wake(session), _signals.keep(session, signal, self.now())
+
+        woke, kept = self._write(keep)
         if not woke:
             self._write(wake)  # A wait that began meanwhile may have looked before that commit.
-        return is_new
+        return kept
+
+    def drop_if_refused(self, signal_id: str) -> str | None:
+        """Drop an event that a wait has refused and none has taken, and give the reason."""
+        if not self._read(partial(_signals.is_refused, signal_id=signal_id)):
+            return None
+        return self._write(partial(_signals.drop_refused, signal_id=signal_id))
 
     # One thread.
 

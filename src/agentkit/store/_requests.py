@@ -126,7 +126,9 @@ class Request:
     @property
     def resume_value(self) -> Any:
         """What the graph is given. Arguments that an earlier voter edited go as an edit, so that
-        the graph's own validators see them."""
+        the graph's own validators see them. A wait reads its payload from the ledger."""
+        if self.is_wait:
+            return {"type": self.answer["type"]}
         if terms_of(self.value).get("edited") and self.answer["type"] == "approve":
             return self.answer | {"type": "edit", "edited_action": {"args": self.value["args"]}}
         return self.answer

@@ -262,7 +262,9 @@ _LEDGER = [
         payload TEXT,
         idempotency_key TEXT,
         sent_by TEXT,
-        is_taken INTEGER NOT NULL DEFAULT 0,
+        taken_by TEXT,
+        refused_by TEXT NOT NULL DEFAULT '',
+        refusal TEXT,
         sent_at DOUBLE PRECISION NOT NULL,
         kept_until DOUBLE PRECISION NOT NULL
     );

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentkit.errors import InputError
 from agentkit.store import _audit, _threads
@@ -11,13 +11,14 @@ from agentkit.store._database import Row, Session, dump, load
 from agentkit.store._requests import Request
 from agentkit.store._threads import ENDED
 
-MOST_KEPT = 1_000
+_MOST_KEPT = 1_000
 _KEPT_SECONDS = 30 * 86_400
 _DROPPED_AT_A_TIME = 10_000
 
 # A sender who names no tenant reaches any. The thread may not have begun, and so have none yet.
 _OF_THREAD = "thread_id = :thread_id AND graph = :graph"
 _OF_THREAD += " AND coalesce(tenant = CAST(:tenant AS TEXT), TRUE)"
+_REFUSED = "taken_by IS NULL AND refusal IS NOT NULL"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,24 +32,39 @@ class Signal:
     sent_by: str | None
 
 
-def keep(session: Session, signal: Signal, now: float) -> bool:
-    """It gives False for a repeat."""
+class Kept(NamedTuple):
+    id: str
+    is_new: bool
+
+
+def keep(session: Session, signal: Signal, now: float) -> Kept:
+    """A repeat changes nothing, unless the first was refused. Then it takes that one's place."""
     columns = vars(signal) | {"payload": dump(signal.payload)}
-    same = f"{_OF_THREAD} AND event = :event AND idempotency_key = :idempotency_key"
-    if session.first(f"SELECT 1 FROM agentkit_signals WHERE {same}", **columns):
-        return False
-    query = f"SELECT count(*) AS kept FROM agentkit_signals WHERE {_OF_THREAD} AND is_taken = 0"
-    if session.execute(query, **columns)[0]["kept"] >= MOST_KEPT:
-        raise InputError(
-            f"Thread {signal.thread_id!r} has {MOST_KEPT:,} events that no wait has taken, so "
-            "this one was not kept. Check the event's name and the thread's id."
-        )
     columns |= {"id": _id_of(signal), "sent_at": now, "kept_until": now + _KEPT_SECONDS}
-    if not session.insert_if_new("agentkit_signals", **columns):
-        return False
+    same = f"{_OF_THREAD} AND event = :event AND idempotency_key = :idempotency_key"
+    query = f"SELECT id, {_REFUSED} AS is_refused FROM agentkit_signals WHERE {same} FOR UPDATE"
+    if earlier := session.first(query, **columns):
+        if not earlier["is_refused"]:
+            return Kept(earlier["id"], is_new=False)
+        columns["id"] = earlier["id"]
+        anew = {name: columns[name] for name in ("payload", "sent_by", "sent_at", "kept_until")}
+        session.update("agentkit_signals", earlier["id"], refused_by="", refusal=None, **anew)
+    else:
+        _check_room(session, signal)
+        if not session.insert_if_new("agentkit_signals", **columns):
+            return Kept(columns["id"], is_new=False)
     if (thread := _threads.find(session, signal.thread_id)) and thread.status != "new":
         _audit.record(session, thread.id, "signalled", now, name=signal.event, by=signal.sent_by)
-    return True
+    return Kept(columns["id"], is_new=True)
+
+
+def _check_room(session: Session, signal: Signal) -> None:
+    query = f"SELECT count(*) AS kept FROM agentkit_signals WHERE {_OF_THREAD} AND taken_by IS NULL"
+    if session.execute(query, **vars(signal))[0]["kept"] >= _MOST_KEPT:
+        raise InputError(
+            f"Thread {signal.thread_id!r} has {_MOST_KEPT:,} events that no wait has taken, so "
+            "this one was not kept. Check the event's name and the thread's id."
+        )
 
 
 def _id_of(signal: Signal) -> str:
@@ -72,12 +88,14 @@ def wake(session: Session, signal: Signal) -> bool:
 
 
 def take(session: Session, wait: Request) -> Row | None:
-    """The oldest event for this wait that came before its time was up."""
+    """The oldest event for this wait that came before its time was up, and that its node has
+    not refused."""
     row = session.first(
         f"SELECT id, payload, sent_by FROM agentkit_signals WHERE {_OF_THREAD}"
-        " AND event = :event AND is_taken = 0"
+        " AND event = :event AND taken_by IS NULL AND refused_by NOT LIKE :mark"
         + ("" if wait.expires_at is None else " AND sent_at <= :expires_at")
-        + " ORDER BY seq LIMIT 1",
+        + " ORDER BY seq LIMIT 1 FOR UPDATE",
+        mark=f"%{_mark_of(wait)}%",
         thread_id=wait.thread_id,
         graph=wait.graph,
         tenant=wait.tenant,
@@ -85,8 +103,42 @@ def take(session: Session, wait: Request) -> Row | None:
         expires_at=wait.expires_at,
     )
     if row:
-        session.update("agentkit_signals", row["id"], is_taken=1, payload=None)
+        session.update("agentkit_signals", row["id"], taken_by=wait.id, payload=None)
     return row and load(row, "payload")
+
+
+def put_back(session: Session, wait: Request, reason: str) -> None:
+    """Keep the event that this wait took for the graph's other waits."""
+    session.execute(
+        "UPDATE agentkit_signals SET taken_by = NULL, payload = :payload, refusal = :reason,"
+        " refused_by = refused_by || :mark WHERE thread_id = :thread_id AND taken_by = :wait_id",
+        payload=dump(wait.answer["payload"]),
+        reason=reason,
+        mark=_mark_of(wait),
+        thread_id=wait.thread_id,
+        wait_id=wait.id,
+    )
+
+
+def _mark_of(wait: Request) -> str:
+    """Of the node, so that a loop does not try the same event at each pass."""
+    return sha256(ascii(wait.node).encode()).hexdigest()[:16] + " "
+
+
+def is_refused(session: Session, signal_id: str) -> bool:
+    query = f"SELECT 1 FROM agentkit_signals WHERE id = :id AND {_REFUSED}"
+    return bool(session.first(query, id=signal_id))
+
+
+def drop_refused(session: Session, signal_id: str) -> str | None:
+    """It gives the reason of the refusal."""
+    query = f"DELETE FROM agentkit_signals WHERE id = :id AND {_REFUSED} RETURNING refusal"
+    return row["refusal"] if (row := session.first(query, id=signal_id)) else None
+
+
+def has_untaken_since(session: Session, thread_id: str, since: float) -> bool:
+    query = "SELECT 1 FROM agentkit_signals WHERE thread_id = :id AND taken_by IS NULL"
+    return bool(session.first(f"{query} AND sent_at > :since LIMIT 1", id=thread_id, since=since))
 
 
 def has_old(session: Session, now: float) -> bool:

@@ -106,6 +106,22 @@ def test_an_event_keeps_to_its_tenant_and_its_graph(runner, saver):
     assert runner.signal("t", "packed", tenant="acme", idempotency_key="k").status == "done"
 
 
+def test_the_key_of_another_tenant_hides_no_event(runner):
+    runner.signal("t", "packed", tenant="other", idempotency_key="k")
+    begin(runner, tenant="acme")
+    assert runner.signal("t", "packed", idempotency_key="k").status == "done"
+
+
+def test_a_fork_of_a_sleeping_thread_has_its_own_time_and_events(runner, clock):
+    until = begin(runner).waits[0].until
+    clock.now += DAY
+    fork = runner.fork("t", before="wait", new_thread_id="f")
+    assert fork.waits[0].until - until == timedelta(days=1)
+    assert runner.signal("f", "packed", idempotency_key="k").status == "done"
+    assert runner.get("t").status == "waiting"
+    assert runner.signal("t", "packed", idempotency_key="k").status == "done"
+
+
 def test_events_are_taken_in_order_and_a_repeat_counts_once(saver):
     builder = side_by_side(wait=make_wait("scan", update=logging)).add_edge("wait", "wait")
     runner = Runner(builder.compile(checkpointer=saver))
@@ -301,6 +317,16 @@ def test_a_renamed_wait_keeps_its_time(memory, clock):
     runner = release("new", renamed={"old": "new"})
     assert runner.recover("t").waits[0].until == until
     assert runner.signal("t", "packed", 1).values["log"] == [1]
+
+
+def test_a_renamed_wait_has_its_schema_before_any_node_runs(memory):
+    def release(name, **options):
+        inner = side_by_side(**{name: make_wait("packed", schema=Packed)}).compile()
+        return Runner(side_by_side(inner=inner).compile(checkpointer=memory), **options)
+
+    begin(release("old"))
+    with pytest.raises(InputError, match="too heavy"):
+        release("new", renamed={"old": "new"}).signal("t", "packed", {"kilos": 40}, defer=True)
 
 
 def test_an_edge_that_would_ship_after_a_timeout_is_pointed_out(memory, caplog):

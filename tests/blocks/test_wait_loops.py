@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 import pytest
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Command, RetryPolicy, Send
 
 from agentkit import Runner, make_wait
 from tests.support.graphs import Clock, Log, side_by_side
+
+AT_ONCE = RetryPolicy(initial_interval=0, jitter=False)
 
 
 def limited(builder, memory, **options):
@@ -63,3 +65,25 @@ def test_waits_side_by_side_and_their_refusals_are_one_step(memory):
         runner.signal("t", "scan", payload)
     run = runner.start({"log": []}, thread_id="t")
     assert (run.status, sorted(run.values["log"])) == ("done", [*range(7)])
+
+
+@pytest.mark.parametrize(
+    ("on_subgraph", "on_node", "status"),
+    [
+        ({"retry_policy": AT_ONCE}, {}, "waiting"),
+        ({"error_handler": lambda state: Command(goto="inner")}, {}, "waiting"),
+        ({}, {"retry_policy": AT_ONCE}, "done"),
+    ],
+)
+def test_a_subgraph_that_starts_over_waits_anew(memory, on_subgraph, on_node, status):
+    errors = [ConnectionError()]
+
+    def ship(state):
+        if errors:
+            raise errors.pop()
+
+    inner = side_by_side(wait=scanning(on_event="ship")).add_node(ship, **on_node).compile()
+    builder = StateGraph(Log).add_node("inner", inner, **on_subgraph).add_edge(START, "inner")
+    runner = Runner(builder.compile(checkpointer=memory))
+    runner.start({"log": []}, thread_id="t")
+    assert runner.signal("t", "scan", 1).status == status

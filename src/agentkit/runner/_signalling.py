@@ -20,12 +20,13 @@ def signal(
 ) -> Steps[Run | None]:
     settings, ledger = commands.settings, commands.settings.ledger
     thread_id, event = label("thread_id", thread_id), label("event", event)
-    waits = _waits_for(settings, _reads.standing(settings, thread_id), event)
+    before = _reads.standing(settings, thread_id)
+    waits = _waits_for(settings, before, event)
     kept = ledger.keep_signal(
         Signal(
             thread_id=thread_id,
             graph=settings.name,
-            tenant=settings.scope.tenant,
+            tenant=before.thread.tenant if before else settings.scope.tenant,
             event=event,
             payload=checked_payload(event, payload, [wait.schema for wait in waits]),
             idempotency_key=optional_label("idempotency_key", key),
@@ -70,6 +71,9 @@ def signal(
 def _waits_for(settings: Settings, standing: Standing | None, event: str) -> list[WaitSpec]:
     """The graph's waits that are known to take this event: those under way, or else by name."""
     waits = settings.facts.waits
-    nodes = {each.node for each in standing.open if each.awaits == event} if standing else set()
+    nodes = (
+        {each.node or "" for each in standing.open if each.awaits == event} if standing else set()
+    )
+    nodes |= {"/".join(settings.renamed.get(n, n) for n in path.split("/")) for path in nodes}
     under_way = [wait for path, wait in waits if path in nodes]
     return under_way if nodes else [wait for _, wait in waits if wait.event == event]

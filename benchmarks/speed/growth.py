@@ -92,7 +92,7 @@ def chats(customers):
 
 
 def in_a_new_folder(measure, size):
-    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder, contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         return measure(size)
 
 

@@ -45,11 +45,16 @@ def untaken_events():
 def _put_to_sleep(runner, url, size):
     runner.start({"order": "t"}, thread_id="t")
     multiply(url, size, "agentkit_threads", "agentkit_requests")
+    assert _health(runner).graphs[runner.graph.name].waits[0].count == size
 
 
 def _send_events(runner, url, size):
     runner.signal("t", "packed", {"parcels": 1}, idempotency_key="scan")
     multiply(url, size, "agentkit_signals")
+
+
+def _health(runner):
+    return Monitor(runner.graph.checkpointer).health()
 
 
 def _sleep_and_wake(runner):
@@ -62,7 +67,7 @@ _CALLS = {
     "An idle `sweep()`": (300, Runner.sweep),
     "`inbox()`": (300, Runner.inbox),
     "`stalled()`": (300, Runner.stalled),
-    "`Monitor.health()`": (300, lambda runner: Monitor(runner.graph.checkpointer).health()),
+    "`Monitor.health()`": (20, _health),
     "A `signal` that is kept": (100, lambda runner: runner.signal(str(uuid4()), "packed")),
     "A `start`, and the `signal` that ends its wait": (100, _sleep_and_wake),
 }

@@ -30,9 +30,9 @@ def measure_all(stores, trials, jobs):
             return {case: future.result() for case, future in futures.items()}
 
 
-def print_table(title, kinds, stores, faults, cell):
-    columns = [*product(kinds, stores)]
-    print(f"| {title} | {' | '.join(f'{kind.label}, {store}' for kind, store in columns)} |")
+def print_table(title, labels, stores, faults, cell):
+    columns = [*product(labels, stores)]
+    print(f"| {title} | {' | '.join(f'{labels[kind]}, {store}' for kind, store in columns)} |")
     print("| --- |" + " ---: |" * len(columns))
     for fault in faults:
         print(f"| {fault.__doc__} | {' | '.join(cell((*each, fault)) for each in columns)} |")
@@ -50,14 +50,14 @@ def main():
     found = measure_all(stores, options.trials, options.jobs)
     print_table(
         f"Wrong outcomes in {options.trials} trials",
-        (Stock, Agentkit),
+        {kind: kind.label for kind in (Stock, Agentkit)},
         stores,
         RACES + CRASHES,
         lambda case: str(found[case].wrong),
     )
     print_table(
         f"Asked a person / wrong, in {options.trials} trials",
-        (Agentkit, WithLookup, WithHastyLookup),
+        {Agentkit: "No lookup"} | {kind: kind.label for kind in (WithLookup, WithHastyLookup)},
         stores,
         CRASHES,
         lambda case: f"{found[case].asked_a_person} / {found[case].wrong}",

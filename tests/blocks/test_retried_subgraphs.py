@@ -1,14 +1,16 @@
 """An action with no gate, in a subgraph that fails after it and is called again."""
 
+import threading
 from contextlib import suppress
 from itertools import count
 
 import pytest
 from langchain_core.runnables import RunnableLambda
+from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
-from agentkit import Runner
+from agentkit import Runner, make_action, make_undo
 from tests.support.graphs import side_by_side
 from tests.support.shop import Order, Shop, to
 
@@ -106,6 +108,50 @@ def test_a_function_that_fails_after_its_subgraph_has_ended_pays_once(memory, ho
     function = RunnableLambda(lambda state: book(inner.invoke(state)))
     Runner(retried(how, function).compile(checkpointer=memory)).start(ORDER)
     assert paid(shop) == [("A", 10)]
+
+
+@pytest.mark.parametrize("is_subgraph", [True, False])
+@pytest.mark.parametrize("how", RETRIES)
+def test_a_task_whose_caller_is_retried_pays_once_a_round(memory, how, is_subgraph):
+    shop, book = Shop(), failing(1)
+    inner = in_a_row(pay=paying(shop)).compile() if is_subgraph else paying(shop)
+    pay = task(lambda state: inner.invoke(state) and None, name="pay")
+    function = RunnableLambda(lambda state: book(pay(ORDER).result()) or {"log": ["round"]})
+    builder = retried(how, function)
+    builder.add_conditional_edges("order", lambda state: ["order"] * (len(state["log"]) < 2))
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert len(paid(shop)) == 2
+
+
+def test_equal_calls_at_the_same_time_each_pay(memory):
+    keys, together = set(), threading.Barrier(3, timeout=20)
+
+    def pay(idempotency_key):
+        keys.add(idempotency_key)
+        together.wait()
+
+    inner = in_a_row(pay=make_action(pay, args=lambda state: {}, idempotent=True)).compile()
+    builder = side_by_side(Order, seats=lambda state: {"log": [len(inner.batch([ORDER] * 3))]})
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert len(keys) == 3
+
+
+def test_an_abort_holds_in_the_retry(memory):
+    shop = Shop()
+    shop.before["pay"] = [TimeoutError()]
+    inner = in_a_row(pay=paying(shop), book=failing(1)).compile()
+    runner = Runner(retried("policy", inner).compile(checkpointer=memory))
+    run = runner.resume(runner.start(ORDER).pending[0].id, "abort")
+    assert (run.status, shop.done) == ("done", [])
+
+
+def test_a_retry_that_gets_less_far_does_not_change_the_order_of_the_undo(memory):
+    shop, goes_on = Shop(), iter(["pay", "undo"])
+    inner = in_a_row(hold=shop.action("hold")).add_node("undo", make_undo())
+    inner.add_sequence([("pay", paying(shop)), ("book", failing(1))])
+    inner.add_conditional_edges("hold", lambda state: next(goes_on))
+    Runner(retried("handler", inner.compile()).compile(checkpointer=memory)).start(ORDER)
+    assert shop.done == ["hold", "pay", "unpay", "unhold"]
 
 
 def test_a_failure_that_is_caught_and_retried_by_an_edge_pays_once(memory):

@@ -1,6 +1,8 @@
 from datetime import timedelta
+from typing import TypedDict
 
 import pytest
+from langgraph.func import entrypoint
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send, interrupt
 
@@ -9,10 +11,13 @@ from agentkit import (
     Budget,
     BudgetState,
     ConfigurationError,
+    FanOutState,
+    HandoffBrief,
     NotAllowedError,
     Runner,
     make_action,
     make_approval,
+    make_fan_out,
     make_undo,
     prune,
 )
@@ -170,7 +175,7 @@ def test_an_undo_that_is_given_up_never_reads_as_a_success(saver, make_runner, s
     assert runner.start({"order": "B"}, thread_id="t").status == "done"
 
 
-def test_the_retry_of_an_undo_needs_the_role_of_its_approval(memory, shop):
+def test_an_answer_about_an_undo_needs_the_role_of_its_approval(memory, shop):
     shop.before["unpay"] = [ValueError("too late")]
     gate = make_approval(
         lambda state: {"name": "pay", "args": ORDER},
@@ -181,8 +186,9 @@ def test_the_retry_of_an_undo_needs_the_role_of_its_approval(memory, shop):
     builder.add_node("undo", make_undo()).add_edge("pay", "undo")
     runner, finance = Runner(builder.compile(checkpointer=memory)), {"by": "f", "roles": "finance"}
     (pending,) = runner.resume(runner.start(ORDER).pending[0].id, "approve", **finance).pending
-    with pytest.raises(NotAllowedError, match="finance"):
-        runner.resume(pending.id, "retry", by="clerk")
+    for answer in ("retry", "done", "abort"):
+        with pytest.raises(NotAllowedError, match="finance"):
+            runner.resume(pending.id, answer, by="clerk")
     (approval,) = runner.resume(pending.id, "retry", **finance).values["approvals"]
     assert (approval["outcome"], approval["by"]) == ("undone", ["f"])
 
@@ -363,3 +369,59 @@ def test_an_undo_in_a_retried_subgraph_reaches_what_the_failed_call_did(memory, 
     builder = StateGraph(Order).add_node("order", inner.compile(), error_handler=to("order"))
     Runner(builder.add_edge(START, "order").compile(checkpointer=memory)).start(ORDER)
     assert shop.done == ["pay", "unpay"]
+
+
+@pytest.mark.parametrize("order", ["card", "wallet"])
+def test_one_provider_s_payment_is_never_refunded_by_another(memory, shop, order):
+    card, wallet = (
+        side_by_side(Order, pay=shop.action("pay", undo=shop.service(name))).compile()
+        for name in ("card", "wallet")
+    )
+    builder = saga(
+        pay=lambda state: card.invoke(state) if order == "card" else wallet.invoke(state)
+    )
+    run = Runner(builder.compile(checkpointer=memory)).start({"order": order})
+    assert (shop.done, len(run.pending)) in [(["pay", order], 0), (["pay"], 1)]
+
+
+def test_it_reaches_the_branches_of_a_fan_out(memory, shop, caplog):
+    worker = side_by_side(
+        TypedDict("Brief", {"objective": str}), pay=shop.action("pay", args=lambda brief: brief)
+    )
+    briefs = [HandoffBrief(sender="a", receiver="b", objective=each) for each in "AB"]
+    fan_out = make_fan_out(lambda state: briefs, worker.compile(), on_done="undo")
+    builder = side_by_side(FanOutState, fan_out=fan_out).add_node("undo", make_undo())
+    Runner(builder.compile(checkpointer=memory)).start({})
+    assert (shop.done, caplog.text) == (["pay", "pay", "unpay", "unpay"], "")
+
+
+def test_an_order_that_was_declined_is_placed_again_under_a_new_key(memory):
+    shop = Shop(honours_keys=True)
+    shop.before["pay"] = [ValueError("declined")]
+    builder = saga(pay=shop.action("pay", idempotent=True, key=by_order), ends_in_undo=False)
+    runner = Runner(builder.compile(checkpointer=memory))
+    assert [outcomes(runner.start(ORDER))[0][1] for _ in range(2)] == ["aborted", "done"]
+    assert len({*shop.keys("pay")}) == 2
+
+
+def test_a_release_that_drops_an_undo_leaves_what_was_paid_to_a_person(memory, shop):
+    def release(**options):
+        builder = saga(pay=shop.action("pay", **options), ask=lambda s: {"log": [interrupt("?")]})
+        return Runner(builder.compile(checkpointer=memory))
+
+    run = release(undo=None).resume(release().start(ORDER).pending[0].id, "go")
+    assert [each.kind for each in run.pending] == ["undo_failed"]
+
+
+def test_an_argument_is_not_taken_for_the_result(memory, shop):
+    bet = shop.action("bet", args=lambda state: {"result": "draw"}, undo=lambda result: None)
+    with pytest.raises(ConfigurationError, match="Rename the argument"):
+        Runner(side_by_side(Order, bet=bet).compile(checkpointer=memory)).start(ORDER)
+
+
+def test_it_refuses_an_entrypoint_where_it_could_find_nothing(memory):
+    def flow(state):
+        return make_undo().invoke(state)
+
+    with pytest.raises(ConfigurationError, match="nodes of a StateGraph"):
+        Runner(entrypoint(checkpointer=memory)(flow)).start({})

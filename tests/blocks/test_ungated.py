@@ -1,5 +1,6 @@
 from contextlib import suppress
 from itertools import count
+from typing import TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -13,6 +14,7 @@ from agentkit import (
     make_action,
     make_approval,
     make_error_handler,
+    make_undo,
 )
 from tests.support.graphs import Log, side_by_side
 from tests.support.shop import Order, Shop, outcomes, to
@@ -156,6 +158,31 @@ def test_a_task_that_calls_an_action_twice_is_told_that_it_cannot(memory):
     with pytest.raises(ConfigurationError, match="by a Send or a loop"):
         Runner(builder.compile(checkpointer=memory)).start({"order": "A"})
     assert amounts(shop) == [1]
+
+
+def test_a_release_that_renames_the_function_does_not_pay_under_a_new_key(memory):
+    def release(function, **options):
+        action = make_action(shop.service(function), args=of_state, idempotent=True, **options)
+        return Runner(side_by_side(Order, pay=action).compile(checkpointer=memory))
+
+    shop = Shop(honours_keys=True)
+    shop.after["pay"] = [TimeoutError()]
+    with pytest.raises(TimeoutError):
+        release("pay").start({"amount": 1}, thread_id="t")
+    with pytest.raises(NotApprovedError, match="name='pay'"):
+        release("charge").recover("t")
+    assert (release("charge", name="pay").recover("t").status, shop.done) == ("done", ["pay"])
+
+
+def test_a_key_named_approvals_that_is_the_user_s_own_is_left_alone(memory):
+    class State(TypedDict):
+        order: str
+        approvals: list[str]
+
+    shop, given = Shop(), {"order": "A", "approvals": ["legal"]}
+    builder = side_by_side(State, pay=shop.action("pay")).add_edge("pay", "undo")
+    run = Runner(builder.add_node("undo", make_undo()).compile(checkpointer=memory)).start(given)
+    assert (run.values, shop.done) == (given, ["pay", "unpay"])
 
 
 def test_an_approval_goes_before_args_so_that_an_edit_is_paid(memory):

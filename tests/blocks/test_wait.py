@@ -354,3 +354,20 @@ def test_bad_settings(options, words):
 def test_it_needs_the_runner():
     with pytest.raises(ConfigurationError, match="Runner"):
         packing().compile().invoke({"log": []})
+
+
+def test_a_payload_cannot_replace_what_a_reducer_has_gathered(memory):
+    runner = Runner(side_by_side(Log, wait=make_wait("log")).compile(checkpointer=memory))
+    runner.start({"log": ["first"]}, thread_id="t")
+    with pytest.raises(InputError, match="replace"):
+        runner.signal("t", "log", {"__overwrite__": []})
+    assert runner.signal("t", "log", ["second"]).values["log"] == ["first", "second"]
+
+
+def test_a_function_that_calls_two_waits_is_told_that_it_cannot(memory):
+    waits = [make_wait("packed"), make_wait("sent")]
+    builder = side_by_side(Log, both=lambda state: [wait.invoke(state) for wait in waits])
+    runner = Runner(builder.compile(checkpointer=memory))
+    runner.start({"log": []}, thread_id="t")
+    with pytest.raises(ConfigurationError, match="a wait a second time"):
+        runner.signal("t", "packed")

@@ -8,6 +8,7 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send
 from pydantic import BaseModel, ValidationError
@@ -18,7 +19,19 @@ from agentkit._langgraph import loop, running
 from agentkit._langgraph.resetting import Reset, input_writes
 from agentkit._langgraph.trying import try_changes
 from agentkit._langgraph.unsetting import allow_unsetting, unset
-from tests.contracts.graphs import THREAD, Probe, State, ask, beside, chain, idle, ran, says
+from agentkit.blocks.state import RECORDS, merge_by_id
+from tests.contracts.graphs import (
+    THREAD,
+    Probe,
+    State,
+    ask,
+    beside,
+    chain,
+    idle,
+    logging_to,
+    ran,
+    says,
+)
 
 
 def test_a_loop_keeps_its_nodes_and_the_tasks_of_the_step():
@@ -49,6 +62,28 @@ def test_a_subgraph_s_loop_knows_its_input_and_the_task_that_called_it(has_memor
     ran(builder.add_conditional_edges(START, lambda state: Send("call", {})))
     namespace = "call" if has_memory else f"call:{callers[0]}"
     assert probe == [((callers[0], True, namespace, {"text": "in"}), ("other/",))]
+
+
+def test_a_task_leads_back_to_its_node_and_only_an_entrypoint_has_a_previous_result():
+    probe = Probe(lambda: (loop.own_call(), running.namespace(), loop.is_an_entrypoint()))
+    inner = task(probe.node, name="inner")
+    outer = task(lambda state: inner(state).result(), name="outer")
+
+    def call(state):
+        return probe.node(state) or outer(state).result()
+
+    ran(chain(a=call))
+    entrypoint()(call).invoke({})
+    (node, _, _), (in_task, namespace, _), _, _ = probe
+    assert (node[1], in_task) == ("", (node[0], namespace))
+    assert [found for *_, found in probe] == [False, False, True, True]
+
+
+def test_a_loop_tells_a_list_of_records_from_another():
+    probe = Probe(lambda: loop.merges_by("log", RECORDS))
+    for state in (logging_to(RECORDS), logging_to(merge_by_id), State):
+        ran(chain(state, a=probe.node))
+    assert probe == [True, True, False]
 
 
 def test_a_node_with_a_timeout_finds_its_loop_too():

@@ -8,6 +8,8 @@ from langgraph.constants import TAG_HIDDEN
 from agentkit._langgraph import namespaces
 from agentkit._langgraph.assumptions import assuming
 
+_NAMESPACE_AND_PATH = ("langgraph_checkpoint_ns", "langgraph_path")
+
 
 class TaskStart(NamedTuple):
     """`node` is a path, and `top_step` is set only for a node of the top graph."""
@@ -44,6 +46,15 @@ def is_a_retry(event: Mapping[str, Any]) -> bool:
 def is_from_a_send(event: Mapping[str, Any]) -> bool:
     with assuming("a task's events carry its path"):
         return isinstance(event["metadata"]["langgraph_path"][1], int)
+
+
+def node_task_id(event: Mapping[str, Any]) -> str:
+    """That of the event's task; for a `@task`, that of the node which it works for."""
+    with assuming("a @task has its caller's path within its own, and its namespace below that"):
+        namespace, path = map(event["metadata"].__getitem__, _NAMESPACE_AND_PATH)
+        while isinstance(path[1], tuple | list):
+            namespace, path = namespaces.enclosing(namespace), path[1]
+    return namespaces.task_id(namespace)
 
 
 def task_around(event: Mapping[str, Any]) -> str | None:

@@ -10,12 +10,12 @@ from langgraph.constants import START
 
 from agentkit._langgraph import namespaces, running
 from agentkit._langgraph.assumptions import assuming
-from agentkit._langgraph.events import is_from_a_send
+from agentkit._langgraph.events import is_from_a_send, node_task_id
 from agentkit._langgraph.structure import Graph, Nodes
 
 
 class SubgraphCall(NamedTuple):
-    """`task_id` and `is_sent` are those of the task that made it."""
+    """`task_id` and `is_sent` are those of the node that made it."""
 
     task_id: str
     is_sent: bool
@@ -80,13 +80,38 @@ def calls_around() -> list[SubgraphCall]:
     with assuming("a subgraph's loop keeps its input, and the metadata of the task that called it"):
         return [
             SubgraphCall(
-                namespaces.task_id(loop.config["metadata"]["langgraph_checkpoint_ns"]),
+                node_task_id(loop.config),
                 is_from_a_send(loop.config),
                 "|".join(loop.checkpoint_ns),
                 loop.input,
             )
             for _, loop in _loops_around()[-2::-1]
         ]
+
+
+def own_call() -> tuple[str, str]:
+    """The task of the running node, and the namespace of the `@task` in it that is running."""
+    task_id = node_task_id(get_config())
+    return task_id, "" if task_id == running.task_id() else running.namespace()
+
+
+def notes_of_attempt() -> dict[str, Any]:
+    """A dict that lasts as long as this attempt at the running task."""
+    notes: dict[tuple[str, int], dict[str, Any]] = vars(current_loop()).setdefault(
+        "_agentkit_notes", {}
+    )
+    return notes.setdefault((running.task_id(), running.attempt_number()), {})
+
+
+def is_an_entrypoint() -> bool:
+    with assuming("only an entrypoint has a channel for its previous result"):
+        return "__previous__" in current_loop().channels
+
+
+def merges_by(key: str, records: Any) -> bool:
+    """Whether this key of the state is such a list of records, or has just its reducer."""
+    with assuming("a loop keeps its channels"):
+        return bool(records == current_loop().channels.get(key))
 
 
 def _loops_around() -> list[tuple[str, Any]]:

@@ -82,7 +82,11 @@ def has_called_a_graph() -> bool:
 
 def is_retry() -> bool:
     """Whether a `RetryPolicy` is running the task again."""
-    return _info().node_attempt > 1
+    return attempt_number() > 1
+
+
+def attempt_number() -> int:
+    return _info().node_attempt
 
 
 def first_step_of_call() -> int:

@@ -29,12 +29,17 @@ def parts_with_paths(nodes: Nodes, prefix: str = "") -> Iterator[tuple[str, Any]
     """What each node runs or wraps, at any depth, with a path such as `outer/inner`."""
     for name, node in nodes.items():
         parts = [node.bound]
-        while (inner := getattr(parts[-1], "bound", None)) is not None:
+        while (inner := _wrapped_by(parts[-1])) is not None:
             parts.append(inner)
         yield from ((prefix + name, part) for part in parts)
         subgraphs = {id(g): g for g in (*parts, *node.subgraphs) if isinstance(g, Pregel)}
         for subgraph in subgraphs.values():
             yield from parts_with_paths(subgraph.nodes, f"{prefix}{name}/")
+
+
+def _wrapped_by(part: Any) -> Any:
+    bound = getattr(part, "bound", None)
+    return getattr(part, "_agentkit_called", None) if bound is None else bound
 
 
 def subgraph_nodes(graph: Graph) -> dict[str, Graph]:

@@ -7,9 +7,12 @@ from typing import Any
 
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
+from agentkit._langgraph import loop, running
 from agentkit._langgraph.running import node_name
 from agentkit.blocks._effect import Outcome
+from agentkit.blocks._node import specs_in
 from agentkit.blocks._safeguards import KEY_PARAMETER, Safeguards, takes, with_all, with_wanted
+from agentkit.errors import ConfigurationError
 from agentkit.store import Effect
 
 
@@ -35,8 +38,21 @@ class ActionSpec:
             lookup_delay=own.lookup_delay,
         )
 
+    def of_undo(self) -> dict[str, bool]:
+        """What the running action's ticket is to say of its undo."""
+        around = loop.graphs_around()[1:] if self.undo else []
+        here = running.position().node
+        # One node can call either of two subgraphs, whose nodes have the same names.
+        shown = (spec for path, spec in specs_in(around, ActionSpec) if path == here)
+        return {"has_undo": bool(self.undo), "is_shadowed": any(s is not self for s in shown)}
+
     def check_callable_with(self, args: dict[str, Any]) -> None:
         """A call that cannot be made is no attempt. Nor is one made that could not be undone."""
+        if self.undo and "result" in args and takes(self.undo, "result"):
+            raise ConfigurationError(
+                f"The undo of {node_name()!r} takes `result`, which is what the action returned, "
+                "but one of the action's arguments has that name too. Rename the argument."
+            )
         undoing = partial(with_wanted, result=None)
         for what, fn, bind in (
             ("function", self.fn, with_all),

@@ -21,7 +21,7 @@ def take_approved(handle: RunHandle | None, spec: ActionSpec, shown: list[Any]) 
             levels_around(),
             is_sent=running.is_sent(),
             shown=by_id(shown),
-            has_undo=bool(spec.undo),
+            **spec.of_undo(),
         )
         return None if taken is None else [*map(record_of, taken)]
     named = [each for each in shown if is_ticket(each) and spec.name in (None, each["name"])]

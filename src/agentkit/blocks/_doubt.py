@@ -70,7 +70,10 @@ class Doubt:
         return verdict
 
     def ask_a_person(self, *, in_an_undo: bool) -> Verdict:
-        effect = self.effect
+        effect, ticket = self.effect, self.handle.tickets.get(self.ticket_id)
+        asked = self.handle.request_about(self.subject)
+        if asked and asked.status == "answered" and ticket and ticket.used_in and not in_an_undo:
+            return Verdict(asked.answer["type"])  # An abort, and a retry has come to it again.
         has_failed = effect.undoes and effect.has_plainly_failed
         content = effect.action | {"description": self._words(in_an_undo), KEY_PARAMETER: effect.id}
         kind = "undo_failed" if has_failed else "outcome_unknown"

@@ -95,10 +95,8 @@ class ProtectedCall:
         verdict = await Doubt(self.handle, self.ticket_id, effect).look_up(self.io, self.safeguards)
         if verdict and verdict.type == "done":
             await self._finish(replace(effect, status="done", result=verdict.result, error=None))
-        elif verdict:
+        elif verdict or (effect.has_plainly_failed and not self.safeguards.lookup):
             await self._finish(replace(effect, status="refused"))
-        elif effect.has_plainly_failed and not self.safeguards.lookup:
-            return Outcome("aborted")
         return await self.run(call)
 
     async def _until_known(self, call: Call) -> Outcome:

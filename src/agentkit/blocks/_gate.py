@@ -11,7 +11,9 @@ from typing_extensions import TypedDict
 from agentkit._common.json_data import exact_copy
 from agentkit._langgraph import loop, running
 from agentkit.blocks._answers import comment_of
+from agentkit.blocks._node import read
 from agentkit.blocks.policy import ApprovalPolicy
+from agentkit.blocks.state import RECORDS
 from agentkit.errors import ConfigurationError, NotApprovedError
 from agentkit.store import TERMS_KEY, Request, RunHandle, Ticket, terms_of
 
@@ -183,5 +185,16 @@ def is_of_this_graph(approval: Mapping[str, Any]) -> bool:
     return bool(approval.get("subgraph", "") == running.graph_path())
 
 
+def is_to_show(ticket: Mapping[str, Any], state: Any) -> bool:
+    """A state that no gate uses may have that key for a purpose of its own."""
+    is_shown = ticket["id"] in approvals_in(state)
+    return is_shown or loop.merges_by("approvals", RECORDS)
+
+
+def approvals_in(state: Any) -> dict[str, Any]:
+    shown = read(state, "approvals")
+    return by_id(shown) if isinstance(shown, list) else {}
+
+
 def by_id(approvals: Iterable[Any]) -> dict[str, Any]:
-    return {str(approval.get("id")): approval for approval in approvals}
+    return {str(each.get("id")): each for each in approvals if isinstance(each, Mapping)}

@@ -35,8 +35,10 @@ class Node(Runnable[Any, Any]):
         needs_runner: str | None = None,
         spec: object = None,
         bound: object = None,
+        called: object = None,
     ) -> None:
         self.spec, self.bound = spec, bound
+        self._agentkit_called = called  # A part of its work, for those that look through a graph.
         self.name = name
         self.always_routes = always_routes
         self.needs_runner = needs_runner

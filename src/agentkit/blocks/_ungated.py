@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agentkit._langgraph import running
+from agentkit._langgraph import loop, running
+from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import key_for
 from agentkit.blocks._gate import as_proposal
 from agentkit.blocks._levels import levels_down_to
-from agentkit.errors import ConfigurationError
+from agentkit.blocks._node import spec_of
+from agentkit.errors import ConfigurationError, NotApprovedError
 from agentkit.store import Action, RunHandle, Ticket, parting
 
 logger = logging.getLogger("agentkit")
@@ -26,8 +28,8 @@ def as_action(name: str, args: Any) -> Action:
     return {"name": name, "args": as_proposal({"name": name, "args": dict(args)})["args"]}
 
 
-def new_ticket(action: Action, state: Any, *, has_undo: bool) -> Ticket:
-    here = running.position()
+def new_ticket(action: Action, state: Any, spec: ActionSpec) -> Ticket:
+    here, of_undo = running.position(), spec.of_undo()
     return Ticket(
         id=running.step_id(action["name"]),
         action=action,
@@ -35,7 +37,8 @@ def new_ticket(action: Action, state: Any, *, has_undo: bool) -> Ticket:
         taken_by=here,
         is_ungated=True,
         levels=levels_down_to(state),
-        has_undo=has_undo,
+        has_undo=of_undo["has_undo"],
+        is_shadowed=of_undo["is_shadowed"],
     )
 
 
@@ -47,17 +50,9 @@ class UngatedTickets:
     name: str
     key: Callable[[dict[str, Any]], Any] | None
 
-    def of_this_task(self, state: Any) -> Ticket | None:
+    def of_this_task(self) -> Ticket | None:
         """A task that is replayed has one already."""
-        here = levels_down_to(state)[-1]
-        ticket = next((t for t in self._own() if t.levels[-1].task_id == here.task_id), None)
-        is_second_call = ticket and self.handle.tickets.was_used_under_this_lease(ticket.id)
-        if ticket and is_second_call and ticket.levels[-1].input != here.input:
-            raise ConfigurationError(
-                f"{running.node_name()!r} calls the action {self.name!r} again with other input, "
-                "but a task has one effect for each action. Reach the action by a Send or a loop."
-            )
-        return ticket
+        return next((t for t in self._own() if t.levels[-1].call == loop.own_call()), None)
 
     def take_or_issue(self, ticket: Ticket) -> Ticket:
         """A retry runs the node, or a subgraph around it, anew. That is no new effect."""
@@ -65,34 +60,39 @@ class UngatedTickets:
         unfinished = (each for each in self._own() if _may_go_on_with(ticket, each))
         for earlier in sorted(unfinished, key=lambda each: _unlikeness(ticket, each)):
             if self._repeats(ticket, earlier) and (
-                taken := tickets.take_again(earlier.id, ticket.gate, ticket.levels)
+                taken := tickets.take_again(earlier, ticket.gate, ticket.levels)
             ):
-                return taken[0]
+                return taken
         tickets.issue(ticket, by="policy", asked=False)
         return ticket
 
     def _own(self) -> list[Ticket]:
         tickets, node = self.handle.tickets, running.position().node
-        return [
-            ticket
-            for ticket in tickets.all()
-            if ticket.is_ungated and ticket.action["name"] == self.name
-            if tickets.is_same_node(ticket.gate.node, node)
+        found = [
+            t for t in tickets.all() if t.is_ungated and tickets.is_same_node(t.gate.node, node)
         ]
+        others = [t.action["name"] for t in found if t.may_be_retried]
+        others = [name for name in others if name != self.name]
+        if others and spec_of(loop.nodes().get(running.node_name())):
+            raise NotApprovedError(
+                f"{node!r} has an unfinished call of {others[0]!r}, and its action is now named "
+                f"{self.name!r}. So that it is not made twice, pass name={others[0]!r}."
+            )
+        return [ticket for ticket in found if ticket.action["name"] == self.name]
 
     def _repeats(self, new: Ticket, earlier: Ticket) -> bool:
-        is_all_new = all(_unlikeness(new, earlier))
-        if is_all_new and self._had_no_effect(earlier):
+        has_new_args, has_new_state = _unlikeness(new, earlier)
+        if has_new_args and has_new_state and self._had_no_effect(earlier):
             return False
         if self.key:
             return len({key_for(self.handle, "", t.action, self.key) for t in (new, earlier)}) == 1
-        if not is_all_new:
+        if not has_new_state:
             return True
-        is_repeat = _is_same_work(new, earlier)
-        if is_repeat or not running.is_sent():
+        is_repeat = not has_new_args or _is_same_work(new, earlier)
+        if (has_new_args or earlier.status == "used") and (is_repeat or not running.is_sent()):
             logger.warning(
-                "%r has other arguments than before a failure, when its call may have taken "
-                "effect. It %s. To say whether the two are one action, pass key=.",
+                "%r has other input than before a failure, when its call may have taken effect. "
+                "It %s. To say whether the two are one action, pass key=.",
                 new.gate.node,
                 "goes on with that call" if is_repeat else "makes a new call",
             )
@@ -105,10 +105,14 @@ class UngatedTickets:
 
 def _may_go_on_with(new: Ticket, earlier: Ticket) -> bool:
     """Whether the earlier one's task, or a call around it that the new one is not in, failed."""
-    if earlier.undone_by:
+    (was, now), *_ = parting(earlier.levels, new.levels)
+    is_other_task = was.task_id != now.task_id
+    is_beside = is_other_task and earlier.taken_by and new.gate.is_beside(earlier.taken_by)
+    if earlier.undone_by or is_beside:
         return False
-    outermost = parting(earlier.levels, new.levels)[:1]
-    return earlier.status == "valid" or any(was.may_be_retried_by(now) for was, now in outermost)
+    # Another call of the same task may be making it at this moment.
+    is_left = is_other_task or earlier.levels[-1].has_failed
+    return was.may_be_retried_by(now) or (earlier.status == "valid" and is_left)
 
 
 def _unlikeness(new: Ticket, earlier: Ticket) -> tuple[bool, bool]:

@@ -16,8 +16,9 @@ from agentkit._langgraph.writes import is_overwrite
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._approved import not_approved, take_approved
 from agentkit.blocks._effect import Outcome, ProtectedCall, key_for
-from agentkit.blocks._gate import check_resumable, needs_runner, record_of
-from agentkit.blocks._node import Node, check_functions, read, records_in
+from agentkit.blocks._gate import approvals_in, check_resumable, is_to_show, needs_runner, record_of
+from agentkit.blocks._levels import check_one_call_a_task
+from agentkit.blocks._node import Node, check_functions, records_in
 from agentkit.blocks._safeguards import LOOKUP_DELAY, Safeguards
 from agentkit.blocks._ungated import UngatedTickets, as_action, new_ticket
 from agentkit.blocks.approval import Approval, ApprovalState
@@ -122,12 +123,16 @@ class _Action:
         for ticket in await self._tickets(io, handle, state):
             outcome = await self._carry_out(io, handle, ticket)
             used.append(ticket | {"outcome": outcome.status, "result": outcome.result})
-        changes: list[tuple[str, Any]] = [("approvals", used)]
+        changes: list[tuple[str, Any]] = []
+        if shown := [each for each in used if not self.args or is_to_show(each, state)]:
+            changes.append(("approvals", shown))
         if self.update:
             for approval in used:
                 changes += (await io.call(self.update, approval) or {}).items()
         if handle:
-            await io.call(handle.tickets.use, [approval["id"] for approval in used])
+            await io.call(
+                handle.tickets.use, [each["id"] for each in used], running.checkpoint_id()
+            )
         aborted = any(approval["outcome"] == "aborted" for approval in used)
         goto = self.on_abort if aborted else self.on_done
         # With no ticket left by the tasks beside it, it cannot say how the effect ended.
@@ -136,7 +141,7 @@ class _Action:
     async def _tickets(self, io: Driver, handle: RunHandle | None, state: Any) -> list[Any]:
         """An approval that is there goes before `args`, since a reviewer may have edited it."""
         if self.args:
-            shown = read(state, "approvals") or []
+            shown = [*approvals_in(state).values()]
         else:
             shown = records_in(state, "approvals", ApprovalState)
         approved: list[Any] | None = await io.call(take_approved, handle, self.spec, shown)
@@ -150,16 +155,17 @@ class _Action:
         self, io: Driver, handle: RunHandle | None, state: Any, args: Callable[[Any], Any]
     ) -> Ticket:
         name = self.spec.name or node_name()
+        check_one_call_a_task(f"the action {name!r}", self, state)
         if tickets := handle and UngatedTickets(handle, name, self.key):
             check_resumable()
-            replayed: Ticket | None = await io.call(tickets.of_this_task, state)
+            replayed: Ticket | None = await io.call(tickets.of_this_task)
             if replayed:
                 return replayed
         action = as_action(name, await io.call(args, state))
         # Arguments that cannot work must not be fixed.
         self.spec.check_callable_with(action["args"])
         key_for(handle, "", action, self.key)
-        ticket = new_ticket(action, state, has_undo=bool(self.spec.undo))
+        ticket = new_ticket(action, state, self.spec)
         return await io.call(tickets.take_or_issue, ticket) if tickets else ticket
 
     async def _carry_out(self, io: Driver, handle: RunHandle | None, ticket: Approval) -> Outcome:

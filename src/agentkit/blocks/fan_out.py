@@ -114,7 +114,7 @@ def make_fan_out(
     if not isinstance(budget, Budget | None):
         raise ConfigurationError(f"budget must be a Budget, not {budget!r}.")
     fan_out = _FanOut(briefs, worker, on_done, max_concurrency, max_briefs, budget, brief_type)
-    return Node("fan_out", fan_out.run, [on_done], always_routes=True)
+    return Node("fan_out", fan_out.run, [on_done], always_routes=True, called=worker)
 
 
 @dataclass(frozen=True)

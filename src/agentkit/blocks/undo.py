@@ -16,9 +16,9 @@ from agentkit._langgraph import loop, running
 from agentkit._langgraph.namespaces import node_path
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import Outcome, ProtectedCall
-from agentkit.blocks._gate import by_id, check_resumable, needs_runner, record_of
+from agentkit.blocks._gate import approvals_in, check_resumable, is_to_show, needs_runner, record_of
 from agentkit.blocks._levels import levels_around
-from agentkit.blocks._node import Node, read, spec_of, specs_in
+from agentkit.blocks._node import Node, spec_of, specs_in
 from agentkit.blocks._progress import check_routes
 from agentkit.blocks._safeguards import Safeguards, with_wanted
 from agentkit.blocks.wait import WaitSpec
@@ -54,10 +54,15 @@ class UndoSpec:
     async def run(self, io: Driver, state: Any) -> Command[str]:
         if not (handle := RunHandle.current()):
             raise needs_runner(f"{running.node_name()!r} undoes recorded actions")
+        if loop.is_an_entrypoint() or loop.own_call()[1]:
+            raise ConfigurationError(
+                "make_undo finds the actions among a graph's nodes, so it cannot run in an "
+                "entrypoint or a @task. Make it and the actions nodes of a StateGraph."
+            )
         check_resumable()
         if _is_to_let_others_end():
             return Command(goto=running.node_name())
-        found = await io.call(_latest_first, handle, by_id(read(state, "approvals") or []))
+        found = await io.call(_latest_first, handle, approvals_in(state))
         ids = [each.ticket.id for each in found]
         mine = {t.id for t in await io.call(handle.tickets.take_to_undo, ids, running.position())}
         records = [await each.undo(io, handle) for each in found if each.ticket.id in mine]
@@ -65,7 +70,8 @@ class UndoSpec:
             return Command()  # A task beside this one has them all, and says how that ends.
         is_given_up = any(each["outcome"] == "not_undone" for each in records)
         goto = self.on_abort if is_given_up else self.on_done
-        return Command(update={"approvals": records[::-1]}, goto=goto or ())
+        shown = [each for each in reversed(records) if is_to_show(each, state)]
+        return Command(update={"approvals": shown} if shown else None, goto=goto or ())
 
 
 def _is_to_let_others_end() -> bool:
@@ -120,7 +126,7 @@ class _Made:
 
     async def _lost(self, io: Driver, attempt: Effect) -> Outcome:
         raise ConfigurationError(
-            f"The graph shows no node for the action {self.effect.action['name']!r}. Add the "
+            f"The graph shows no undo for the action {self.effect.action['name']!r}. Add the "
             "action, or its subgraph, directly with add_node; for a new name pass Runner(renamed=)"
         )
 
@@ -134,15 +140,18 @@ def _latest_first(handle: RunHandle, shown: Container[str]) -> list[_Made]:
         # Ledger 2 did not record who took a ticket.
         place = ticket.taken_by
         is_ours = _is_in(scope, ticket) if place else not scope or ticket.id in shown
-        if not (effect and is_ours and ticket.call is None) or (place and here.is_beside(place)):
+        if not (effect and is_ours and ticket.call is None):
             continue
         path, spec = _node_of(handle, ticket, specs)
-        if ticket.may_be_retried and f"{path}/".startswith(beside):
-            continue  # Its node is trying it again at this moment.
-        if spec.undo if spec else ticket.has_undo:
-            # Checkpoint ids are in order whatever the clocks say.
-            order = (place.steps[-1][1] if place else "", effect.key_sent_at)
-            found.append((order, _Made(ticket, effect, spec)))
+        if not (ticket.has_undo or (spec and spec.undo)):
+            continue
+        is_being_retried = ticket.may_be_retried and f"{path}/".startswith(beside)
+        if is_being_retried or (place and here.is_beside(place)):
+            logger.warning("%r does not undo %r, which runs beside it.", here.node, path)
+            continue
+        # Checkpoint ids are in order whatever the clocks say.
+        step = ticket.used_in or (place.steps[-1][1] if place else "")
+        found.append(((step, effect.key_sent_at), _Made(ticket, effect, spec)))
     return [made for _, made in sorted(found, key=lambda pair: pair[0])][::-1]
 
 
@@ -174,10 +183,12 @@ def _node_of(
     handle: RunHandle, ticket: Ticket, specs: list[tuple[str, ActionSpec]]
 ) -> tuple[str, ActionSpec | None]:
     name, place = ticket.action["name"], ticket.taken_by
+    if place and ticket.is_shadowed and not running.position().is_within_graph_of(place):
+        return place.node, None
     matching = (
         (path, spec)
         for path, spec in specs
         if spec.name == name or (place and spec.name is None)
         if not place or handle.tickets.is_same_node(path, place.node)
     )
-    return next(matching, ("", None))
+    return next(matching, (place.node if place else name, None))

@@ -18,7 +18,9 @@ from agentkit._common.settings import as_seconds
 from agentkit._common.text import LONGEST_LABEL, is_label
 from agentkit._langgraph.running import node_name, step_id
 from agentkit._langgraph.trying import try_changes
+from agentkit._langgraph.writes import is_overwrite
 from agentkit.blocks._gate import as_request, check_resumable, needs_runner, ruling
+from agentkit.blocks._levels import check_one_call_a_task
 from agentkit.blocks._node import Node, check_functions
 from agentkit.blocks._progress import check_routes, checked_update
 from agentkit.errors import ConfigurationError, StoreError
@@ -89,6 +91,7 @@ class WaitSpec:
         if not (handle := RunHandle.current()):
             raise needs_runner(f"{node_name()!r} is a durable wait")
         check_resumable()
+        check_one_call_a_task("a wait", self, state)
         begun = handle.request_about(step_id())
         request = begun.value if begun else await self._request(io, state, handle.now())
         while (ended := ruling(handle, request, {"type": "object"})).status == "answered":
@@ -115,6 +118,8 @@ class WaitSpec:
         changes = {str(ended.awaits): payload}
         if self.update:
             changes = checked_update(await io.call(self.update, deepcopy(payload)))
+        if any(isinstance(each, dict) and is_overwrite(each) for each in changes.values()):
+            raise ValueError("LangGraph would take it as an order to replace a key's whole value")
         try_changes(changes, readers=(node_name(), self.on_event))
         return changes
 

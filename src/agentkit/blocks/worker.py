@@ -91,7 +91,7 @@ def make_worker(
         counted = {SPENDING_KEY: [_spending_record(step_id("spending"), spent)]} if shared else {}
         return {FINDINGS: [record], **reply, **counted}
 
-    return Node(AGENT_WORKER, work)
+    return Node(AGENT_WORKER, work, called=agent)
 
 
 def _brief(state: Any, goal: Goal) -> dict[str, Any]:

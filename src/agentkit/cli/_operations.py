@@ -54,7 +54,11 @@ def sweep(graph: Graph = None, tenant: Tenant = None, as_json: Json = False, db:
         moved = asyncio.run(runner.asweep(tenant=tenant))
     if as_json:
         return _display.print_json(moved)
-    return say("\n".join(map(_display.standing, moved)) or "No thread was moved.")
+    lines = (
+        " ".join([_display.standing(run), *(f"Request {each.id} is open." for each in run.pending)])
+        for run in moved
+    )
+    return say("\n".join(lines) or "No thread was moved.")
 
 
 def worker(

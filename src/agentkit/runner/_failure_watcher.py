@@ -8,22 +8,24 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp, ParentCommand
 
-from agentkit._langgraph import namespaces
-from agentkit._langgraph.events import TaskStart, is_a_retry, task_around, task_start
+from agentkit._langgraph.events import TaskStart, is_a_retry, node_task_id, task_around, task_start
+from agentkit._langgraph.namespaces import task_id
 from agentkit.errors import StoreError
 from agentkit.store import RunHandle
 
 
 @dataclass
 class _Run:
-    """A task, or a chain, a tool or a subgraph within one.
+    """A task, or a chain, a tool, a `@task` or a subgraph within one.
 
     Attributes:
-        subgraphs: The namespaces of those that it is or has called, short of further tasks.
+        task_id: That of its node. The innermost task may be a `@task`.
+        subgraphs: The namespaces of those that it is or has called, short of further nodes.
         failed: Those of them that an error has come out of, though it may have been caught.
     """
 
     task_id: str
+    innermost_task_id: str
     task: TaskStart | None
     parent: "_Run | None"
     subgraphs: set[str] = field(default_factory=set)
@@ -45,15 +47,20 @@ class FailureWatcher(BaseCallbackHandler):
         if not (namespace := task_around(event)):
             return
         task, parent = task_start(event), self._runs.get(event["parent_run_id"])
-        if task and parent:
-            parent.subgraphs.add(task.graph_namespace)
+        self._runs[run_id] = run = _Run(node_task_id(event), task_id(namespace), task, parent)
+        if task:
+            run.parent = None
+            run.subgraphs.add("")
+            if parent:
+                parent.subgraphs.add(task.graph_namespace)
+        elif parent and parent.innermost_task_id != run.innermost_task_id:
+            run.subgraphs.add(namespace)  # A @task begins.
         elif parent and is_a_retry(event):
             self._mark_failed(parent)
-        self._runs[run_id] = _Run(namespaces.task_id(namespace), task, None if task else parent)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **event: Any) -> None:
-        if (run := self._end(run_id)) and self._may_have_failed and (run.task or run.subgraphs):
-            ended = None if run.task else run.subgraphs
+        if (run := self._end(run_id)) and self._may_have_failed and run.subgraphs:
+            ended = None if "" in run.subgraphs else run.subgraphs
             self._handle.tickets.mark_ended(run.task_id, ended, but=run.failed)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **event: Any) -> None:
@@ -74,16 +81,17 @@ class FailureWatcher(BaseCallbackHandler):
         if (run := self._runs.get(run_id)) and not isinstance(error, GraphBubbleUp):
             with suppress(StoreError):  # The error at hand is the one to report.
                 self._mark_failed(run)
-                if run.task or is_tool:
-                    subgraph = run.task.graph_namespace if run.task else ""
-                    self._handle.tickets.mark_unreported(run.task_id, subgraph)
+                if task := run.task:
+                    self._handle.tickets.mark_unreported(task.task_id, task.graph_namespace)
+                elif is_tool:
+                    self._handle.tickets.mark_unreported(run.innermost_task_id, "")
         self._end(run_id)
         return None
 
     def _mark_failed(self, run: _Run) -> None:
         self._may_have_failed = True
         run.failed |= run.subgraphs
-        self._handle.tickets.mark_failed(run.task_id, run.subgraphs | ({""} if run.task else set()))
+        self._handle.tickets.mark_failed(run.task_id, run.subgraphs)
 
     def _end(self, run_id: UUID) -> _Run | None:
         if (run := self._runs.pop(run_id, None)) and run.parent:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 Call = tuple[str, str]
-"""A task's id, and the namespace of a subgraph that it calls. That is empty for the task itself."""
+"""A task's id, and the namespace of a subgraph or `@task` that it calls, or "" for itself."""
 
 
 class Level(NamedTuple):

@@ -142,7 +142,8 @@ def has_untaken_since(session: Session, thread_id: str, since: float) -> bool:
 
 
 def has_old(session: Session, now: float) -> bool:
-    query = "SELECT 1 FROM agentkit_signals WHERE kept_until <= :now LIMIT 1"
+    # The order keeps a planner that has no statistics yet on the index.
+    query = "SELECT 1 FROM agentkit_signals WHERE kept_until <= :now ORDER BY kept_until LIMIT 1"
     return bool(session.first(query, now=now))
 
 

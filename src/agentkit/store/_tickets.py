@@ -31,6 +31,8 @@ class Ticket:
         is_ungated: The action issued it to itself.
         levels: The calls around the task that took it; with no gate, that task too.
         has_undo: Whether the action that took it had a function to undo it.
+        is_shadowed: Whether a graph around its action shows another action in that one's place.
+        used_in: The checkpoint of the step in which its action first ended.
         undone_by: The latest task that set out to undo it.
     """
 
@@ -51,6 +53,8 @@ class Ticket:
     is_ungated: bool = False
     levels: Sequence[Level] = ()
     has_undo: bool = False
+    is_shadowed: bool = False
+    used_in: str | None = None
     undone_by: Position | None = None
 
     @property

@@ -22,7 +22,6 @@ class Tickets:
         self._writer, self._turn, self._renamed = writer, turn, renamed
         self._known: dict[str, Ticket] | None = None
         self._failed_subgraphs: dict[str, set[str]] = {}
-        self._used_now: set[str] = set()
         self._lock = threading.RLock()
 
     def all(self) -> list[Ticket]:
@@ -108,23 +107,27 @@ class Tickets:
         *,
         is_sent: bool,
         shown: Shown,
-        has_undo: bool,
+        **of_undo: bool,
     ) -> list[Ticket] | None:
         """The tickets that an action's task is to carry out, which no task beside it then gets.
 
         It gives None if there is no approval, and an empty list if such tasks have taken them all.
+        `of_undo` are the ticket's `has_undo` and `is_shadowed`.
         """
         with self._lock:
             if not (mine := self._chosen(name, here, is_sent, shown)):
                 return None
             levels = self._after_failures(levels)
-            return self._take(mine, here, "taken_by", levels=levels, has_undo=has_undo)
+            return self._take(mine, here, "taken_by", levels=levels, **of_undo)
 
-    def take_again(self, ticket_id: str, here: Position, levels: Sequence[Level]) -> list[Ticket]:
-        """The ticket, unless a task beside this one has it."""
+    def take_again(self, seen: Ticket, here: Position, levels: Sequence[Level]) -> Ticket | None:
+        """The ticket, unless another task has taken it since it was seen."""
         with self._lock:
-            levels = self._after_failures(levels)
-            return self._take([self._by_id()[ticket_id]], here, "taken_by", levels=levels)
+            if (ticket := self._by_id()[seen.id]).taken_by != seen.taken_by:
+                return None
+            taken = replace(ticket, taken_by=here, levels=self._after_failures(levels))
+            self._change([taken])
+            return taken
 
     def take_to_undo(self, ids: Iterable[str], here: Position) -> list[Ticket]:
         """Those that no task beside this one is undoing. No action takes them any more."""
@@ -133,13 +136,10 @@ class Tickets:
                 [self._by_id()[each] for each in ids], here, "undone_by", status="used"
             )
 
-    def use(self, ids: Collection[str]) -> None:
+    def use(self, ids: Iterable[str], step: str) -> None:
         with self._lock:
-            self._used_now.update(ids)
-            self._change([replace(self._by_id()[each], status="used") for each in ids])
-
-    def was_used_under_this_lease(self, ticket_id: str) -> bool:
-        return ticket_id in self._used_now
+            used = (self._by_id()[each] for each in ids)
+            self._change([replace(t, status="used", used_in=t.used_in or step) for t in used])
 
     def is_same_node(self, path: str, other: str) -> bool:
         return self._today(path) == self._today(other)

@@ -25,8 +25,8 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
     if kind == "always":
         _check_allowed(request, ballot, kind := "approve")
         _requests.audit(session, request, "allowed", now, by=ballot.by)
-    if request.kind in _ABOUT_AN_EFFECT and ballot.answer["type"] == "retry":
-        _check_may_retry(session, request, ballot)
+    if request.kind in _ABOUT_AN_EFFECT:
+        _check_role_of_approval(session, request, ballot)
     _check_allowed(request, ballot, kind)
     earlier = request.votes if kind == "approve" else []
     stands_in = {"stands_in": True} if ballot.roles.intersection(request.escalated_to) else {}
@@ -90,12 +90,18 @@ def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
         raise NotAllowedError(f"{ballot.by} has already approved. It needs someone else too.")
 
 
-def _check_may_retry(session: Session, request: Request, ballot: Ballot) -> None:
-    """A retry makes a call, as the approval did."""
+def _check_role_of_approval(session: Session, request: Request, ballot: Ballot) -> None:
+    """A retry makes a call, as the approval did. Any answer about an undo decides on a refund."""
+    if terms_of(request.value).get("is_undo"):
+        reason = "This decides whether an approved action is undone"
+    elif ballot.answer["type"] == "retry":
+        reason = "A retry makes the call again"
+    else:
+        return
     ticket = _tickets.find(session, request.thread_id, ticket_in_doubt(request.subject))
     if ticket and ticket.roles and ballot.roles.isdisjoint(ticket.roles):
         needed = " or ".join(ticket.roles)
-        raise NotAllowedError(f"A retry makes the call again, so it needs the role {needed}.")
+        raise NotAllowedError(f"{reason}, so it needs the role {needed}.")
 
 
 def _same_person(one: str | None, other: str | None) -> bool:

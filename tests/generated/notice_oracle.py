@@ -28,8 +28,8 @@ class NoticeOracle:
         recorded = Counter((e.pending_id, e.event) for e in view.entries("reminded", "escalated"))
         require(set(recorded.values()) <= {1}, Rule.NOTICE_REPEATED, recorded)
         for request in view.inbox:
-            is_due = request.notice in (None, *self._due(request))
-            require(is_due, Rule.NOTICE_EARLY, (request.id, request.notice))
+            shown = getattr(request, "notice", None)  # 0.2.0 has none
+            require(shown in (None, *self._due(request)), Rule.NOTICE_EARLY, (request.id, shown))
         if outcomes and all(o.invocation.method == "sweep" and not o.fault for o in outcomes):
             for request in view.inbox:
                 # An escalation takes the place of a reminder that is still to be given.

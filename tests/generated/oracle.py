@@ -377,8 +377,9 @@ def _are_sweeps(outcomes):
 
 
 def _has_handed_over(outcome):
-    """A run that is drained is queued for the next sweep."""
-    return isinstance(outcome.fault, Drain) and not outcome.invocation.options.get("defer")
+    """A sweep that is stopped in mid-run queues the thread for the next one."""
+    is_stopped = isinstance(outcome.fault, Drain | Cancel)
+    return is_stopped and not outcome.invocation.options.get("defer")
 
 
 def _ids(requests):

@@ -269,11 +269,29 @@ def cannot_be_beside(step, other):
 
 
 inner_flows = flows_of(steps_around(long_flow_steps, long_flow_steps))
-# Few stories get as far as a timer that lies deep in a flow.
+any_flows = flows_of(nested(inner_flows, long_flow_steps))
+
+# What `any_flows` has too, but so seldom that a fault in it could pass a thousand cases.
 timers = weighted((2, waits), (1, refunds_of(1, "inline", gates=timed_gates)))
+undoables = st.builds(replace, with_safeguards(ungated), undo=reversals)
+unheard = st.builds(
+    replace, undoables, idempotent=st.just(True), bank_times_out=st.just("after paying")
+)
+forgotten = st.builds(replace, unheard, key_expires=st.just(True), on_error=st.just("raises"))
+inner_undos = nested(st.tuples(undoables, undos), undos, weight=0)
+repeated = st.builds(
+    replace, unheard, layout=st.just("inline"), orders=st.just(1), on_error=st.just("retries")
+)
+# The note holds the undo back to the step in which the action is tried again.
+beside_undos = st.builds(
+    Parallel, st.tuples(st.tuples(repeated), st.tuples(st.just(Note()), undos))
+)
 long_flows = weighted(
-    (3, flows_of(nested(inner_flows, long_flow_steps))),
-    (1, tuples(steps_around(timers, timers), 1, 2)),
+    (8, any_flows),
+    (3, tuples(steps_around(timers, timers), 1, 2)),
+    (1, st.tuples(forgotten, undos) | st.tuples(forgotten)),
+    (1, st.tuples(undoables, inner_undos)),
+    (1, st.tuples(beside_undos)),
 ).filter(is_playable)
 signals = st.builds(
     op.Signal, among(None, None, "packed", "shipped"), among(True, True, False), sometimes
@@ -289,11 +307,18 @@ def long_stories(pays, undoes, waits, notices, forgets):
     any_answers = st.builds(replace, answers, as_manager=st.booleans())
     repeats = st.just(op.Repeat())
     racers = weighted((2 * waits, signals), (waits, repeats), (2, sweeps), (1, any_answers))
+    only_saved_signals = calls(signals, st.just(op.Kill("after commit")))
+    lost_repeats = calls(st.just(op.Recover()), st.just(op.Kill("after paying")))
+    a_while = st.just(op.PassTime(op.A_WHILE))
     parts = weighted(
         (8, st.tuples(basic_operations(faults, False, any_answers))),
         (4 * waits, st.tuples(calls(signals, faults))),
         (2 * waits, st.tuples(calls(signals, faults), calls(repeats, faults))),
         (4 * waits, st.tuples(st.builds(op.RaceTimeout, calls(signals, st.none())))),
+        (3 * waits, st.tuples(only_saved_signals, skips)),
+        (2 * waits, st.tuples(skips, calls(signals, faults))),
+        (4 * notices, st.tuples(skips, calls(any_answers, faults))),
+        (6 * forgets, st.tuples(a_while, lost_repeats, a_while)),
         (2 * waits + 3 * notices + 4 * forgets, st.tuples(skips)),
         (2 * waits + 4 * notices, st.tuples(skips, calls(sweeps, faults))),
         (

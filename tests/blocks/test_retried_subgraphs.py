@@ -1,16 +1,17 @@
 """An action with no gate, in a subgraph that fails after it and is called again."""
 
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.func import task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
-from agentkit import Runner, make_action, make_undo
+from agentkit import ConfigurationError, Runner, make_action, make_undo, make_wait
 from tests.support.graphs import side_by_side
 from tests.support.shop import Order, Shop, to
 
@@ -134,6 +135,49 @@ def test_equal_calls_at_the_same_time_each_pay(memory):
     builder = side_by_side(Order, seats=lambda state: {"log": [len(inner.batch([ORDER] * 3))]})
     Runner(builder.compile(checkpointer=memory)).start(ORDER)
     assert len(keys) == 3
+
+
+def test_a_handler_that_calls_the_subgraph_itself_pays_once(memory):
+    shop = Shop()
+    inner = in_a_row(pay=paying(shop), book=failing(1)).compile()
+    builder = StateGraph(Order).add_edge(START, "order")
+    builder.add_node("order", inner, error_handler=lambda state: inner.invoke(state))
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert len(paid(shop)) == 1
+
+
+def test_the_id_that_a_reducer_gives_a_message_does_not_make_the_input_another(memory):
+    class Chat(Order, MessagesState):
+        pass
+
+    shop = Shop()
+    inner = side_by_side(Chat, quote=quoting()).add_edge("quote", "pay")
+    inner = inner.add_sequence([("pay", paying(shop)), ("book", failing(1))]).compile()
+    order = RunnableLambda(lambda state: inner.invoke(ORDER | {"messages": [HumanMessage("Buy")]}))
+    Runner(retried("handler", order).compile(checkpointer=memory)).start(ORDER)
+    assert paid(shop) == [("A", 10)]
+
+
+def test_leaving_a_stream_early_is_no_failure(memory):
+    shop = Shop()
+    inner = in_a_row(pay=paying(shop)).compile()
+
+    def seats(state):
+        for _ in range(3):
+            with closing(inner.stream(state, stream_mode="updates")) as updates:
+                next(updates)
+
+    Runner(side_by_side(Order, seats=seats).compile(checkpointer=memory)).start(ORDER)
+    assert len(paid(shop)) == 3
+
+
+@pytest.mark.parametrize("how", ["policy", "with_retry"])
+@pytest.mark.parametrize("block", [make_undo(), make_wait("packed")])
+def test_a_retry_that_would_abandon_an_undo_or_a_wait_is_refused(memory, how, block):
+    Runner(retried("policy", block).compile(checkpointer=memory))
+    outer = in_a_row(outer=retried(how, in_a_row(block=block).compile()).compile())
+    with pytest.raises(ConfigurationError, match=r"'order/block'.*error handler"):
+        Runner(outer.compile(checkpointer=memory))
 
 
 def test_an_abort_holds_in_the_retry(memory):

@@ -425,3 +425,10 @@ def test_it_refuses_an_entrypoint_where_it_could_find_nothing(memory):
 
     with pytest.raises(ConfigurationError, match="nodes of a StateGraph"):
         Runner(entrypoint(checkpointer=memory)(flow)).start({})
+
+
+def test_it_can_be_an_error_handler(memory, shop):
+    builder = side_by_side(Order, pay=shop.action("pay")).add_edge("pay", "book")
+    builder.add_node("book", lambda state: 1 / 0, error_handler=make_undo())
+    Runner(builder.compile(checkpointer=memory)).start(ORDER)
+    assert shop.done == ["pay", "unpay"]

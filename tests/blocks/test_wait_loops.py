@@ -70,7 +70,6 @@ def test_waits_side_by_side_and_their_refusals_are_one_step(memory):
 @pytest.mark.parametrize(
     ("on_subgraph", "on_node", "status"),
     [
-        ({"retry_policy": AT_ONCE}, {}, "waiting"),
         ({"error_handler": lambda state: Command(goto="inner")}, {}, "waiting"),
         ({}, {"retry_policy": AT_ONCE}, "done"),
     ],

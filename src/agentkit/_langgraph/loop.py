@@ -10,8 +10,9 @@ from langgraph.constants import START
 
 from agentkit._langgraph import namespaces, running
 from agentkit._langgraph.assumptions import assuming
-from agentkit._langgraph.events import is_from_a_send, node_task_id
+from agentkit._langgraph.events import is_from_a_send, node_task_id, task_around
 from agentkit._langgraph.structure import Graph, Nodes
+from agentkit.errors import ConfigurationError
 
 
 class SubgraphCall(NamedTuple):
@@ -77,6 +78,12 @@ def graphs_around() -> list[tuple[str, Nodes]]:
 
 def calls_around() -> list[SubgraphCall]:
     """Those of the subgraphs around the running task, outermost first."""
+    loops = _loops_around()[-2::-1]
+    if not all(task_around(loop.config) for _, loop in loops):
+        raise ConfigurationError(
+            f"A subgraph around {running.node_name()!r} was called without its node's metadata, "
+            "so a retry could not be told from new work. Pass it the node's whole config."
+        )
     with assuming("a subgraph's loop keeps its input, and the metadata of the task that called it"):
         return [
             SubgraphCall(
@@ -85,14 +92,14 @@ def calls_around() -> list[SubgraphCall]:
                 "|".join(loop.checkpoint_ns),
                 loop.input,
             )
-            for _, loop in _loops_around()[-2::-1]
+            for _, loop in loops
         ]
 
 
 def own_call() -> tuple[str, str]:
     """The task of the running node, and the namespace of the `@task` in it that is running."""
-    task_id = node_task_id(get_config())
-    return task_id, "" if task_id == running.task_id() else running.namespace()
+    task_id, namespace = node_task_id(get_config()), running.namespace()
+    return task_id, "" if task_id == namespaces.task_id(namespace) else namespace
 
 
 def notes_of_attempt() -> dict[str, Any]:

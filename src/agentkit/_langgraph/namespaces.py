@@ -43,6 +43,12 @@ def node_path(namespace: str) -> str:
     return "/".join(part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
 
 
+def without_handlers(path: str) -> str:
+    """A `node_path` in which an error handler stands for the node that failed."""
+    handlers = ("__error_handler__", "__default_error_handler__")
+    return "/".join(node for node in path.split("/") if not node.startswith(handlers))
+
+
 def task_id(namespace: str) -> str:
     return namespace.rpartition(":")[2]
 

@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any, TypeAlias
 
 from langchain_core.runnables import Runnable
+from langchain_core.runnables.retry import RunnableRetry
 from langgraph.channels import LastValue
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
@@ -35,6 +36,16 @@ def parts_with_paths(nodes: Nodes, prefix: str = "") -> Iterator[tuple[str, Any]
         subgraphs = {id(g): g for g in (*parts, *node.subgraphs) if isinstance(g, Pregel)}
         for subgraph in subgraphs.values():
             yield from parts_with_paths(subgraph.nodes, f"{prefix}{name}/")
+
+
+def retried_nodes(graph: Graph) -> Iterator[tuple[str, Nodes]]:
+    """Each node, at any depth, that is retried within its task; and a graph of it alone."""
+    for each in all_graphs(graph):
+        for name, node in each.nodes.items():
+            policies = node.retry_policy or each.retry_policy or ()
+            is_wrapped = isinstance(node.bound, RunnableRetry)
+            if is_wrapped or any(policy.max_attempts > 1 for policy in policies):
+                yield name, {name: node}
 
 
 def _wrapped_by(part: Any) -> Any:

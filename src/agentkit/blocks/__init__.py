@@ -10,4 +10,5 @@ from agentkit.blocks._tools.open_calls import TurnEffects as TurnEffects
 from agentkit.blocks._tools.open_calls import closed as closed
 from agentkit.blocks._tools.open_calls import with_results as with_results
 from agentkit.blocks._tools.outputs import messages_in as messages_in
+from agentkit.blocks.undo import UndoSpec as UndoSpec
 from agentkit.blocks.wait import WaitSpec as WaitSpec

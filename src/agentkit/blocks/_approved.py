@@ -18,7 +18,7 @@ def take_approved(handle: RunHandle | None, spec: ActionSpec, shown: list[Any]) 
         taken = handle.tickets.take(
             spec.name,
             running.position(),
-            levels_around(),
+            levels_around() if spec.undo else (),
             is_sent=running.is_sent(),
             shown=by_id(shown),
             **spec.of_undo(),

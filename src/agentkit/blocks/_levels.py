@@ -1,9 +1,12 @@
 """Where the running action or undo is, in the terms of its tickets."""
 
+from hashlib import sha256
 from typing import Any
 
+from langchain_core.messages import BaseMessage
+
 from agentkit._langgraph import loop, running
-from agentkit.blocks._progress import fingerprint
+from agentkit.blocks._progress import work_in
 from agentkit.errors import ConfigurationError
 from agentkit.store import Level
 
@@ -32,4 +35,12 @@ def check_one_call_a_task(what: str, block: object, state: Any) -> None:
 
 
 def _mark(state: Any) -> str:
-    return fingerprint(state, None, without={"approvals"})
+    work = {key: _without_ids(value) for key, value in work_in(state).items() if key != "approvals"}
+    return sha256(ascii(work).encode()).hexdigest()[:16]
+
+
+def _without_ids(value: Any) -> Any:
+    """A reducer gives the caller's own messages a random id."""
+    if isinstance(value, list):
+        return [*map(_without_ids, value)]
+    return value.model_copy(update={"id": None}) if isinstance(value, BaseMessage) else value

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agentkit._langgraph import loop, running
+from agentkit._langgraph.namespaces import without_handlers
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import key_for
 from agentkit.blocks._gate import as_proposal
@@ -68,8 +69,12 @@ class UngatedTickets:
 
     def _own(self) -> list[Ticket]:
         tickets, node = self.handle.tickets, running.position().node
+        # An error handler may call the failed node's subgraph again.
         found = [
-            t for t in tickets.all() if t.is_ungated and tickets.is_same_node(t.gate.node, node)
+            ticket
+            for ticket in tickets.all()
+            if ticket.is_ungated
+            if tickets.is_same_node(without_handlers(ticket.gate.node), without_handlers(node))
         ]
         others = [t.action["name"] for t in found if t.may_be_retried]
         others = [name for name in others if name != self.name]
@@ -106,7 +111,7 @@ class UngatedTickets:
 def _may_go_on_with(new: Ticket, earlier: Ticket) -> bool:
     """Whether the earlier one's task, or a call around it that the new one is not in, failed."""
     (was, now), *_ = parting(earlier.levels, new.levels)
-    is_other_task = was.task_id != now.task_id
+    is_other_task = was.task_id != now.task_id and not new.gate.is_within(was.task_id)
     is_beside = is_other_task and earlier.taken_by and new.gate.is_beside(earlier.taken_by)
     if earlier.undone_by or is_beside:
         return False

@@ -1,7 +1,6 @@
 """A node that takes back what the run's actions have done."""
 
 import logging
-from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,17 +12,16 @@ from langgraph.types import Command
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._langgraph import loop, running
-from agentkit._langgraph.namespaces import node_path
 from agentkit.blocks._action_spec import ActionSpec
 from agentkit.blocks._effect import Outcome, ProtectedCall
 from agentkit.blocks._gate import approvals_in, check_resumable, is_to_show, needs_runner, record_of
-from agentkit.blocks._levels import levels_around
-from agentkit.blocks._node import Node, spec_of, specs_in
+from agentkit.blocks._node import Node, spec_of
 from agentkit.blocks._progress import check_routes
 from agentkit.blocks._safeguards import Safeguards, with_wanted
+from agentkit.blocks._to_undo import to_undo
 from agentkit.blocks.wait import WaitSpec
 from agentkit.errors import ConfigurationError
-from agentkit.store import Effect, Level, RunHandle, Ticket, parting, ticket_to_undo
+from agentkit.store import Effect, RunHandle, Ticket, ticket_to_undo
 
 logger = logging.getLogger("agentkit")
 
@@ -62,7 +60,7 @@ class UndoSpec:
         check_resumable()
         if _is_to_let_others_end():
             return Command(goto=running.node_name())
-        found = await io.call(_latest_first, handle, approvals_in(state))
+        found = [_Made(*each) for each in await io.call(to_undo, handle, approvals_in(state))]
         ids = [each.ticket.id for each in found]
         mine = {t.id for t in await io.call(handle.tickets.take_to_undo, ids, running.position())}
         records = [await each.undo(io, handle) for each in found if each.ticket.id in mine]
@@ -129,66 +127,3 @@ class _Made:
             f"The graph shows no undo for the action {self.effect.action['name']!r}. Add the "
             "action, or its subgraph, directly with add_node; for a new name pass Runner(renamed=)"
         )
-
-
-def _latest_first(handle: RunHandle, shown: Container[str]) -> list[_Made]:
-    """`shown` has the ids of the approvals in the state."""
-    here, specs = running.position(), specs_in(loop.graphs_around(), ActionSpec)
-    scope = _scope([path for path, spec in specs if spec.undo], handle.tickets.all())
-    found, beside = [], loop.paths_beside()
-    for ticket, effect in handle.outcomes():
-        # Ledger 2 did not record who took a ticket.
-        place = ticket.taken_by
-        is_ours = _is_in(scope, ticket) if place else not scope or ticket.id in shown
-        if not (effect and is_ours and ticket.call is None):
-            continue
-        path, spec = _node_of(handle, ticket, specs)
-        if not (ticket.has_undo or (spec and spec.undo)):
-            continue
-        is_being_retried = ticket.may_be_retried and f"{path}/".startswith(beside)
-        if is_being_retried or (place and here.is_beside(place)):
-            logger.warning("%r does not undo %r, which runs beside it.", here.node, path)
-            continue
-        # Checkpoint ids are in order whatever the clocks say.
-        step = ticket.used_in or (place.steps[-1][1] if place else "")
-        found.append(((step, effect.key_sent_at), _Made(ticket, effect, spec)))
-    return [made for _, made in sorted(found, key=lambda pair: pair[0])][::-1]
-
-
-def _scope(undoable: list[str], tickets: list[Ticket]) -> list[Level]:
-    """The calls down to that of the innermost subgraph around the undo with something to undo."""
-    # An action that a function hides shows only in its tickets.
-    paths = undoable + [t.taken_by.node for t in tickets if t.taken_by and t.has_undo]
-    levels = levels_around()
-    while levels and not any(p.startswith(f"{node_path(levels[-1].subgraph)}/") for p in paths):
-        levels.pop()
-    return levels
-
-
-def _is_in(scope: list[Level], ticket: Ticket) -> bool:
-    """Whether it was taken within those calls, or within a failed one which they repeat."""
-    pairs = parting(ticket.levels, scope)
-    return (
-        len(ticket.levels) >= len(scope)
-        and all(was.may_be_retried_by(now) for was, now in pairs[:1])
-        and all(_name_and_input(was) == _name_and_input(now) for was, now in pairs)
-    )
-
-
-def _name_and_input(level: Level) -> tuple[str, str]:
-    return node_path(level.subgraph), level.input
-
-
-def _node_of(
-    handle: RunHandle, ticket: Ticket, specs: list[tuple[str, ActionSpec]]
-) -> tuple[str, ActionSpec | None]:
-    name, place = ticket.action["name"], ticket.taken_by
-    if place and ticket.is_shadowed and not running.position().is_within_graph_of(place):
-        return place.node, None
-    matching = (
-        (path, spec)
-        for path, spec in specs
-        if spec.name == name or (place and spec.name is None)
-        if not place or handle.tickets.is_same_node(path, place.node)
-    )
-    return next(matching, (place.node if place else name, None))

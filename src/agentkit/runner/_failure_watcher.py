@@ -13,6 +13,8 @@ from agentkit._langgraph.namespaces import task_id
 from agentkit.errors import StoreError
 from agentkit.store import RunHandle
 
+_NO_FAILURE = (GraphBubbleUp, GeneratorExit)  # The second is a stream that its reader has left.
+
 
 @dataclass
 class _Run:
@@ -78,7 +80,7 @@ class FailureWatcher(BaseCallbackHandler):
     def _fail(self, error: BaseException, run_id: UUID, *, is_tool: bool) -> None:
         if isinstance(error, ParentCommand):
             return self.on_chain_end(None, run_id=run_id)
-        if (run := self._runs.get(run_id)) and not isinstance(error, GraphBubbleUp):
+        if (run := self._runs.get(run_id)) and not isinstance(error, _NO_FAILURE):
             with suppress(StoreError):  # The error at hand is the one to report.
                 self._mark_failed(run)
                 if task := run.task:

@@ -37,7 +37,7 @@ from agentkit.runner._views import (
     ThreadInfo,
     pending_of,
 )
-from agentkit.runner._wiring import checked_renames, warn_of_stray_edges
+from agentkit.runner._wiring import check_retried_subgraphs, checked_renames, warn_of_stray_edges
 from agentkit.store import Checkpointer, ledger_of
 
 
@@ -91,6 +91,7 @@ class Runner:
         if options is not None and not callable(options):
             raise ConfigurationError("options is a function: lambda thread: {'context': ...}.")
         warn_of_stray_edges(graph)
+        check_retried_subgraphs(graph)
         renamed = checked_renames(graph, renamed)
         self._settings = Settings(
             graph=graph,

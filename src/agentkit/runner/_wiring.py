@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from langgraph.constants import END
 
 from agentkit._langgraph.fitting import renames_that_apply
-from agentkit._langgraph.structure import Graph, fixed_edges
-from agentkit.blocks import Node
+from agentkit._langgraph.structure import Graph, fixed_edges, retried_nodes
+from agentkit.blocks import Node, UndoSpec, WaitSpec, specs_in
 from agentkit.errors import ConfigurationError
 
 logger = logging.getLogger("agentkit")
@@ -22,6 +22,18 @@ def warn_of_stray_edges(graph: Graph) -> None:
                 start,
                 end,
             )
+
+
+def check_retried_subgraphs(graph: Graph) -> None:
+    """After a pause or a kill, LangGraph goes back to a retried subgraph's first attempt."""
+    for name, alone in retried_nodes(graph):
+        for kind, block in ((UndoSpec, "undo"), (WaitSpec, "wait")):
+            if inner := [path for path, _ in specs_in([("", alone)], kind) if path != name]:
+                raise ConfigurationError(
+                    f"{name!r} is retried, and its subgraph holds the {block} {inner[0]!r}, which "
+                    "a resume would abandon for the first attempt. Put the RetryPolicy on the "
+                    f"nodes inside, or give {name!r} an error handler that leads back to it."
+                )
 
 
 def checked_renames(graph: Graph, renamed: Mapping[str, str] | None) -> dict[str, str]:

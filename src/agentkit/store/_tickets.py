@@ -29,7 +29,8 @@ class Ticket:
         key: For a tool: the idempotency key of an earlier call that this one repeats.
         is_unreported: For a tool: what called it has failed, so the model may never hear of it.
         is_ungated: The action issued it to itself.
-        levels: The calls around the task that took it; with no gate, that task too.
+        levels: The calls around its action, if that has an undo or no gate; with no gate, its own
+            task too.
         has_undo: Whether the action that took it had a function to undo it.
         is_shadowed: Whether a graph around its action shows another action in that one's place.
         used_in: The checkpoint of the step in which its action first ended.

@@ -20,7 +20,7 @@ from agentkit import (
     make_wait,
     open_checkpointer,
 )
-from agentkit.blocks import _ungated, undo
+from agentkit.blocks import _to_undo, _ungated, undo
 from agentkit.runner import _execution
 from agentkit.store import _deliveries, _listings, _signals
 from agentkit.store._checkpointer import store_of
@@ -132,7 +132,7 @@ def without_result(undo):
     return lambda order: undo(order, None, None)
 
 
-def oldest_first(*arguments, latest_first=undo._latest_first):
+def oldest_first(*arguments, latest_first=undo.to_undo):
     return latest_first(*arguments)[::-1]
 
 
@@ -203,8 +203,8 @@ SABOTAGES += [
     (UNDONE_BESIDE, (undo, "_is_to_let_others_end", nothing), Rule.LEFT_STANDING),
     (UNDONE, (undo, "record_of", lambda ticket: {"id": "", **ticket.action}), Rule.FALSE_OUTCOME),
     (GIVEN_UP, (agentkit, "make_undo", undo_with_one_route), Rule.FALSE_ROUTE),
-    (UNDONE, (undo, "_latest_first", oldest_first), Rule.UNDONE_OUT_OF_ORDER),
-    (UNDONE_WITHIN, (undo, "_scope", lambda *_: []), Rule.UNDONE_OUT_OF_SCOPE),
+    (UNDONE, (undo, "to_undo", oldest_first), Rule.UNDONE_OUT_OF_ORDER),
+    (UNDONE_WITHIN, (_to_undo, "_scope", lambda *_: []), Rule.UNDONE_OUT_OF_SCOPE),
     (GIVEN_UP, (_execution, "undos_given_up", nothing), Rule.FALSE_ENDING),
     (REPEATED_EVENT, (Runner, "signal", keyless_signal), Rule.EVENT_TAKEN_TWICE),
     (EARLY_EVENTS, (_signals, "take", newest_first), Rule.EVENT_OVERTOOK),

@@ -23,6 +23,7 @@ from tests.support.graphs import (
     logged,
     propose_refund,
     refund_graph,
+    side_by_side,
 )
 
 
@@ -134,6 +135,20 @@ def test_a_half_reached_join_goes_on_under_new_names(memory):
 
     run = Runner(release("fast"), renamed={"quick": "fast"}).resume(request.id, "yes")
     assert logged(run) == [("Ready?", "yes"), "joined"]
+
+
+@pytest.mark.parametrize("defer", [False, True])
+def test_a_renamed_node_that_edges_of_both_releases_lead_to_runs_once(memory, make_runner, defer):
+    def release(name):
+        builder = side_by_side(quick=lambda state: {}, first=lambda state: {})
+        builder.add_node("ask", lambda state: interrupt("?") and None).add_edge("first", "ask")
+        builder.add_node("beside", lambda state: {}).add_edge("first", "beside")
+        builder.add_node(name, lambda state: {"log": ["paid"]}, defer=defer).add_edge("ask", name)
+        return builder.add_edge("quick" if defer else "beside", name).compile(checkpointer=memory)
+
+    (pending,) = Runner(release("pay")).start({"log": []}).pending
+    run = make_runner(release("charge"), renamed={"pay": "charge"}).resume(pending.id, "yes")
+    assert (run.status, run.values["log"]) == ("done", ["paid"])
 
 
 def test_a_breakpoint_before_a_renamed_node_is_passed_once(memory):

@@ -19,6 +19,7 @@ from langgraph.channels import (
 )
 from langgraph.graph.state import CompiledStateGraph
 
+from agentkit._langgraph.aliases import Alias
 from agentkit._langgraph.assumptions import assuming
 from agentkit._langgraph.saved import JOIN, TRIGGER
 from agentkit._langgraph.structure import Graph, subgraph_nodes
@@ -86,6 +87,10 @@ def adapted(
             inner = adapted(subgraph, renamed, within, old_joins=old_joins)
             seen = [inner] if graph.nodes[name].subgraphs else []
             graph.nodes[name] = graph.nodes[name].copy({"bound": inner, "subgraphs": seen})
+        for old, new in own.items():
+            newer = [new, *(other for other in own if own[other] == new and other > old)]
+            if whole := graph.nodes[old].node:
+                vars(graph.nodes[old])["node"] = Alias(whole, newer)
         own_kept = {key for path, key in kept if not path}
         graph.channels |= {key: _as_saved(key, graph.channels.get(key)) for key in own_kept}
         return graph.validate()

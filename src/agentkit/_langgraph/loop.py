@@ -146,6 +146,12 @@ def nodes_beside() -> set[str]:
         return {task.name for task in [*current_loop().tasks.values()]} - {running.node_name()}
 
 
+def nodes_reached_by_edges(config: RunnableConfig) -> set[str]:
+    """Those in the step of the task with this config which no `Send` has started."""
+    with assuming("a loop keeps the tasks of its step, each with a path that has its node's name"):
+        return {t.name for t in [*_loop_of(config).tasks.values()] if t.path[1:] == (t.name,)}
+
+
 def paths_beside() -> tuple[str, ...]:
     """As `nodes_beside`, in the graphs around the task's too, as paths such as `outer/inner/`."""
     own = f"{running.position().node}/"

@@ -23,6 +23,7 @@ docs: .venv/installed-dev
 faults: .venv/installed-dev
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.faults.generated
+	$(BIN)/python -m benchmarks.faults.generated --kind long-flows --cases 10000
 
 speed: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed

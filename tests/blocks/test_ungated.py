@@ -120,7 +120,7 @@ def test_update_state_does_not_change_a_call_that_was_begun(memory):
     ("error", "key", "called"),
     [
         (ValueError("declined"), None, [10, 900]),
-        (ValueError("declined"), lambda args: "A", [10]),
+        (ValueError("declined"), lambda args: "A", [10, 900]),
         (TimeoutError(), None, [10, 10]),
         (TimeoutError(), lambda args: args["amount"], [10, 900]),
     ],
@@ -137,7 +137,7 @@ def test_other_arguments_are_a_new_call_only_where_that_cannot_pay_twice(
         error_handler=lambda state: Command(goto="pay", update={"amount": 900}),
     )
     Runner(builder.compile(checkpointer=memory)).start({"amount": 10})
-    assert amounts(shop) == called
+    assert (amounts(shop), len({*shop.keys("pay")})) == (called, len({*called}))
 
 
 def test_each_turn_of_a_loop_and_each_send_is_an_effect_of_its_own(memory, make_runner):

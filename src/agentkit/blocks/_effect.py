@@ -92,12 +92,25 @@ class ProtectedCall:
 
     async def settle(self, effect: Effect, call: Call) -> Outcome:
         """Learn whether an attempt in doubt took effect. Only a repeat may be able to tell."""
+        await self._record_if_known(effect)
+        return await self.run(call)
+
+    async def _record_if_known(self, effect: Effect) -> bool:
+        """Known from the lookup, or with none, from an error that reads as a refusal."""
         verdict = await Doubt(self.handle, self.ticket_id, effect).look_up(self.io, self.safeguards)
         if verdict and verdict.type == "done":
             await self._finish(replace(effect, status="done", result=verdict.result, error=None))
         elif verdict or (effect.has_plainly_failed and not self.safeguards.lookup):
             await self._finish(replace(effect, status="refused"))
-        return await self.run(call)
+        else:
+            return False
+        return True
+
+    def _takes_the_place_of(self, effect: Effect) -> bool:
+        """Whether this run offers other arguments after a refusal, under the same business key."""
+        earlier = self.handle.tickets.get(effect.ticket_id)
+        is_own = earlier and earlier.is_ungated and earlier.id != self.ticket_id
+        return bool(is_own) and effect.has_plainly_failed and effect.action != self.action
 
     async def _until_known(self, call: Call) -> Outcome:
         repeat, calls = None, 0
@@ -106,6 +119,8 @@ class ProtectedCall:
             error = None
             if is_granted:
                 (effect, error), calls = await self._attempt(effect, call), calls + 1
+            elif self._takes_the_place_of(effect) and await self._record_if_known(effect):
+                continue
             elif tracer := current_tracer():
                 tracer.note_not_repeated(effect)
             if not effect.is_in_doubt:

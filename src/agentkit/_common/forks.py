@@ -5,26 +5,27 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from weakref import WeakMethod
+from types import MethodType
+from typing import Any
+from weakref import ref
 
-_Methods = set[WeakMethod[Callable[[], None]]]
+# One an object. A WeakMethod that its own callback discards prints an error as Python exits.
+_Methods = dict[ref[Any], Callable[[Any], None]]
 
 _LONGEST_PAUSE_SECONDS = 1.0
 
-_before: _Methods = set()
-_in_child: _Methods = set()
+_before: _Methods = {}
+_in_child: _Methods = {}
 
 
 def before_fork(method: Callable[[], None]) -> None:
     """Call the method before each fork, while no thread is in a `postponed` block."""
-    _gate()
-    _before.add(WeakMethod(method, _before.discard))
+    _add(_before, method)
 
 
 def in_child(method: Callable[[], None]) -> None:
     """Call the method in each forked child, for as long as its object lives."""
-    _gate()
-    _in_child.add(WeakMethod(method, _in_child.discard))
+    _add(_in_child, method)
 
 
 @contextmanager
@@ -98,7 +99,13 @@ def _gate() -> _Gate:
     return _the_gate
 
 
+def _add(methods: _Methods, method: Callable[[], None]) -> None:
+    assert isinstance(method, MethodType)
+    _gate()
+    methods[ref(method.__self__, lambda dead: methods.pop(dead, None))] = method.__func__
+
+
 def _call(methods: _Methods) -> None:
-    for reference in methods.copy():
-        if method := reference():
-            method()
+    for reference, function in methods.copy().items():
+        if (owner := reference()) is not None:
+            function(owner)

@@ -269,7 +269,8 @@ class Driver:
             case "approval":
                 return "approve" if yes else "reject"
             case "outcome_unknown" if self._services.payments[subject]:
-                return "done"
+                paid = self._services.paid_versions[subject]
+                return "done" if request.value["args"].get("version", paid) == paid else "abort"
             case "outcome_unknown":
                 return "retry" if yes else "abort"
         if yes:

@@ -39,7 +39,8 @@ class Oracle:
     def judge(self, view, outcomes=()):
         """Checks the thread after an operation, whose calls had these outcomes."""
         self._note_deadlines()
-        for outcome in outcomes:
+        # One answer may race its own repeat, and the one that counted must be heard first.
+        for outcome in sorted(outcomes, key=_was_refused):
             self._check_error(outcome)
             if outcome.invocation.method == "start":
                 self._hear_message(outcome, view)
@@ -226,7 +227,12 @@ class Oracle:
                     return True  # a refusal after a kill leaves the first call in doubt
                 return not (undo.has_lookup or (undo.takes_key and self._may_repeat(subject)))
             case "outcome_unknown", Refund():
-                settles_itself = step.lookup == "works" or self._may_repeat(subject)
+                # A declined call is not repeated once other arguments have taken its place.
+                is_replaced = step.is_declined_once and step.arguments_change
+                may_repeat = self._may_repeat(subject) and not (
+                    is_replaced and step.lookup != "none"
+                )
+                settles_itself = step.lookup == "works" or may_repeat
                 return not settles_itself and self._passed(subject, len(step.gates))
             case "interrupt", Fetch():
                 return not self._was_answered(subject, "skip")
@@ -301,7 +307,14 @@ class Oracle:
     def _is_to_be_paid(self, order):
         refund = self._steps.get(order)
         is_approved = refund and self._passed(order, len(refund.gates))
-        return is_approved and not self._was_answered(order, "abort")
+        aborted = (each for each in self._asked(order, None) if self._verdict(each) == "abort")
+        return is_approved and all(self._is_about_a_replaced_call(order, each) for each in aborted)
+
+    def _is_about_a_replaced_call(self, order, request_id):
+        """An undo also settles a declined call, whose order other arguments went on to pay."""
+        value, paid = self._requests[request_id].value, self._services.paid_versions.get(order)
+        is_in_an_undo = "The run is being undone" in value["description"]
+        return is_in_an_undo and paid is not None and value["args"]["version"] != paid
 
     def _check_effects(self):
         for order, times in self._services.payments.items():

@@ -135,7 +135,9 @@ class ProtectedCall:
                 verdict = doubt.ask_a_person(in_an_undo=self.in_an_undo)
             if verdict.type == "abort":
                 return Outcome("aborted")
-            if verdict.type == "retry":
+            if verdict.type == "retry" and self._takes_the_place_of(effect):
+                await self._finish(replace(effect, status="refused"))
+            elif verdict.type == "retry":
                 repeat = doubt.subject
             elif effect.status == "undoing":
                 await self.io.call(self.handle.effects.take_over, effect, self.ticket_id)

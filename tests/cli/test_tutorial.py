@@ -36,6 +36,16 @@ def test_a_large_claim_needs_two_other_people(agentkit, claim):
     assert "Paid $990.00" in agentkit("approve", request, "--by", "carol").stdout
 
 
+def test_an_edit_must_leave_an_amount_above_zero(agentkit, claim):
+    claim("flight-1", 900)
+    request = agentkit.json("inbox")[0]["id"]
+    edit = '{"type": "edit", "args": {"claim": "flight-1", "dollars": %d}}'
+    assert "dollars" in agentkit.error("answer", request, edit % -50, "--by", "bob")
+    agentkit("answer", request, edit % 800, "--by", "bob")
+    request = agentkit.json("inbox")[0]["id"]
+    assert "Paid $800.00" in agentkit("approve", request, "--by", "carol").stdout
+
+
 def test_a_failed_claim_is_named_listed_and_recovered(agentkit, claim):
     Path("expense.py").write_text(PROGRAM.replace("[True, False]", "[True]"))
     failure = claim("taxi-1", 40, status=1).stderr

@@ -57,7 +57,7 @@ def test_each_answer_has_its_route_and_fits_the_published_schema(word, note):
     assert error["resolution"] == word
 
 
-@pytest.mark.parametrize("answer", ["skip", "yes", True, {"type": "retry", "notes": "x"}, {"a": 1}])
+@pytest.mark.parametrize("answer", ["skip", "yes", True, {"type": "retry", "why": "x"}, {"a": 1}])
 def test_a_bad_answer_is_refused_and_the_request_stays_open(answer):
     graph, request = paused(on_retry="retried")
     assert not jsonschema.Draft202012Validator(request.response_schema).is_valid(answer)

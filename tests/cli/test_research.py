@@ -88,6 +88,7 @@ def test_an_unreachable_model_fails_the_command_and_leaves_a_request(agentkit, h
         (["research", QUESTION, "--model", "openai:gpt-4o"], "OPENAI_API_KEY", 1),
         (["research", QUESTION, "--model", "a:b", "--base-url", "http://u:hunter2@h"], "secret", 1),
         (["research"], "QUESTION", 2),
+        (["approve", "nope", "--note", "a", "--notes", "b"], "different comments", 1),
         (["approve", "nope"], "no request or thread 'nope'", 1),
         (["inbox", "--db", "mysql://user:hunter2@127.0.0.1/db"], "not understood", 1),
     ],

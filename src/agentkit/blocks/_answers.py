@@ -15,8 +15,11 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
+from agentkit.errors import InvalidAnswerError
+
 _Comment = Annotated[str, StringConstraints(max_length=10_000)]
-_COMMENT_FIELD = dict.fromkeys(("approve", "always", "edit"), "notes")
+_COMMENT_WORDS = ("note", "notes", "feedback", "message")
+_COMMENT_FIELD = dict.fromkeys(("approve", "always", "edit", "done", "retry", "abort"), "notes")
 _COMMENT_FIELD |= {"revise": "feedback", "reject": "message"}
 
 
@@ -52,19 +55,29 @@ class Reject(_Strict):
     message: _Comment | None = None
 
 
-def expand(answer: Any) -> Any:
-    """Spell out the short forms: a bare type, `args` for an edit, any word for the comment."""
+def expand(answer: Any, *, to_escalation: bool = False) -> Any:
+    """Spell out the short forms: a bare type, `args` for an edit, any word for the comment.
+
+    Raises:
+        InvalidAnswerError: Two words for the comment have different text.
+    """
     if isinstance(answer, str):
         return {"type": answer.strip().lower()}
-    if not isinstance(answer, dict) or str(answer.get("type")) not in _COMMENT_FIELD:
+    if not isinstance(answer, dict):
         return answer
-    answer = dict(answer)
-    if answer["type"] == "edit" and "args" in answer and "edited_action" not in answer:
+    answer, kind = dict(answer), str(answer.get("type"))
+    if kind == "edit" and "args" in answer and "edited_action" not in answer:
         answer["edited_action"] = {"args": answer.pop("args")}
-    field = _COMMENT_FIELD[answer["type"]]
-    for word in ("notes", "feedback", "message"):
-        if word in answer and field not in answer:
-            answer[field] = answer.pop(word)
+    field = "note" if to_escalation else _COMMENT_FIELD.get(kind)
+    if field and (words := [word for word in _COMMENT_WORDS if word in answer]):
+        filled = [word for word in words if answer[word] not in (None, "")] or words[:1]
+        comment = answer[filled[0]]
+        if any(answer[word] != comment for word in filled):
+            raise InvalidAnswerError(
+                f"The answer has different comments under {' and '.join(filled)}. Give only one. "
+                "The request is still open."
+            )
+        answer = {key: answer[key] for key in answer if key not in words} | {field: comment}
     return answer
 
 

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from langgraph.constants import END
 from langgraph.types import Command, interrupt
-from pydantic import ConfigDict, Field, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, create_model
 
 from agentkit._common.drivers import Driver
 from agentkit._common.secrets import describe, redact
@@ -16,6 +17,7 @@ from agentkit.errors import ConfigurationError
 from agentkit.notify import Hooks, Target, targets_of
 from agentkit.store import RunHandle
 
+from ._answers import expand
 from ._excerpts import sharing
 from ._node import Node, records_in
 from ._progress import carried_out_by, check_names, failures_in
@@ -42,8 +44,9 @@ def make_escalation(
 ) -> Node:
     """A node that asks a person to retry, skip or abort, or that hands the work over.
 
-    An answer is `{"type": "retry", "note": "..."}` or the bare word. Any other is refused before
-    it is saved, and the request stays open. The outcome is recorded once, under `escalations`.
+    An answer is `{"type": "retry", "note": "..."}` or the bare word, and `notes` will do for
+    `note`. Any other is refused before it is saved, and the request stays open. The outcome is
+    recorded once, under `escalations`.
     On resume `reason` and `summary` run again, so keep them free of side effects.
 
     Args:
@@ -96,9 +99,7 @@ def make_escalation(
             shown = [{key: each[key] for key in _SHOWN_KEYS} for each in failures[:_MAX_SHOWN]]
             request = {"type": "escalation", **case, "errors": shown, "options": list(routes)}
             answer = interrupt(request, response_schema=answer_schema)
-            outcome, note = (
-                (answer, None) if isinstance(answer, str) else (answer.type, answer.note)
-            )
+            outcome, note = answer.type, answer.note
         elif targets:
             await _hand_over(driver, targets, {"id": step_id("escalation"), **_place(), **case})
         record = {
@@ -147,7 +148,8 @@ def _answer_schema(options: tuple[str, ...]) -> Any:
         type=(word, ...),
         note=(str | None, Field(default=None, max_length=_MAX_TEXT)),
     )
-    return tagged | word
+    # The bare word is there for the published schema. It is spelt out before it is validated.
+    return Annotated[tagged | word, BeforeValidator(partial(expand, to_escalation=True))]
 
 
 def _unresolved(state: Any) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from agentkit.errors import InvalidAnswerError
 def approve(
     request: RequestId,
     notes: Annotated[str | None, Option(metavar="TEXT", help="A note for the record.")] = None,
+    note: Annotated[str | None, Option(metavar="TEXT", help="The same as --notes.")] = None,
     by: By = None,
     role: Roles = None,
     queue: Queue = False,
@@ -23,7 +24,10 @@ def approve(
     db: Db = None,
 ) -> None:
     """Approve a request, and run on."""
-    _answer(request, _decision("approve", notes=notes), by, role, queue, as_json, graph, db)
+    from agentkit.blocks import expand
+
+    decision = expand(_decision("approve", note=note, notes=notes))
+    _answer(request, decision, by, role, queue, as_json, graph, db)
 
 
 def revise(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agentkit.blocks import expand
-from agentkit.store import Request
+from agentkit.store import Request, terms_of
 
 Schema = dict[str, Any]
 ToolSchema = Callable[[str], Schema | None]
@@ -48,7 +48,10 @@ def spelt_out(value: Any, answer: Any) -> Any:
     batch, inbox = _batch(value), _inbox(value)
     if inbox and isinstance(answer, str):
         answer = {"type": answer.strip().lower(), "args": None}
-    answer = answer if inbox else expand(answer)
+    is_escalation = isinstance(value, dict) and value.get("type") == "escalation"
+    # In a schema of the user's own, `note` or `message` may be a field in its own right.
+    if batch or is_escalation or terms_of(value) or isinstance(answer, str):
+        answer = expand(answer, to_escalation=is_escalation)
     if not (isinstance(answer, dict) and "type" in answer):
         return answer
     if batch and isinstance(edit := answer.get("edited_action"), dict):

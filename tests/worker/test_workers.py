@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from agentkit import ConfigurationError, Monitor, Runner, Workers
+from agentkit import ConfigurationError, Corpus, Monitor, Runner, Workers, build_research_system
 from agentkit.serve import create_app
 from tests.cli.conftest import HANDBOOK, Command
 from tests.support.graphs import chain
@@ -140,6 +140,18 @@ def test_the_command_line_hands_research_to_a_worker(launch):
     wait_until(lambda: "is done" in worker.log())
     assert "five working days" in agentkit.json("show", thread)["report"]
     assert "Leave out --yes" in agentkit.error(*asking, "--yes")
+
+
+def test_a_worker_writes_the_file_of_a_report_that_its_sweep_finds_approved(launch, database):
+    agentkit = Command()
+    Path("handbook.md").write_text(HANDBOOK)
+    asking = ("research", "When are refunds paid?", "--corpus", "handbook.md", "--out", "r.md")
+    request = agentkit.json(*asking)["pending"][0]["id"]
+    graph = build_research_system(search=Corpus("handbook.md"), checkpointer=database)
+    Runner(graph).resume(request, "approve", defer=True)  # No message tells a worker of it.
+    [worker] = launch()
+    wait_until(lambda: "is done" in worker.log())
+    assert "five working days" in Path("r.md").read_text()
 
 
 def test_the_server_hands_the_work_after_an_answer_to_a_worker(launch, workers, database):

@@ -14,7 +14,7 @@ from rich.console import Console
 import agentkit
 from agentkit._common.secrets import redact
 from agentkit._langgraph import is_reserved
-from agentkit.cli import _display
+from agentkit.cli import _display, _files
 from agentkit.cli._display import note, say
 from agentkit.cli._systems import Recipe
 from agentkit.errors import AgentKitError, InputError
@@ -123,10 +123,9 @@ class View:
 
     def conclude(self, run: "Run") -> None:
         """After a command that drove the graph: save the report, and fail if the run did."""
-        if self.is_research and (out := self.recipe["out"]):
-            self.save_report(run, Path(out))
-        if path := self.recipe.get("handoffs"):
-            _write(Path(path), agentkit.export_handoffs(run), "The log stays with the thread.")
+        self._write_files(_files.due(self.recipe, run.values, run.thread_id))
+        if not _files.is_approved(run.values):
+            self.report_hint(run)
         if self.is_research and not self.as_json:
             spent = agentkit.Budget.spent(run.values)
             if spent.usage.calls:
@@ -142,11 +141,34 @@ class View:
                 raise AgentKitError(f"The research is held up. {why}")
 
     def save_report(self, run: "Run", path: Path) -> None:
-        if run.values.get("phase") != "complete":
-            later = "once it is approved" if run.pending else "only when it is approved"
-            return note(f"A report is written to {path} {later}.")
-        again = self.command(f"show {run.thread_id} --out FILE")
-        return _write(path, run.values["report"].rstrip() + "\n", f"Try: {again}")
+        if not _files.is_approved(run.values):
+            return note(f"{path} was not written, since the thread has no approved report.")
+        return self._write_files([_files.report(path, run.values, run.thread_id)])
+
+    def _write_files(self, files: list[_files.File]) -> None:
+        failures = []
+        for file in files:
+            if reason := file.write():
+                failures.append(file.failure(reason, self.command(file.command)))
+            else:
+                note(f"Wrote {file.path}")
+        if failures:
+            raise InputError(" ".join(failures))
+
+    def report_hint(self, run: "Run") -> None:
+        """Say what is to become of the file of `--out`, or how to get one that is missing."""
+        if self.as_json or not (path := self.recipe.get("out")):
+            return
+        fetch = self.command(shlex.join(["show", run.thread_id, "--out", path]))
+        if run.pending:
+            note(f"The report is written to {path} once it is approved.")
+            note("If a server or a worker of another user or machine finishes it, get it with:")
+            note(f"  {fetch}")
+        elif not _files.is_approved(run.values):
+            note(f"{path} is written only when a report is approved.")
+        elif not _files.report(Path(path), run.values, run.thread_id).is_written():
+            note(f"{path} does not hold the approved report. To write it there:")
+            note(f"  {fetch}")
 
     def hint(self, run: "Run") -> None:
         if self.as_json:
@@ -213,14 +235,6 @@ def _undo(record: Any) -> str | None:
         case {"outcome": "not_undone", "name": name}:
             return f"did not undo {name}"
     return None
-
-
-def _write(path: Path, text: str, advice: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. {advice}") from error
-    note(f"Wrote {path}")
 
 
 def _ways_to_answer(pending: "Pending") -> list[str]:

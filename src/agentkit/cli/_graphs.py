@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -93,23 +93,24 @@ def runner_for(
             yield runner, thread.id if thread else any_id, {}
         return
     with agentkit.open_checkpointer(db) as checkpointer:
-        thread_id, recipe = _recipe_of(checkpointer, any_id)
-        with rebuilt(checkpointer, thread_id) as runner:
+        thread_id, recipe = recipe_for(checkpointer, any_id)
+        with rebuilt(checkpointer, recipe) as runner:
             yield runner, thread_id, recipe
 
 
 @contextmanager
-def rebuilt(checkpointer: "Checkpointer", thread_id: str) -> Iterator["Runner"]:
-    """The Runner of a thread that this command started."""
-    _, recipe = _recipe_of(checkpointer, thread_id)
+def rebuilt(
+    checkpointer: "Checkpointer", recipe: Recipe, callbacks: Sequence[Any] = ()
+) -> Iterator["Runner"]:
+    """The Runner of a thread that this command started. Only our own systems get `callbacks`."""
     if "graph" in recipe:
         with own_runner(recipe["graph"], checkpointer, recipe["folder"]) as runner:
             yield runner
     else:
-        yield agentkit.Runner(build(recipe, checkpointer))
+        yield agentkit.Runner(build(recipe, checkpointer).with_config(callbacks=[*callbacks]))
 
 
-def _recipe_of(checkpointer: "Checkpointer", any_id: str) -> tuple[str, Recipe]:
+def recipe_for(checkpointer: "Checkpointer", any_id: str) -> tuple[str, Recipe]:
     if not (thread := catalog_of(checkpointer).thread_of(any_id)):
         raise UnknownThreadError(
             f"There is no request or thread {any_id!r} in this database. "

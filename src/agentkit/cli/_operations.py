@@ -16,7 +16,7 @@ from typer import Option
 import agentkit
 from agentkit.cli import _display
 from agentkit.cli._display import say
-from agentkit.cli._graphs import catalog_of, own_runner, rebuilt
+from agentkit.cli._graphs import catalog_of, own_runner
 from agentkit.cli._options import Alerts, Db, Graph, Json, Tenant, parsed_limits, webhook
 from agentkit.cli._systems import SYSTEMS
 from agentkit.errors import ConfigurationError
@@ -74,6 +74,7 @@ def worker(
 ) -> None:
     """Run what is handed over with --queue, through the broker at AGENTKIT_BROKER_URL."""
     workers = agentkit.Workers(sweep_seconds=sweep_seconds)
+    from agentkit.cli._unattended import find_runner
     from agentkit.worker import Served
 
     logging.getLogger("agentkit").setLevel(logging.INFO)
@@ -83,7 +84,7 @@ def worker(
         if not graph:
             checkpointer = stack.enter_context(agentkit.open_checkpointer(db))
             for system in SYSTEMS:
-                served = Served(catalog_of(checkpointer), partial(rebuilt, checkpointer))
+                served = Served(catalog_of(checkpointer), partial(find_runner, checkpointer))
                 workers._serve(system, served)
         workers.run(concurrency=concurrency)
 

@@ -86,7 +86,12 @@ Budget = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve the report without asking.")]
 Out = Annotated[
     Path | None,
-    Option("--out", metavar="FILE", help="Write the approved report here, as Markdown."),
+    Option(
+        "--out",
+        metavar="FILE",
+        help="Write the approved report here, as Markdown. A server or a worker writes it only "
+        "if it runs as you on this machine. `agentkit show ID --out FILE` always does.",
+    ),
 ]
 Tenant = Annotated[str | None, Option("--tenant", metavar="NAME", help="Keep to this tenant.")]
 Limit = Annotated[int, Option(metavar="N", min=1, help="The most to list.")]

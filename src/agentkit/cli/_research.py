@@ -11,6 +11,7 @@ from typer import Option
 import agentkit
 from agentkit.cli._console import View, who
 from agentkit.cli._display import note
+from agentkit.cli._files import files_option
 from agentkit.cli._graphs import catalog_of
 from agentkit.cli._options import (
     BaseUrl,
@@ -69,7 +70,7 @@ def research(
     )
     options = {"max_iterations": max_iterations, "quality_threshold": quality_threshold}
     recipe |= writing_options(rerank, reranker, wording)
-    recipe |= {"out": _writable(out)}
+    recipe |= files_option(out=out)
     _run(recipe, {"query": question, **options}, yes, by, queue, as_json, db)
 
 
@@ -102,7 +103,7 @@ def ask(
         "web_research", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     recipe |= writing_options(rerank, reranker, wording)
-    recipe |= {"out": _writable(out), "webhook": webhook}
+    recipe |= files_option(out=out) | {"webhook": webhook}
     input = {"query": question, "user_id": user, "session_id": session}
     _run(recipe, input, yes, by, queue, as_json, db)
 
@@ -120,7 +121,8 @@ def lab(
     requests_per_second: Rate = None,
     budget: Budget = None,
     handoffs: Annotated[
-        Path | None, Option(metavar="FILE", help="Write every handoff here, as JSON Lines.")
+        Path | None,
+        Option(metavar="FILE", help="Write every handoff here, as JSON Lines, on --out's terms."),
     ] = None,
     yes: Yes = False,
     out: Out = None,
@@ -134,14 +136,8 @@ def lab(
         "lab", corpus, web, cache_seconds, budget, model, base_url, requests_per_second
     )
     recipe |= writing_options(rerank, reranker, wording)
-    recipe |= {"out": _writable(out), "handoffs": _writable(handoffs)}
+    recipe |= files_option(out=out, handoffs=handoffs)
     _run(recipe, {"query": question}, yes, by, queue, as_json, db)
-
-
-def _writable(path: Path | None) -> str | None:
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-    return str(path.absolute()) if path else None
 
 
 def _run(

@@ -17,7 +17,7 @@ import agentkit
 from agentkit._common.text import printable
 from agentkit.cli import _display
 from agentkit.cli._display import note, say
-from agentkit.cli._graphs import imported, own_runner, rebuilt
+from agentkit.cli._graphs import imported, own_runner
 from agentkit.cli._operations import monitor_of
 from agentkit.cli._options import Alerts, BaseUrl, Db, Graph, Json, Model, webhook
 from agentkit.errors import ConfigurationError
@@ -82,6 +82,7 @@ def serve(
     db: Db = None,
 ) -> None:
     """Serve the support chat and the approval inbox, or the inbox of your own graph."""
+    from agentkit.cli._unattended import find_runner
     from agentkit.evals import SUPPORT_SCENARIOS, load_scenarios, run_scenarios
     from agentkit.serve import create_app, is_loopback, load_reviewers
 
@@ -109,7 +110,7 @@ def serve(
                 partial(build, **own_faq) if scenarios else build,
             )
             checkpointer = stack.enter_context(agentkit.open_checkpointer(db))
-            options["find_runner"] = partial(rebuilt, checkpointer)
+            options["find_runner"] = partial(find_runner, checkpointer)
             support = build(
                 **own_faq,
                 orders=stack.enter_context(

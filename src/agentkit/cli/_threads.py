@@ -76,6 +76,8 @@ def show(
         view.show(run)
         if out:
             view.save_report(run, out)
+        else:
+            view.report_hint(run)
         view.hint(run)
 
 

@@ -31,9 +31,11 @@ speed: .venv/installed-dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# The official AG-UI client. Without npm, its tests are skipped.
-.venv/node_modules: | $(BIN)/pip
-	-npm install --silent --no-save --ignore-scripts --prefix .venv "@ag-ui/client@^1.0.5"
+# The official AG-UI client, axe-core, and the release of lit-html that the inbox page ships.
+# Without npm, the tests that need them are skipped.
+.venv/node_modules: Makefile | $(BIN)/pip
+	-npm install --silent --no-save --ignore-scripts --prefix .venv \
+		"@ag-ui/client@^1.0.5" "axe-core@^4.14" lit-html@3.3.3 && touch $@
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

@@ -73,7 +73,15 @@ class NotPendingError(AgentKitError):
 
 
 class InvalidAnswerError(AgentKitError, ValueError):
-    """The answer does not fit the request, which stays open."""
+    """The answer does not fit the request, which stays open.
+
+    Attributes:
+        field: The keys and positions that lead to the value at fault, where that is known.
+        reason: What is wrong with that value.
+    """
+
+    field: tuple[str | int, ...] = ()
+    reason: str | None = None
 
 
 class NotAllowedError(InvalidAnswerError):

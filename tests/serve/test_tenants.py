@@ -30,6 +30,8 @@ def bodies(request_id):
         "/runs/stream": starts,
         "/inbox/{request_id}": [{"answer": "approve"}],
         "/inbox/{request_id}/stream": [{"answer": "approve"}],
+        "/review/check": [{"id": request_id, "answer": {"type": "edit", "args": {"amount": 1}}}],
+        "/review/dismiss": [{"id": each, "note": "x"} for each in (request_id, "thread:t")],
         "/threads/{thread_id}/signal": [{"event": "packed"}],
         "/threads/{thread_id}/cancel": [{}],
         "/threads/{thread_id}/recover": [{}],
@@ -52,7 +54,8 @@ def try_every_route(web, app, prefix, request_id):
         for body in bodies(request_id)[path] if "post" in methods else ():
             yield path, web.post(url, json=body)
         if "get" in methods and path != "/eval/run":
-            for query in ({}, {"thread_id": "t", "tenant": "north"}, {"after": 0}):
+            of_items = ({"id": each, "keep": each} for each in (request_id, "thread:t"))
+            for query in ({}, {"thread_id": "t", "tenant": "north"}, {"after": 0}, *of_items):
                 yield path, web.get(url, params=query)
 
 

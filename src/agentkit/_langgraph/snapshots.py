@@ -33,6 +33,23 @@ def snapshot_of(graph: Graph, saver: BaseCheckpointSaver[str], thread_id: str) -
         return graph.get_state(saved.config)
 
 
+def along(graph: Graph, thread_id: str, at: str, node_path: str) -> Iterator[StateSnapshot]:
+    """The state at a checkpoint, then the latest of each subgraph on the way to a node of its step.
+
+    It gives none for a checkpoint that is gone, and none of a subgraph that LangGraph cannot see.
+    """
+    snapshot = graph.get_state(address(thread_id, checkpoint_id=at))
+    for node in node_path.split("/"):
+        if not snapshot.created_at:
+            return
+        yield snapshot
+        inner = [task.state for task in snapshot.tasks if task.name == node]
+        # Of several tasks of one node, nothing here says which one is meant.
+        if len(inner) != 1 or not isinstance(inner[0], dict):
+            return
+        snapshot = graph.get_state(inner[0])
+
+
 def checkpoint_id(snapshot: StateSnapshot) -> str | None:
     return coordinates(snapshot.config)[2] if snapshot.created_at else None
 

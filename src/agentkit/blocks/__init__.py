@@ -1,5 +1,6 @@
 """Node factories for an ordinary `StateGraph`, one file a block. These names are the Runner's."""
 
+from agentkit.blocks._action_spec import ActionSpec as ActionSpec
 from agentkit.blocks._answers import expand as expand
 from agentkit.blocks._doubt import undos_given_up as undos_given_up
 from agentkit.blocks._gate import as_request as as_request
@@ -10,5 +11,6 @@ from agentkit.blocks._tools.open_calls import TurnEffects as TurnEffects
 from agentkit.blocks._tools.open_calls import closed as closed
 from agentkit.blocks._tools.open_calls import with_results as with_results
 from agentkit.blocks._tools.outputs import messages_in as messages_in
+from agentkit.blocks.approval import GateSpec as GateSpec
 from agentkit.blocks.undo import UndoSpec as UndoSpec
 from agentkit.blocks.wait import WaitSpec as WaitSpec

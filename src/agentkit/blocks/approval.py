@@ -139,7 +139,15 @@ def make_approval(
         args_schema,
         update,
     )
-    return Node("approval", gate.run, routes.values(), always_routes=True)
+    spec = GateSpec((on_approve, on_edit or on_approve))
+    return Node("approval", gate.run, routes.values(), always_routes=True, spec=spec)
+
+
+@dataclass(frozen=True)
+class GateSpec:
+    """Where a gate sends what is approved."""
+
+    leads_to: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,17 @@
 from agentkit.runner._catalog import Catalog as Catalog
 from agentkit.runner._control import ServerControl as ServerControl
 from agentkit.runner._execution import GAVE_UP as GAVE_UP
+from agentkit.runner._formats import Call as Call
+from agentkit.runner._formats import calls_in as calls_in
+from agentkit.runner._formats import edits_in as edits_in
 from agentkit.runner._hosting import hosted as hosted
+from agentkit.runner._hosting import ledger_behind as ledger_behind
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions
 from agentkit.runner._options import SignalOptions as SignalOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
+from agentkit.runner._validation import validated as validated
 from agentkit.runner._views import (
     AuditEntry,
     Change,
@@ -20,6 +25,9 @@ from agentkit.runner._views import (
     ThreadInfo,
     Wait,
 )
+from agentkit.runner._views import audit_entry_of as audit_entry_of
+from agentkit.runner._views import moment as moment
+from agentkit.runner._views import pending_of as pending_of
 
 # The other names are for the rooms above, and are no part of the public surface.
 __all__ = [

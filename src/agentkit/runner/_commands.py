@@ -115,6 +115,7 @@ class Commands:
             answer=validated(request, answer),
             by=optional_label("by", by),
             roles=frozenset([roles] if isinstance(roles, str) else roles),
+            has_action=self.settings.facts.has_action_for(request),
         )
 
         def resume(thread: HeldThread) -> Steps[None]:

@@ -5,16 +5,52 @@ requests, and takes a list of answers.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentkit.blocks import expand
-from agentkit.store import Request, terms_of
+from agentkit.store import Request, parts_of, terms_of
 
 Schema = dict[str, Any]
 ToolSchema = Callable[[str], Schema | None]
 
 _TEXT = {"type": "string"}
 _INBOX_TYPES = {"accept": "accept", "edit": "edit", "respond": "response", "ignore": "ignore"}
+
+
+class Call(NamedTuple):
+    """One action that a request asks about."""
+
+    name: str
+    args: Any
+    description: Any
+
+
+def calls_in(value: Any) -> list[Call]:
+    """One for our own blocks, one or several in the other formats, and otherwise none."""
+    if _batch(value):
+        actions = value["action_requests"]
+        return [Call(str(a.get("name")), a.get("args"), a.get("description")) for a in actions]
+    if _inbox(value):
+        parts = value if isinstance(value, list) else [value]
+        actions = [(part["action_request"], part.get("description")) for part in parts]
+        return [Call(action["action"], action.get("args"), text) for action, text in actions]
+    match value:
+        case {"name": str(name), "args": dict(args)}:
+            return [Call(name, args, None)]
+    return []
+
+
+def edits_in(answer: Any) -> dict[int, Any]:
+    """By the position of its call, the arguments of each edit in an answer."""
+    edits = {}
+    for number, part in enumerate(parts_of(answer)):
+        match part:
+            case {"type": "edit", "edited_action": {"args": args}} | {
+                "type": "edit",
+                "args": {"args": args},
+            }:
+                edits[number] = args
+    return edits
 
 
 def name_in(value: Any) -> str | None:

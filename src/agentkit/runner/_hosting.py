@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 
 from agentkit.runner._runner import Runner
-from agentkit.store import EVERYONE, Scope
+from agentkit.store import EVERYONE, Ledger, Scope
 
 
 def hosted(
@@ -22,3 +22,8 @@ def hosted(
     host = copy(runner)
     host._settings = replace(runner._settings, is_hosted=True, scope=scope, on_begin=on_begin)
     return host
+
+
+def ledger_behind(runner: Runner) -> Ledger:
+    """It goes by the Runner's clock."""
+    return runner._settings.ledger

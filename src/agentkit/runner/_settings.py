@@ -12,11 +12,11 @@ from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
 from agentkit._langgraph.structure import Graph, nodes_at_any_depth
 from agentkit._langgraph.tool_nodes import tools_of
-from agentkit.blocks import WaitSpec, specs_in
+from agentkit.blocks import ActionSpec, GateSpec, WaitSpec, specs_in
 from agentkit.notify import Target
 from agentkit.runner._validation import label
 from agentkit.runner._views import ThreadInfo
-from agentkit.store import EVERYONE, Checkpointer, Ledger, Scope
+from agentkit.store import EVERYONE, Checkpointer, Ledger, Request, Scope
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,32 @@ class GraphFacts:
     def waits(self) -> list[tuple[str, WaitSpec]]:
         return specs_in([("", self.graph.nodes)], WaitSpec)
 
+    def has_action_for(self, approval: Request) -> bool:
+        """A gate may also stand before a plain node, of whose work the ledger never hears."""
+        if approval.kind != "approval":
+            return False
+        node = "/".join(self.renamed.get(name, name) for name in (approval.node or "").split("/"))
+        gate, around = self._gates.get(node), node[: node.rfind("/") + 1]
+        if not gate and "tool_call_id" in approval.value:
+            return True
+        next_nodes = [around + name for name in gate.leads_to] if gate else []
+        return any(
+            spec.name == approval.name if spec.name else path in next_nodes
+            for path, spec in self._actions
+        )
+
     def tool_schema(self, name: str) -> dict[str, Any] | None:
         """The arguments of a tool of the graph, as its model is shown them."""
         tool = self._tools.get(name)
         return convert_to_openai_tool(tool)["function"].get("parameters") if tool else None
+
+    @cached_property
+    def _gates(self) -> dict[str, GateSpec]:
+        return dict(specs_in([("", self.graph.nodes)], GateSpec))
+
+    @cached_property
+    def _actions(self) -> list[tuple[str, ActionSpec]]:
+        return specs_in([("", self.graph.nodes)], ActionSpec)
 
     @cached_property
     def _tools(self) -> dict[str, BaseTool]:

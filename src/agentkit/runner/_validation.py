@@ -1,6 +1,6 @@
 """Check an id, an answer or input before anything is saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
@@ -47,7 +47,7 @@ def validated(request: Request, answer: Any) -> Any:
         return answer
     answer = spelt_out(request.value, answer)
     if error := best_match(validator.iter_errors(answer)):
-        raise _refusal(_explain(error))
+        raise _explained(error)
     return answer
 
 
@@ -96,12 +96,19 @@ def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> Non
 
 
 def refused_by_graph(error: BaseException) -> InvalidAnswerError:
-    return _refusal(problems_in(error))
+    if not isinstance(error, PydanticError):
+        return _refusal(problems_in(error))
+    first = error.errors()[0]
+    return _refusal(problems_in(error), first["loc"], first["msg"].removeprefix("Value error, "))
 
 
-def _refusal(reason: str) -> InvalidAnswerError:
-    reason = safe_message(ValueError(reason))
-    return InvalidAnswerError(f"The answer does not fit: {reason}. The request is still open.")
+def _refusal(
+    problems: str, field: Iterable[str | int] = (), reason: str | None = None
+) -> InvalidAnswerError:
+    problems = safe_message(ValueError(problems))
+    error = InvalidAnswerError(f"The answer does not fit: {problems}. The request is still open.")
+    error.field, error.reason = (*field,), reason and safe_message(ValueError(reason))
+    return error
 
 
 def _as_json(answer: Any) -> Any:
@@ -115,7 +122,7 @@ def _as_json(answer: Any) -> Any:
         raise _refusal(str(error)) from None
 
 
-def _explain(error: ValidationError) -> str:
+def _explained(error: ValidationError) -> InvalidAnswerError:
     """For a choice tagged by `type`, speak of the choice that the answer made."""
     choice = error if error.context else error.parent
     if choice and isinstance(choice.instance, dict):
@@ -127,6 +134,11 @@ def _explain(error: ValidationError) -> str:
         if meant := [each for each in choice.context or () if each.schema_path[0] not in tags]:
             error = best_match(meant) if tags else error
         elif tags:
-            return f"its type must be one of {', '.join(map(str, tags.values()))}"
-    place = ".".join(map(str, error.absolute_path))
-    return f"{place}: {error.message}" if place else error.message
+            return _refusal(f"its type must be one of {', '.join(map(str, tags.values()))}")
+    place, reason = ".".join(map(str, error.absolute_path)), error.message
+    if error.validator == "pattern":  # Its message is a regular expression.
+        is_blank = not str(error.instance).strip()
+        reason = (
+            "it must not be blank" if is_blank else "it is not written in the form that is needed"
+        )
+    return _refusal(f"{place}: {reason}" if place else reason, error.absolute_path, reason)

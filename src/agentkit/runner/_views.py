@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, Self
 
+from agentkit._common.changes import changes_in_words
 from agentkit.runner import _formats, _html
 from agentkit.store import Request, Row, Standing, Thread, without_terms
 
@@ -22,7 +23,8 @@ class Pending:
         kind: `approval`, `outcome_unknown` or `undo_failed` from our blocks, `breakpoint` for
             `interrupt_before` and `interrupt_after`, otherwise `interrupt`.
         name: The action or the tool that it asks about, if it names one.
-        value: The interrupt's payload, as JSON data.
+        value: The interrupt's payload, as JSON data. After a voter's edit it has the edited `args`,
+            and a `description` that says who changed what.
         schema: The JSON Schema of the answer, if one is known.
         policy: The fields of the gate's `ApprovalPolicy`, if it has one.
         votes: Who has approved the current arguments so far.
@@ -247,7 +249,7 @@ def pending_of(request: Request) -> Pending:
         thread_id=request.thread_id,
         graph=request.graph,
         kind=request.kind,
-        value=without_terms(request.value),
+        value=_as_it_stands(request),
         name=request.name or _formats.name_in(request.value),
         schema=_formats.schema_of(request),
         policy=request.policy or None,
@@ -259,6 +261,21 @@ def pending_of(request: Request) -> Pending:
         notice=request.notices[-1] if request.notices else None,
         escalated_to=[*request.escalated_to],
     )
+
+
+def _as_it_stands(request: Request) -> Any:
+    """The graph's own description would still speak of the arguments that it proposed."""
+    value = without_terms(request.value)
+    if not (edits := request.edits):
+        return value
+    lines = [
+        f"{edit['by'] or 'A reviewer'} {changes_in_words(edit['before'], edit['after'])}."
+        + (f" Their note: {edit['note']}" if edit["note"] else "")
+        for edit in reversed(edits)
+    ]
+    if value.keys() - {"name", "args", "description", "requested_by", "tool_call_id"}:
+        lines.append("Any details beside the arguments are from before the edit.")
+    return value | {"description": "\n".join([f"Approve {request.name} as edited?", *lines])}
 
 
 def wait_of(request: Request) -> Wait:

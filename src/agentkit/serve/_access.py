@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
+from urllib.parse import unquote
 
 from fastapi import HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
@@ -19,6 +20,7 @@ from agentkit.serve._tokens import bearer_token, customer_id_in, unauthorized
 
 _SHORTEST_TOKEN = 16
 _SHORTEST_SECRET = 32
+_ROLE = re.compile(r"[^\s,;|]+")
 _GUEST_COOKIE = "agentkit_guest"
 _GUEST_SECONDS = 90 * 24 * 3600
 
@@ -58,7 +60,7 @@ class Reviewer(BaseModel):
     @field_validator("roles", mode="before")
     @classmethod
     def _split(cls, roles: object) -> object:
-        return re.findall(r"[^\s,;|]+", roles) if isinstance(roles, str) else roles
+        return _ROLE.findall(roles) if isinstance(roles, str) else roles
 
 
 def load_reviewers(path: str | os.PathLike[str]) -> list[Reviewer]:
@@ -100,7 +102,7 @@ class Access:
         check_origin(request, only_local=self.is_demo)
         self._guards.count_request(request, "address", address_of(request))
         if self.is_demo:
-            return Caller("demo", all_tenants=True)
+            return _as_they_say(request)
         if not (header := request.headers.get("Authorization")):
             return self._guest(request, response)
         token = bearer_token(header)
@@ -131,6 +133,15 @@ class Access:
         guest = f"guest-{_digest(cookie)[:32]}"
         # Where customers can sign in, a guest is a customer with no orders.
         return Customer(guest, customer_id=guest if self._customer_secret else None, is_guest=True)
+
+
+def _as_they_say(request: Request) -> Caller:
+    """In the demo, a caller may give a name and roles, percent-encoded, to try a policy."""
+    name, roles = (unquote(request.headers.get(f"X-Demo-{key}", "")) for key in ("Name", "Roles"))
+    try:
+        return Caller(name.strip() or "demo", _ROLE.findall(roles), all_tenants=True)
+    except ConfigurationError as error:
+        raise HTTPException(400, str(error)) from None
 
 
 def _digest(token: str) -> str:

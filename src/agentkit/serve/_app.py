@@ -75,7 +75,7 @@ def create_app(
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def home() -> Response:
-        return page("chat" if has_chat else "inbox")
+        return page("chat" if has_chat else "review")
 
     return app
 

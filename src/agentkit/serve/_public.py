@@ -34,9 +34,9 @@ def public_routes(runner: Runner) -> APIRouter:
 
     @router.api_route("/review", methods=["GET", "HEAD"], include_in_schema=False)
     async def review() -> Response:
-        return page("inbox")
+        return page("review")
 
-    @router.api_route("/static/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    @router.api_route("/static/{name:path}", methods=["GET", "HEAD"], include_in_schema=False)
     async def static(request: Request, name: str) -> Response:
         return await files.get_response(name, request.scope)
 

@@ -74,6 +74,8 @@ def failure_of(error: Exception) -> Failure:
     }
     if isinstance(error, errors.NotPendingError):
         body["outcome"] = error.outcome
+    if isinstance(error, errors.InvalidAnswerError) and error.field:
+        body |= {"field": error.field, "reason": error.reason}
     return Failure(status, body)
 
 

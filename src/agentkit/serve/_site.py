@@ -10,12 +10,12 @@ from fastapi import Depends, HTTPException, Request, Response
 
 from agentkit.errors import ConfigurationError
 from agentkit.monitor import Monitor
-from agentkit.runner import Catalog, Runner, hosted
+from agentkit.runner import Catalog, Runner, hosted, ledger_behind
 from agentkit.serve._background import Background
 from agentkit.serve._caller import Caller
 from agentkit.serve._following import Follower
 from agentkit.serve._guards import Guards, Limits
-from agentkit.store import EVERYONE, NO_TENANT, Scope, ledger_of
+from agentkit.store import EVERYONE, NO_TENANT, Scope
 
 if TYPE_CHECKING:
     from agentkit.worker import Workers
@@ -51,7 +51,7 @@ class Site:
         self.limits = limits or Limits()
         self.guards = Guards(self.limits)
         self.monitor = monitor or Monitor(checkpointer)
-        self.catalog, self.ledger = Catalog(checkpointer), ledger_of(checkpointer)
+        self.catalog, self.ledger = Catalog(checkpointer), ledger_behind(runner)
         self.follower = Follower(self.ledger)
         self.background = Background(runner.name, self.limits.threads)
         self.has_been_visited = False

@@ -28,6 +28,11 @@ from agentkit.store._requests import Request as Request
 from agentkit.store._requests import Standing as Standing
 from agentkit.store._requests import terms_of as terms_of
 from agentkit.store._requests import without_terms as without_terms
+from agentkit.store._review import THREAD_PREFIX as THREAD_PREFIX
+from agentkit.store._review import Filters as Filters
+from agentkit.store._review import Item as Item
+from agentkit.store._review import Place as Place
+from agentkit.store._review import View as View
 from agentkit.store._runs import RunTerms as RunTerms
 from agentkit.store._saving import Save as Save
 from agentkit.store._saving import SaveFilter as SaveFilter
@@ -43,7 +48,10 @@ from agentkit.store._threads import Thread as Thread
 from agentkit.store._tickets import Action as Action
 from agentkit.store._tickets import Ticket as Ticket
 from agentkit.store._tickets import is_ticket as is_ticket
+from agentkit.store._verdicts import Verdict as Verdict
+from agentkit.store._verdicts import parts_of as parts_of
 from agentkit.store._voting import Ballot as Ballot
+from agentkit.store._voting import check_allowed as check_allowed
 
 # The other names are for the rooms above, and are no part of the public surface.
 __all__ = ["Checkpointer", "Pruned", "open_checkpointer", "prune"]

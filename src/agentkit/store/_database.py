@@ -1,8 +1,8 @@
 """What the checkpointer and the ledger need from a database.
 
 Ledger SQL is written once, with `:name` parameters. Each database translates `DB_NOW` (its own
-clock, in seconds), `SERIAL_KEY`, `EACH_OF` (the items of a JSON list), and the locks `LOCK_SCHEMA`,
-`FOR UPDATE`, `SKIP LOCKED` and `FOR KEY SHARE`.
+clock, in seconds), `SERIAL_KEY`, `NUMBER_KEY`, `EACH_OF` (the items of a JSON list), and the locks
+`LOCK_SCHEMA`, `FOR UPDATE`, `SKIP LOCKED` and `FOR KEY SHARE`.
 """
 
 import json

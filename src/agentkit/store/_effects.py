@@ -6,7 +6,7 @@ from uuid import NAMESPACE_OID, uuid5
 
 from langgraph.errors import GraphDrained
 
-from agentkit.store import _requests, _threads
+from agentkit.store import _outcomes, _requests, _threads
 from agentkit.store._database import Row, Session, dump, load
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._scope import NO_TENANT
@@ -162,7 +162,12 @@ class Effects:
             self.audit(session, attempt, "effect_started")
             return Claim(attempt, is_granted=True)
 
-        return writer.write(claim)
+        def claim_and_note(session: Session) -> Claim | None:
+            if found := claim(session):
+                self._note_outcome(session, ticket_id, found.effect)
+            return found
+
+        return writer.write(claim_and_note)
 
     def take_over(self, effect: Effect, ticket_id: str) -> None:
         """An effect stands though its undo was begun. This ticket gets it, so that undo ends."""
@@ -173,6 +178,7 @@ class Effects:
             if latest and latest.status == "undoing" and not _is_in_flight(session, latest):
                 session.update("agentkit_effects", effect.id, status="done", **owner)
                 self.audit(session, latest, "effect_skipped")
+                self._note_outcome(session, ticket_id, replace(latest, status="done"))
 
         self._writer.write(take_over)
 
@@ -190,6 +196,10 @@ class Effects:
                 _save(session, replace(effect, updated_at=self._writer.now()))
                 if effect.undoes and effect.status == "done":
                     session.update("agentkit_effects", effect.undoes, status="undone")
+                elif effect.status == "done":
+                    _outcomes.note_done(
+                        session, self._writer.thread_id, effect.ticket_id, effect.id
+                    )
             self.audit(
                 session, effect, "effect_done" if effect.status == "done" else "effect_failed"
             )
@@ -208,6 +218,14 @@ class Effects:
             refused=effect.status == "refused" or None,
             undoes=effect.undoes,
         )
+
+    def _note_outcome(self, session: Session, ticket_id: str, effect: Effect) -> None:
+        outcome: _outcomes.Outcome = "owed"
+        if effect.ticket_id == ticket_id and effect.status in ("done", "undoing", "undone"):
+            outcome = "done"
+        elif effect.status == "done":
+            outcome = "duplicate"
+        _outcomes.note_effect(session, self._writer.thread_id, ticket_id, effect.id, outcome)
 
     def _find(self, condition: str, **params: Any) -> list[Effect]:
         query = "SELECT * FROM agentkit_effects WHERE thread_id = :id AND tenant = :tenant"

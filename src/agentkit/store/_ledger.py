@@ -16,6 +16,7 @@ from agentkit.store import (
     _listings,
     _replies,
     _requests,
+    _review,
     _runs,
     _signals,
     _spans,
@@ -30,6 +31,7 @@ from agentkit.store._handle import RunHandle
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
+from agentkit.store._review import Filters, Item, Place, View
 from agentkit.store._scope import Scope
 from agentkit.store._signals import Kept, Signal
 from agentkit.store._store import Store
@@ -175,6 +177,23 @@ class Ledger:
     def figures(self, seconds: float, tenant: str | None) -> dict[str, list[Row]]:
         """What a monitor sums up, for so many seconds back."""
         return self._read(lambda s: _figures.since(s, self.now() - seconds, self.now(), tenant))
+
+    # A reviewer's views.
+
+    def review_counts(self, filters: Filters) -> dict[View, int]:
+        return self._read(lambda session: _review.counts(session, filters, self.now()))
+
+    def review_places(self, view: View, filters: Filters, **page: Any) -> list[Place]:
+        return self._read(lambda s: _review.places(s, view, filters, self.now(), **page))
+
+    def review_items(self, ids: Collection[str], filters: Filters) -> list[Item]:
+        return self._read(lambda session: _review.items(session, ids, filters, self.now()))
+
+    def review_names(self, filters: Filters) -> list[Row]:
+        return self._read(partial(_review.names, filters=filters))
+
+    def dismiss(self, item: Item, by: str, note: str) -> None:
+        self._write(lambda s: _review.dismiss(s, item, self.now(), by=by, note=note))
 
     # Telling people of requests.
 

@@ -32,6 +32,7 @@ _DEFAULTS = {
 _DIALECT = {
     "DB_NOW": "date_part('epoch', clock_timestamp())",
     "SERIAL_KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "NUMBER_KEY": "BIGINT PRIMARY KEY",
     "EACH_OF": "SELECT json_array_elements_text",
     "LOCK_SCHEMA": "SELECT pg_advisory_xact_lock(hashtext('agentkit ledger'))",
 }

@@ -8,10 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 from agentkit._common.json_data import jsonable
 from agentkit._common.text import printable
-from agentkit.store import _audit
+from agentkit.store import _audit, _words
 from agentkit.store._database import Session, dump, load
+from agentkit.store._outcomes import Outcome
 from agentkit.store._scope import NO_TENANT
 from agentkit.store._threads import Thread
+from agentkit.store._verdicts import Verdict, verdict_of
 
 Status = Literal["open", "answered", "expired", "superseded"]
 
@@ -19,6 +21,7 @@ TERMS_KEY = "agentkit"
 """Where a block's interrupt payload keeps its version, subject and policy."""
 
 ASKS_A_PERSON = "status = 'open' AND awaits IS NULL"
+ABOUT_AN_EFFECT = ("outcome_unknown", "undo_failed")
 DUE_AT = "coalesce(wake_at, expires_at)"
 
 _JSON = ("value", "answer_schema", "votes", "answer", "tool_call", "timers", "notices")
@@ -39,6 +42,15 @@ def terms_of(value: Any) -> dict[str, Any]:
 
 def without_terms(value: Any) -> Any:
     return {key: value[key] for key in value if key != TERMS_KEY} if terms_of(value) else value
+
+
+def effect_in_doubt(value: Any) -> str | None:
+    return value.get("idempotency_key") if terms_of(value).get("kind") in ABOUT_AN_EFFECT else None
+
+
+def is_about_failure(value: Any) -> int:
+    is_escalation = isinstance(value, dict) and value.get("type") == "escalation"
+    return int(bool(effect_in_doubt(value) or (is_escalation and value.get("errors"))))
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,8 @@ class Request:
         wake_at: When something is due before the expiry: a notice, or an event that has come.
         timers: By notice, when it is due.
         notices: Those that were given, oldest first.
+        outcome: For an approval that an action is to carry out: what has come of it.
+        effect_id: The effect that it led to, or that it asks about.
     """
 
     id: str
@@ -101,6 +115,10 @@ class Request:
     wake_at: float | None = None
     timers: dict[str, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    is_about_failure: int = 0
+    verdict: Verdict | None = None
+    outcome: Outcome | None = None
+    effect_id: str | None = None
 
     @property
     def is_wait(self) -> bool:
@@ -122,6 +140,20 @@ class Request:
     @property
     def kind(self) -> str:
         return str(terms_of(self.value).get("kind", "interrupt"))
+
+    @property
+    def edits(self) -> list[dict[str, Any]]:
+        """Those of earlier voters: `by`, `at`, `note`, and the arguments `before` and `after`."""
+        edits = terms_of(self.value).get("edits", [])
+        later = [*(edit["before"] for edit in edits[1:]), *([self.value["args"]] if edits else [])]
+        return [edit | {"after": after} for edit, after in zip(edits, later, strict=True)]
+
+    @property
+    def words(self) -> str:
+        people = [self.requester, self.answered_by, *(vote["by"] for vote in self.votes)]
+        notes = [vote.get("note") for vote in self.votes]
+        about = [self.id, self.thread_id, self.name, *people]
+        return _words.words_in(about, without_terms(self.value), [self.answer, notes])
 
     @property
     def resume_value(self) -> Any:
@@ -246,6 +278,8 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             awaits=(value["event"] or "") if is_wait else None,
             wake_at=min(timers.values(), default=None),
             timers=timers,
+            is_about_failure=is_about_failure(value),
+            effect_id=effect_in_doubt(value),
         ),
     )
 
@@ -254,6 +288,7 @@ def add(session: Session, request: Request) -> Request:
     """Open the request under a new id."""
     request = replace(request, id=secrets.token_hex(8), announced=int(request.is_wait))
     session.insert("agentkit_requests", **_columns(vars(request)))
+    index(session, request)
     audit(session, request, "requested", request.created_at, by=request.requested_by)
     return request
 
@@ -267,7 +302,22 @@ def close(
     session: Session, request: Request, status: Status, now: float, answer: Any, by: str | None
 ) -> Request:
     audit(session, request, status, now, by=by, answer=answer)
-    return change(session, request, status=status, answer=answer, answered_by=by, closed_at=now)
+    closed: dict[str, Any] = {"status": status, "answer": answer, "answered_by": by}
+    verdict = verdict_on(replace(request, **closed))
+    request = change(session, request, **closed, verdict=verdict, closed_at=now)
+    index(session, request)
+    return request
+
+
+def verdict_on(closed: Request) -> Verdict:
+    was_edited = bool(terms_of(closed.value).get("edited"))
+    return verdict_of(closed.status, closed.answer, was_edited=was_edited)
+
+
+def index(session: Session, request: Request) -> None:
+    """Let a search find the request as it now stands."""
+    if not request.is_wait:
+        _words.save(session, {request.id: request.words})
 
 
 def audit(session: Session, request: Request, event: str, now: float, /, **details: Any) -> None:

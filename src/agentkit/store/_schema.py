@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentkit.errors import StoreError
-from agentkit.store import _upgrade_to_3
+from agentkit.store import _upgrade_to_3, _upgrade_to_7
 from agentkit.store._database import Database, Session
 
 _LEDGER = [
@@ -276,6 +276,19 @@ _LEDGER = [
     ALTER TABLE agentkit_effects ADD generation INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE agentkit_effects ADD undoes TEXT
     """,
+    """
+    ALTER TABLE agentkit_requests ADD is_about_failure INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE agentkit_requests ADD verdict TEXT;
+    ALTER TABLE agentkit_requests ADD outcome TEXT;
+    ALTER TABLE agentkit_requests ADD effect_id TEXT;
+    CREATE TABLE agentkit_request_words (seq NUMBER_KEY, words TEXT NOT NULL);
+    CREATE INDEX agentkit_waiting ON agentkit_requests
+        (is_about_failure, created_at, id, seq, tenant, graph, name, expires_at, status, awaits)
+        WHERE status = 'open' AND awaits IS NULL;
+    CREATE INDEX agentkit_decided ON agentkit_requests (coalesce(closed_at, expires_at), id, seq,
+        tenant, graph, name, verdict, closed_at, expires_at, status, awaits) WHERE awaits IS NULL;
+    CREATE INDEX agentkit_owed ON agentkit_requests (closed_at) WHERE outcome = 'owed'
+    """,
 ]
 
 
@@ -308,6 +321,8 @@ def migrate(database: Database, part: str = "ledger", scripts: Sequence[str] = _
         # Last, since this code reads the tables as they are today.
         if scripts is _LEDGER and 0 < applied < 3:
             _upgrade_to_3.upgrade(session)
+        if scripts is _LEDGER and 0 < applied < 7:
+            _upgrade_to_7.upgrade(session)
 
     if database.read(version) < len(scripts):
         database.write(upgrade)

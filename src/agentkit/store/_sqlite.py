@@ -20,6 +20,7 @@ from agentkit.store._database import WAIT_SECONDS, Database, Row, Session, T
 _DIALECT = {
     "DB_NOW": "((julianday('now') - 2440587.5) * 86400)",
     "SERIAL_KEY": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "NUMBER_KEY": "INTEGER PRIMARY KEY",
     "EACH_OF": "SELECT value FROM json_each",
     # A write transaction already locks the whole database.
     "LOCK_SCHEMA": "",

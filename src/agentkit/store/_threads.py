@@ -91,6 +91,15 @@ def find(session: Session, thread_id: str) -> Thread | None:
     return _thread(session.first(query, id=thread_id))
 
 
+def with_times(session: Session, ids: list[str]) -> dict[str, tuple[Thread, float]]:
+    """By id, each of these threads and when it last changed."""
+    query = f"SELECT {_COLUMNS}, updated_at FROM agentkit_threads WHERE id IN (EACH_OF(:ids))"
+    rows = session.execute(query, ids=dump(ids))
+    times = [row.pop("updated_at") for row in rows]
+    threads = (Thread(**load(row, "recipe", "needs")) for row in rows)
+    return {thread.id: (thread, at) for thread, at in zip(threads, times, strict=True)}
+
+
 def create(
     session: Session, thread_id: str, graph: str, scope: Scope, now: float, recipe: Any = None
 ) -> None:
@@ -118,6 +127,11 @@ def delete(session: Session, thread_id: str) -> None:
     session.execute(
         "INSERT INTO agentkit_dropped_requests (id, seq, dropped_at)"
         " SELECT id, seq, DB_NOW FROM agentkit_requests WHERE thread_id = :id",
+        id=thread_id,
+    )
+    session.execute(
+        "DELETE FROM agentkit_request_words"
+        " WHERE seq IN (SELECT seq FROM agentkit_requests WHERE thread_id = :id)",
         id=thread_id,
     )
     for table in _OWN_TABLES:

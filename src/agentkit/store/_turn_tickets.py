@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentkit._langgraph.position import Position
+from agentkit.store import _outcomes
 from agentkit.store._database import Session
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._levels import Level
@@ -257,6 +258,8 @@ class Tickets:
             self._saving(changed)(session)
             for ticket in voided:
                 self._writer.audit(session, "voided", **ticket.action)
+                if ticket.voided_by:
+                    _outcomes.note_replaced(session, self._writer.thread_id, ticket.id)
             if issued:
                 self._writer.audit(session, "approved", **issued.action, **decided)
 

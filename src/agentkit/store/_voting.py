@@ -4,48 +4,63 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agentkit.errors import NotAllowedError
-from agentkit.store import _requests, _tickets
+from agentkit.store import _outcomes, _requests, _tickets
 from agentkit.store._database import Session
 from agentkit.store._effects import ticket_in_doubt
-from agentkit.store._requests import TERMS_KEY, Request, terms_of
-
-_ABOUT_AN_EFFECT = ("outcome_unknown", "undo_failed")
+from agentkit.store._requests import ABOUT_AN_EFFECT, TERMS_KEY, Request, terms_of
 
 
 @dataclass(frozen=True)
 class Ballot:
+    """`has_action` says whether the graph has an action that would carry an approval out."""
+
     answer: Any
     by: str | None
     roles: frozenset[str]
+    has_action: bool = False
 
 
 def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Request:
     """Record an answer, and return the request as it then stands: answered, or still open."""
     kind = ballot.answer["type"] if request.kind == "approval" else None
     if kind == "always":
-        _check_allowed(request, ballot, kind := "approve")
+        check_allowed(request, ballot, kind := "approve")
         _requests.audit(session, request, "allowed", now, by=ballot.by)
-    if request.kind in _ABOUT_AN_EFFECT:
+    if request.kind in ABOUT_AN_EFFECT:
         _check_role_of_approval(session, request, ballot)
-    _check_allowed(request, ballot, kind)
+        if ballot.answer["type"] == "abort":
+            ticket_id = ticket_in_doubt(request.subject)
+            _outcomes.note_given_up(session, request.thread_id, ticket_id, "given_up")
+    check_allowed(request, ballot, kind)
     earlier = request.votes if kind == "approve" else []
     stands_in = {"stands_in": True} if ballot.roles.intersection(request.escalated_to) else {}
-    votes = [*earlier, {"by": ballot.by, "roles": sorted(ballot.roles), **stands_in}]
+    vote = {"by": ballot.by, "roles": sorted(ballot.roles), **stands_in}
+    note = ballot.answer.get("notes") if kind == "approve" else None
+    votes = [*earlier, vote | ({"note": note} if note else {})]
     if kind not in ("approve", "edit") or _carries(request.policy, votes):
-        request = _requests.change(session, request, votes=votes)
+        outcome = "owed" if kind in ("approve", "edit") and ballot.has_action else None
+        request = _requests.change(session, request, votes=votes, outcome=outcome)
         return _requests.close(session, request, "answered", now, ballot.answer, ballot.by)
     if kind == "approve":
         request = _requests.change(session, request, votes=votes)
+        _requests.index(session, request)
     else:
         # A new id, so that nobody approves arguments that they have not seen.
-        _requests.close(session, request, "superseded", now, ballot.answer, ballot.by)
-        terms = {"proposed": request.value["args"]} | terms_of(request.value) | {"edited": True}
+        closed = _requests.close(session, request, "superseded", now, ballot.answer, ballot.by)
+        terms = {"proposed": request.value["args"], **terms_of(request.value), "edited": True}
+        terms["edits"] = [*terms_of(request.value).get("edits", ()), edit_in(closed)]
         value = request.value | {"args": ballot.answer["edited_action"]["args"], TERMS_KEY: terms}
         notices = [notice for notice in request.notices if notice != "reminder"]
         edited = replace(request, value=value, votes=votes, created_at=now, notices=notices)
         request = _requests.add(session, edited)
-    _requests.audit(session, request, "voted", now, **votes[-1], answer=ballot.answer)
+    _requests.audit(session, request, "voted", now, **vote, answer=ballot.answer)
     return request
+
+
+def edit_in(closed: Request) -> dict[str, Any]:
+    """What the request that follows an edit keeps of it."""
+    who = {"by": closed.answered_by, "at": closed.closed_at, "note": closed.answer.get("notes")}
+    return who | {"before": closed.value["args"]}
 
 
 def allows(allowance: Request, policy: dict[str, Any], requester: str | None) -> bool:
@@ -61,8 +76,9 @@ def reopen(session: Session, request: Request, reason: str, now: float) -> None:
     """Take back an answer that the graph could not take."""
     votes = request.votes[:-1]
     _requests.audit(session, request, "reopened", now, error=reason)
-    _requests.change(
-        session, request, status="open", votes=votes, answer=None, answered_by=None, closed_at=None
+    unset = dict.fromkeys(("answer", "answered_by", "closed_at", "verdict", "outcome"))
+    _requests.index(
+        session, _requests.change(session, request, status="open", votes=votes, **unset)
     )
 
 
@@ -73,7 +89,7 @@ def _carries(policy: dict[str, Any], votes: list[dict[str, Any]]) -> bool:
     return len(votes) >= policy.get("approvers", 1) and len(missing) <= stand_ins
 
 
-def _check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
+def check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
     if not (policy := request.policy):
         return
     requester = None if policy["allow_self_approval"] else request.requester

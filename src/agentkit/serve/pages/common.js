@@ -8,27 +8,34 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
+// The status is 0 when no whole reply came.
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, body = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, body });
   }
 }
 
-export async function api(path, { body, token, headers = {} } = {}) {
-  const options = { headers: { ...headers } };
+export const api = (path, options) => send(path, (response) => response.json(), options);
+
+export async function send(path, read, { body, token, headers = {}, ...options } = {}) {
+  options.headers = { ...headers };
   if (token) options.headers.Authorization = `Bearer ${token}`;
   if (body !== undefined) {
     options.method = "POST";
     options.body = JSON.stringify(body);
     options.headers["Content-Type"] = "application/json";
   }
-  const response = await fetch(path, options).catch(() => {
-    throw new ApiError("The server cannot be reached. Try again.", 0);
-  });
-  const reply = await response.json().catch(() => ({}));
-  if (response.ok) return reply;
-  throw new ApiError(reply.detail ?? `The server answered ${response.status}.`, response.status);
+  const lost = ({ name }) => {
+    const what = name === "TimeoutError" ? "is taking too long" : "cannot be reached";
+    throw new ApiError(`The server ${what}. Try again.`, 0);
+  };
+  const response = await fetch(path, options).catch(lost);
+  if (response.ok) return read(response).catch(lost);
+  if (response.type === "opaqueredirect") throw new ApiError("Sign in first.", 401);
+  const reply = (await response.json().catch(() => null)) ?? {};
+  const message = typeof reply.detail === "string" ? reply.detail : `The server answered ${response.status}.`;
+  throw new ApiError(message, response.status, reply);
 }
 
 export function duration(seconds) {

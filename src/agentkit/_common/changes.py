@@ -1,0 +1,67 @@
+"""What differs between two sets of arguments, as data and in words."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from agentkit._common.secrets import redact, redact_field
+from agentkit._common.text import clip, printable
+
+_LONGEST_VALUE_IN_WORDS = 80
+_MOST_IN_WORDS = 8
+_ABSENT = object()
+
+
+class FieldChange(NamedTuple):
+    """`path` holds keys, and positions in lists."""
+
+    path: tuple[str | int, ...]
+    kind: Literal["changed", "added", "removed"]
+    before: Any
+    after: Any
+
+
+def changes_between(
+    before: Any, after: Any, path: tuple[str | int, ...] = ()
+) -> Iterator[FieldChange]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            old, new = before.get(key, _ABSENT), after.get(key, _ABSENT)
+            yield from changes_between(old, new, (*path, key))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, (old, new) in enumerate(zip(before, after, strict=True)):
+            yield from changes_between(old, new, (*path, index))
+    elif before is _ABSENT:
+        yield FieldChange(path, "added", None, after)
+    elif after is _ABSENT:
+        yield FieldChange(path, "removed", before, None)
+    elif before != after or isinstance(before, bool) != isinstance(after, bool):
+        yield FieldChange(path, "changed", before, after)
+
+
+def changes_in_words(before: Any, after: Any) -> str:
+    """As in `changed amount from 101 to 9101`: on one line, bounded, and without secrets."""
+    changes = [*changes_between(before, after)]
+    said = [*map(_in_words, changes[:_MOST_IN_WORDS])]
+    if more := len(changes[_MOST_IN_WORDS:]):
+        said.append(f"and {more:,} more")
+    return ", ".join(said) or "changed nothing"
+
+
+def _in_words(change: FieldChange) -> str:
+    field = clip(" ".join(printable(".".join(map(str, change.path))).split()), 80)
+    before, after = (_short(change.path, value) for value in (change.before, change.after))
+    if change.kind == "changed" and before and after:
+        return f"changed {field} from {before} to {after}"
+    if change.kind == "added" and after:
+        return f"added {field} as {after}"
+    return f"{change.kind} {field}"
+
+
+def _short(path: tuple[str | int, ...], value: Any) -> str | None:
+    """None for what is too long to quote, or is a credential."""
+    if any(redact_field(str(key), value) is not value for key in path):
+        return None
+    text = json.dumps(value, ensure_ascii=False)
+    is_fit = len(text) <= _LONGEST_VALUE_IN_WORDS and redact(text) == text
+    return printable(text) if is_fit else None

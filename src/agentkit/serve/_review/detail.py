@@ -1,0 +1,188 @@
+"""One item in full: its arguments, what was changed in them, its history and what can be done."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentkit.errors import NotAllowedError
+from agentkit.runner import audit_entry_of, calls_in, edits_in, moment, pending_of
+from agentkit.serve._caller import Caller
+from agentkit.serve._review import markdown, outcomes
+from agentkit.serve._review.differences import differences
+from agentkit.serve._review.summary import current_calls, is_edited, note_in, summary_of, title_key
+from agentkit.store import Ballot, Item, Ledger, Request, check_allowed, parts_of, without_terms
+
+_MOST_HISTORY = 100
+_MOST_DOCUMENTS = 8
+_MIDDLEWARES_WORDS = "Tool execution requires approval"
+_SHOWN_APART = ("name", "args", "requested_by", "tool_call_id")
+
+
+def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
+    thread, request, now = item.thread, item.request, ledger.now()
+    requests = [each for each in ledger.requests(thread.id) if not each.is_wait]
+    audit = [*map(audit_entry_of, ledger.audit(thread.id, thread.tenant))]
+    asked = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
+    trouble = outcomes.of_thread(thread).text if can_recover(item) and request else None
+    detail = summary_of(item, now) | {
+        "changed_at": moment(item.changed_at),
+        "history": [_entry(vars(each)) for each in audit[-_MOST_HISTORY:]],
+        "earlier_history": len(audit[:-_MOST_HISTORY]),
+        "can_recover": can_recover(item),
+        "can_dismiss": can_dismiss(item),
+        "run_trouble": trouble,
+        "follow_up": next((each for each in asked if each != item.id), None),
+    }
+    if not request:
+        return detail
+    own = [each for each in audit if each.pending_id == request.id]
+    is_refused = request.status == "open" and own and own[-1].event == "reopened"
+    pending, calls = pending_of(request), current_calls(request)
+    detail |= {
+        "kind": request.kind,
+        "calls": [_call(request, number) for number in range(len(calls))],
+        "voters": [{key: vote.get(key) for key in ("by", "note")} for vote in request.votes],
+        "is_edited": is_edited(request),
+        "changes": [*_changes(request, requests)],
+        "schema": pending.schema,
+        "policy": pending.policy,
+        "escalated_to": pending.escalated_to,
+        "answer": request.answer if request.verdict == "answered" else None,
+        "result": item.effect.result if item.effect else None,
+        "objection": _objection(request, caller),
+        "refusal": own[-1].details.get("error") if is_refused else None,
+        "successor": _successor(request, requests),
+        **_content(request),
+    }
+    texts = _texts([[call.args for call in calls], detail["details"]])
+    documents = [*filter(markdown.is_document, dict.fromkeys(texts))][:_MOST_DOCUMENTS]
+    return detail | {"documents": [(text, markdown.as_html(text)) for text in documents]}
+
+
+def can_recover(item: Item) -> bool:
+    thread, request = item.thread, item.request
+    if not request:
+        return item.needs_attention
+    is_unfinished = thread.status in ("failed", "stalled", "running")
+    is_current = request.turn == thread.turn and request.status != "open"
+    return is_current and is_unfinished and not outcomes.is_at_work(thread)
+
+
+def can_dismiss(item: Item) -> bool:
+    return item.needs_attention and not (item.request and item.request.status == "open")
+
+
+def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
+    """For each call that an answer edits: its name, and the differences."""
+    edits, calls = edits_in(answer), calls_in(request.value)
+    for number, call in enumerate(calls):
+        if number in edits:
+            yield {"call": call.name if calls[1:] else "", "fields": differences(call.args, edits[number])}
+
+
+def _call(request: Request, number: int) -> dict[str, Any]:
+    """The middleware's own description only repeats the arguments."""
+    call = current_calls(request)[number]
+    is_telling = isinstance(call.description, str) and _MIDDLEWARES_WORDS not in call.description
+    asked = calls_in(request.value)[number].args
+    return call._asdict() | {"asked": asked} | ({} if is_telling else {"description": None})
+
+
+def _content(request: Request) -> dict[str, Any]:
+    """The payload's words, and whatever else it has beside its calls."""
+    value = without_terms(request.value)
+    if calls_in(value) and "args" not in value:  # The other formats have nothing but their calls.
+        return {"description": None, "details": None}
+    if not isinstance(value, dict):
+        is_text = isinstance(value, str)
+        return {"description": value if is_text else None, "details": None if is_text else value}
+    key = title_key(value)
+    apart = {key, *(_SHOWN_APART if calls_in(value) else ())}
+    if value.get("type") == "escalation":
+        apart |= {"type", "options", "errors"}
+    rest = {name: each for name, each in value.items() if name not in apart and each is not None}
+    is_told = key and not is_edited(request) and value[key] != f"Approve {request.name}?"
+    return {"description": value[key] if is_told else None, "details": rest or None}
+
+
+def _changes(request: Request, requests: list[Request]) -> Iterator[dict[str, Any]]:
+    """Oldest first: the revision that led to it, earlier voters' edits, and its own answer's."""
+    edits = request.edits
+    if (sent_back := _sent_back_before(request, requests)) and calls_in(request.value):
+        proposed = edits[0]["before"] if edits else request.value["args"]
+        fields = differences(sent_back.value["args"], proposed)
+        yield _by(sent_back, "revision", "feedback") | {"fields": fields}
+    for edit in edits:
+        who = {"kind": "edit", "by": edit["by"], "at": moment(edit["at"]), "note": edit["note"]}
+        yield who | {"fields": differences(edit["before"], edit["after"])}
+    for change in changes_by(request, request.answer):
+        yield _by(request, "edit") | change
+
+
+def _by(closed: Request, kind: str, note_key: str | None = None) -> dict[str, Any]:
+    note = closed.answer.get(note_key) if note_key else None
+    return {
+        "kind": kind,
+        "by": closed.answered_by,
+        "at": moment(closed.closed_at or 0),
+        "note": note,
+    }
+
+
+def _at_same_gate(request: Request, requests: list[Request]) -> list[Request]:
+    place = (request.turn, request.node, request.name, request.kind)
+    return [each for each in requests if (each.turn, each.node, each.name, each.kind) == place]
+
+
+def _sent_back_before(request: Request, requests: list[Request]) -> Request | None:
+    """With several at one gate at once, as after a `Send`, nothing says which one it follows."""
+    series = _at_same_gate(request, requests)
+    earlier = [
+        r for r in series if r.subject != request.subject and r.created_at <= request.created_at
+    ]
+    last = earlier[-1] if earlier else None
+    if not (last and last.kind == "approval" and last.verdict == "sent_back"):
+        return None
+    has_peers = any(
+        r.checkpoint_id == last.checkpoint_id and r.subject != last.subject for r in series
+    )
+    return None if has_peers else last
+
+
+def _successor(request: Request, requests: list[Request]) -> str | None:
+    """The request that an edit or a revision of this one has led to."""
+    if request.status == "superseded":
+        latest = [each for each in requests if each.subject == request.subject][-1]
+        return latest.id if latest.id != request.id else None
+    if request.verdict != "sent_back":
+        return None
+    later = (each for each in requests if each.created_at >= (request.closed_at or 0))
+    revised = (each for each in later if _sent_back_before(each, requests) == request)
+    return next((each.id for each in revised), None)
+
+
+def _objection(request: Request, caller: Caller) -> str | None:
+    """Why the policy would refuse this caller's approval."""
+    try:
+        check_allowed(request, Ballot(None, caller.name, frozenset(caller.roles)), "approve")
+    except NotAllowedError as error:
+        return str(error)
+    return None
+
+
+def _entry(entry: dict[str, Any]) -> dict[str, Any]:
+    """Without the arguments, which a long report would repeat in every entry."""
+    details = entry["details"]
+    answer = details.get("answer")
+    kept = {key: details.get(key) for key in ("error", "note")}
+    if entry["event"] in ("answered", "voted"):
+        types = (part.get("type") for part in parts_of(answer) if isinstance(part, dict))
+        kept |= {"answer": ", ".join(map(str, filter(None, types))), "note": note_in(answer)}
+    return {key: entry[key] for key in ("at", "event", "by", "name", "pending_id")} | kept
+
+
+def _texts(data: Any) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from _texts(each)
+    elif isinstance(data, str):
+        yield data

@@ -1,0 +1,88 @@
+"""A view as CSV that a spreadsheet reads as text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+from agentkit._common.changes import changes_in_words
+from agentkit._common.text import clip, printable
+from agentkit.runner import calls_in, edits_in
+from agentkit.serve._review.summary import arguments_in_words, current_calls, summary_of
+from agentkit.store import Item, Request
+
+_COLUMNS = (
+    "request", "thread", "graph", "tenant", "action", "title", "arguments", "requested_by",
+    "requested_at", "decision", "decided_by", "decided_at", "note", "changes", "answer",
+    "outcome", "outcome_details", "result", "idempotency_key",
+)  # fmt: skip
+_LONGEST_CELL = 32_000  # Excel holds 32,767 characters.
+# Where the list separator is a semicolon, a cell can also begin in the middle of a text.
+_BEFORE_A_FORMULA = re.compile(r'(?:^|[;\t\n])[ "]*(?=[=+@-])')
+_LIKE_A_NUMBER = re.compile(r"(?=.*\d)[\d\s.,:/eE%$€£()+-]+")
+
+
+def as_csv(pages: Iterable[list[Item]], now: float) -> Iterator[bytes]:
+    yield _lines([_COLUMNS]).encode("utf-8-sig")  # Excel needs the mark.
+    for items in pages:
+        rows = (_row(item, now) for item in items)
+        yield _lines([_cell(row.get(name)) for name in _COLUMNS] for row in rows).encode()
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()
+
+
+def _row(item: Item, now: float) -> dict[str, Any]:
+    summary, request, effect = summary_of(item, now), item.request, item.effect
+    row = summary | {
+        "thread": item.thread.id,
+        "outcome": summary["standing"]["label"],
+        "outcome_details": summary["standing"]["text"],
+        "result": effect and effect.result,
+        "idempotency_key": effect and effect.id,
+    }
+    if not request:
+        return row
+    decision = summary["decision"] or {}
+    return row | {
+        "request": request.id,
+        "action": request.name,
+        "arguments": arguments_in_words(current_calls(request)),
+        "requested_at": summary["created_at"],
+        "decision": decision.get("label"),
+        "decided_by": ", ".join(decision.get("by", ())),
+        "decided_at": decision.get("at"),
+        "note": "\n".join(filter(None, [*_voters_notes(request), decision.get("note")])),
+        "changes": "\n".join(_changes(request)),
+        "answer": request.answer if request.verdict == "answered" else None,
+    }
+
+
+def _voters_notes(request: Request) -> Iterator[str]:
+    earlier = request.votes[:-1] if request.status == "answered" else request.votes
+    return (f"{vote['by']}: {vote['note']}" for vote in earlier if vote.get("note"))
+
+
+def _changes(request: Request) -> Iterator[str]:
+    for edit in request.edits:
+        yield f"{edit['by']} {changes_in_words(edit['before'], edit['after'])}"
+    edits, by = edits_in(request.answer), request.answered_by or "A reviewer"
+    for number, call in enumerate(calls_in(request.value)):
+        if number in edits:
+            yield f"{by} {changes_in_words(call.args, edits[number])}"
+
+
+def _cell(value: Any) -> str:
+    """An apostrophe keeps a formula from running, and a long number from being rounded."""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S} UTC"
+    if not isinstance(value, str):
+        value = "" if value is None else json.dumps(value, ensure_ascii=False)
+    text = _BEFORE_A_FORMULA.sub(r"\g<0>'", printable(value[: _LONGEST_CELL + 1]).strip())
+    return clip(f"'{text}" if _LIKE_A_NUMBER.fullmatch(text) else text, _LONGEST_CELL)

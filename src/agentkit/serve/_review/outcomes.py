@@ -1,0 +1,118 @@
+"""How an item stands, in words that claim no more than the ledger has confirmed."""
+
+from typing import Literal, NamedTuple
+
+from agentkit.store import Effect, Item, Request, Thread
+
+Tone = Literal["open", "busy", "good", "neutral", "bad"]
+
+
+class Standing(NamedTuple):
+    """`label` fits a list, and `text` says the rest."""
+
+    tone: Tone
+    label: str
+    text: str = ""
+
+
+_ASKS = {"outcome_unknown": "Outcome unknown", "undo_failed": "Undo failed"}
+_RUNNING = Standing("busy", "Running", "The run is going on.")
+
+
+def standing_of(item: Item, now: float) -> Standing:
+    if not (request := item.request):
+        return of_thread(item.thread, item.needs_attention)
+    if request.is_overdue(now) or request.status == "expired":
+        return Standing("neutral", "Expired", "Nobody decided in time, so it counts as rejected.")
+    if request.status == "open":
+        return _of_open(request)
+    if request.verdict == "withdrawn":
+        why = "New input or a cancel withdrew it before it was decided."
+        return Standing("neutral", "Withdrawn", why)
+    if request.status == "superseded":
+        return Standing("neutral", "Passed on", "The edit went on for further approval.")
+    if request.outcome:
+        return _of_approval(item, request)
+    if item.effect and item.effect.status in ("done", "undone"):
+        return Standing("good", "Settled", "The call is recorded as done.")
+    if request.turn != item.thread.turn:
+        return Standing("neutral", "")
+    return of_thread(item.thread)
+
+
+def of_thread(thread: Thread, has_stopped: bool = False) -> Standing:
+    if is_at_work(thread):
+        return _RUNNING
+    if thread.status == "failed":
+        return Standing("bad", "Run failed", f"The run failed. {thread.error or ''}".strip())
+    if thread.status in ("running", "stalled"):
+        return Standing("bad", "Stalled", "The run stopped half way, and nobody is running it.")
+    if has_stopped:
+        return Standing("bad", "Stalled", "Its time to wait is up, and no sweep has run it on.")
+    label = {"done": "finished", "cancelled": "cancelled"}.get(thread.status, "waits again")
+    text = {"done": "has finished", "cancelled": "was cancelled"}.get(thread.status, label)
+    return Standing("neutral", f"Run {label}", f"The run {text}.")
+
+
+def is_at_work(thread: Thread) -> bool:
+    return bool(thread.leased or thread.queued)
+
+
+def _of_open(request: Request) -> Standing:
+    if request.is_about_failure:
+        return Standing("bad", _ASKS.get(request.kind, "Failed"))
+    needed, given = request.policy.get("approvers", 1), len(request.votes)
+    if not given:
+        return Standing("open", "Waiting", f"It needs {needed} approvals." * (needed > 1))
+    held = {role for vote in request.votes for role in vote["roles"]}
+    roles = " and ".join(role for role in request.policy["roles"] if role not in held)
+    more = f"{count} more approval{'s' * (count > 1)}" if (count := needed - given) > 0 else "more"
+    voters = ", ".join(vote["by"] for vote in request.votes)
+    text = f"Approved by {voters}. Nothing is carried out until it has {more}"
+    label = f"{given} of {max(needed, given + 1)} approvals"
+    return Standing("open", label, text + (f", with the role {roles}." if roles else "."))
+
+
+def _of_approval(item: Item, request: Request) -> Standing:
+    effect, thread = item.effect, item.thread
+    is_done = effect and effect.status in ("done", "undone")
+    if request.outcome == "done":
+        return _of_done(effect)
+    if request.outcome == "duplicate" or (effect and is_done):
+        why = "Another approval had the same business key and was carried out, so this was not."
+        return Standing("neutral", "Already done", why)
+    if request.outcome == "replaced":
+        return Standing("neutral", "Replaced", "A later decision in the run took its place.")
+    if request.outcome == "given_up":
+        return Standing("neutral", "Given up", "Its outcome was unknown, and a person gave it up.")
+    if item.dismissal:
+        text = f"{item.dismissal['by']} marked it as handled: {item.dismissal['note']}"
+        return Standing("neutral", "Marked as handled", f"{_of_failed(effect).text} {text}")
+    is_current = request.turn == thread.turn
+    if is_current and is_at_work(thread):
+        return Standing("busy", "Being carried out", "It is not confirmed yet.")
+    if effect:
+        return _of_failed(effect)
+    if not item.needs_attention:
+        return Standing("open", "Not carried out yet", "The run waits for something else first.")
+    why = of_thread(thread).text if is_current else "The thread has taken new input since."
+    return Standing("bad", "Not carried out", f"No call was made. {why}")
+
+
+def _of_done(effect: Effect | None) -> Standing:
+    if effect and effect.status == "undone":
+        return Standing("neutral", "Undone", "It was carried out, and later undone.")
+    if effect and effect.status == "undoing":
+        return Standing("bad", "Undo not confirmed", "It was carried out, and its undo has begun.")
+    return Standing("good", "Carried out")
+
+
+def _of_failed(effect: Effect | None) -> Standing:
+    if not effect:
+        return Standing("bad", "Not carried out", "No call was made.")
+    error = f": {effect.error.rstrip('.')}." if effect.error else "."
+    if effect.status == "refused":
+        return Standing("bad", "Not carried out", f"The call was refused{error}")
+    if effect.has_plainly_failed:
+        return Standing("bad", "Call failed", f"The call failed{error}")
+    return Standing("bad", "Outcome unknown", f"The call may or may not have taken effect{error}")

@@ -1,0 +1,75 @@
+// A request's calls with the form for its answer, and the dialog that confirms an edit.
+
+import { draftOf } from "./drafts.js";
+import { html, nothing } from "./lit.js";
+import { partForm } from "./part.js";
+import { partsOf } from "./schemas.js";
+import { send, submit } from "./sending.js";
+import { state, update } from "./state.js";
+import { changedFields, shown, visible } from "./values.js";
+
+export function callView({ name, args, description }, number, all) {
+  return html`<section class="call">
+    <h3>${visible(name)}${all.length > 1 ? html` <span class="muted">call ${number + 1} of ${all.length}</span>` : nothing}</h3>
+    ${description ? html`<p class="value">${visible(description)}</p>` : nothing} ${shown(args ?? {})}
+  </section>`;
+}
+
+// Several calls each stand above their own form. It stays, disabled, if the request closes meanwhile.
+export function answerView(item) {
+  const draft = draftOf(item.id);
+  const { parts, whole } = partsOf(item);
+  const calls = item.calls.length > 1 ? item.calls.map(callView) : [];
+  draft.wasShown ||= item.is_open;
+  const isOvertaken = !item.is_open && draft.phase !== "saved" && (draft.wasShown || draft.typed.size > 0);
+  if (!item.is_open && !isOvertaken) return calls;
+
+  const forms = parts.map((part) => partForm(part, draft));
+  const isSending = draft.phase === "sending";
+  const onSubmit = (event) => {
+    event.preventDefault();
+    if (item.is_open) submit(item, forms, whole);
+  };
+  const part = ({ view }, index) =>
+    html`${calls[index]}<fieldset class="part" ?disabled=${isOvertaken || isSending}>${view}</fieldset>`;
+  return html`<form id="answer" class="fields" novalidate aria-label="Answer" @submit=${onSubmit}>
+    ${item.is_open && item.objection ? html`<p class="notice">${visible(item.objection)}</p>` : nothing}
+    ${forms.map(part)}
+    <div class="row">
+      <button id="send" class="primary" ?disabled=${isOvertaken} aria-disabled=${isSending || nothing}>
+        ${isSending ? "Sending…" : "Send answer"}
+      </button>
+    </div>
+    <p id="answer-problem" class=${draft.problem?.name && !isOvertaken ? "unseen" : "error"} role="alert" tabindex="-1">${problemOf(item, draft, isOvertaken)}</p>
+  </form>`;
+}
+
+function problemOf({ decision, refusal }, { problem, phase, wasSent }, isOvertaken) {
+  if (isOvertaken) {
+    if (wasSent && phase === "sending") return "";
+    const who = decision.by.length ? ` by ${visible(decision.by.join(" and "))}` : "";
+    return `${decision.label}${who} in the meantime. Nothing that you entered here was used.`;
+  }
+  if (phase === "unconfirmed" && problem) {
+    return `Your answer is not confirmed. ${problem.message} It is safe to send it again, since it cannot count twice.`;
+  }
+  return visible(problem?.message ?? (phase === "writing" ? refusal : ""));
+}
+
+export function confirmation() {
+  const { item, answer, changes = [] } = state.confirming ?? {};
+  const close = () => update({ confirming: null });
+  // The second click of a double click on "Send answer" may land here.
+  const confirm = ({ detail }) => detail < 2 && send(item, answer);
+  const ofCall = ({ call, fields }) => html`${call.length ? html`<h3>${visible(call)}</h3>` : nothing}${changedFields(fields)}`;
+  return html`<dialog aria-labelledby="confirm-title" aria-describedby="confirm-changes" @cancel=${close}>
+    ${item
+      ? html`<h2 id="confirm-title">Approve with these changes?</h2>
+          <div id="confirm-changes" class="fields">${changes.map(ofCall)}<p class="muted">Everything else stays as it was.</p></div>
+          <div class="row">
+            <button type="button" autofocus @click=${close}>Go back</button>
+            <button type="button" class="primary" @click=${confirm}>Confirm and send</button>
+          </div>`
+      : nothing}
+  </dialog>`;
+}

@@ -1,0 +1,6 @@
+// All that the inbox uses of lit-html, which never reads a value as markup.
+
+export { html, nothing, render } from "../lit-html/lit-html.js";
+export { keyed } from "../lit-html/directives/keyed.js";
+export { repeat } from "../lit-html/directives/repeat.js";
+export { unsafeHTML } from "../lit-html/directives/unsafe-html.js";

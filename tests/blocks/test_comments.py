@@ -108,3 +108,14 @@ def test_the_fields_of_a_users_own_schema_are_left_alone(memory):
     runner = Runner(graph.compile(checkpointer=memory))
     with pytest.raises(InvalidAnswerError, match="amount"):
         runner.resume(runner.start({}).pending[0].id, {"type": "approve", "note": "", "amount": ""})
+
+
+def test_a_users_own_schema_takes_the_short_forms(memory):
+    class Refusal(BaseModel):
+        type: Literal["reject"]
+        message: str
+
+    graph = chain(lambda state: {"log": [interrupt("?", response_schema=Refusal).message]})
+    runner = Runner(graph.compile(checkpointer=memory))
+    run = runner.resume(runner.start({}).pending[0].id, {"type": "reject", "notes": "why"})
+    assert run.values["log"] == ["why"]

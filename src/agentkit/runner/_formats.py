@@ -85,8 +85,9 @@ def spelt_out(value: Any, answer: Any) -> Any:
     if inbox and isinstance(answer, str):
         answer = {"type": answer.strip().lower(), "args": None}
     is_escalation = isinstance(value, dict) and value.get("type") == "escalation"
-    # In a schema of the user's own, `note` or `message` may be a field in its own right.
-    if batch or is_escalation or terms_of(value) or isinstance(answer, str):
+    # In a schema of the user's own, `note` is likely a field in its own right.
+    is_ours = batch or is_escalation or terms_of(value)
+    if not (inbox or (isinstance(answer, dict) and "note" in answer and not is_ours)):
         answer = expand(answer, to_escalation=is_escalation)
     if not (isinstance(answer, dict) and "type" in answer):
         return answer

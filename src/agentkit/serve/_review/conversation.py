@@ -6,11 +6,11 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from agentkit._common.json_data import storable
 from agentkit._common.text import clip
 from agentkit._langgraph import snapshots
 from agentkit.blocks import conversations_in
 from agentkit.runner import Runner
+from agentkit.serve._review.summary import as_text
 from agentkit.store import Item
 
 _MOST_MESSAGES = 40
@@ -68,7 +68,7 @@ def _said(message: Any) -> Said:
     match message:
         case BaseMessage():
             role, text, message_id = message.type, message.text, message.id
-        case {"role": role, "content": text} | [role, text]:
+        case {"role": role, "content": text} | {"sender": role, "content": text} | [role, text]:
             message_id = None
         case _:
             role, text, message_id = "message", message, None
@@ -76,7 +76,7 @@ def _said(message: Any) -> Said:
         "id": message_id,
         "role": str(role),
         "name": getattr(message, "name", None),
-        "text": clip(str(storable(text)), _LONGEST_MESSAGE),
+        "text": clip(as_text(text), _LONGEST_MESSAGE),
         "calls": [call["name"] for call in getattr(message, "tool_calls", ())],
         "has_failed": getattr(message, "status", None) == "error",
     }

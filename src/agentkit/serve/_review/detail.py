@@ -21,12 +21,14 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
     thread, request, now = item.thread, item.request, ledger.now()
     requests = [each for each in ledger.requests(thread.id) if not each.is_wait]
     audit = [*map(audit_entry_of, ledger.audit(thread.id, thread.tenant))]
+    # An edit has entries of its own, which say more than that it closed a request.
+    history = [each for each in audit if each.event != "superseded" or "answer" not in each.details]
     asked = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
-    trouble = outcomes.of_thread(thread).text if can_recover(item) and request else None
+    trouble = str(outcomes.of_thread(thread)) if can_recover(item) else None
     detail = summary_of(item, now) | {
         "changed_at": moment(item.changed_at),
-        "history": [_entry(vars(each)) for each in audit[-_MOST_HISTORY:]],
-        "earlier_history": len(audit[:-_MOST_HISTORY]),
+        "history": [_entry(vars(each)) for each in history[-_MOST_HISTORY:]],
+        "earlier_history": len(history[:-_MOST_HISTORY]),
         "can_recover": can_recover(item),
         "can_dismiss": can_dismiss(item),
         "run_trouble": trouble,
@@ -76,7 +78,10 @@ def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
     edits, calls = edits_in(answer), calls_in(request.value)
     for number, call in enumerate(calls):
         if number in edits:
-            yield {"call": call.name if calls[1:] else "", "fields": differences(call.args, edits[number])}
+            yield {
+                "call": call.name if calls[1:] else "",
+                "fields": differences(call.args, edits[number]),
+            }
 
 
 def _call(request: Request, number: int) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -11,7 +10,7 @@ from typing import Any
 from agentkit._common.changes import changes_in_words
 from agentkit._common.text import clip, printable
 from agentkit.runner import calls_in, edits_in
-from agentkit.serve._review.summary import arguments_in_words, current_calls, summary_of
+from agentkit.serve._review.summary import arguments_in_words, as_text, current_calls, summary_of
 from agentkit.store import Item, Request
 
 _COLUMNS = (
@@ -82,7 +81,6 @@ def _cell(value: Any) -> str:
     """An apostrophe keeps a formula from running, and a long number from being rounded."""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S} UTC"
-    if not isinstance(value, str):
-        value = "" if value is None else json.dumps(value, ensure_ascii=False)
-    text = _BEFORE_A_FORMULA.sub(r"\g<0>'", printable(value[: _LONGEST_CELL + 1]).strip())
+    text = "" if value is None else printable(as_text(value)[: _LONGEST_CELL + 1]).strip()
+    text = _BEFORE_A_FORMULA.sub(r"\g<0>'", text)
     return clip(f"'{text}" if _LIKE_A_NUMBER.fullmatch(text) else text, _LONGEST_CELL)

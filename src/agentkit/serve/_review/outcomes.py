@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from agentkit._common.text import clip
 from agentkit.store import Effect, Item, Request, Thread
 
 Tone = Literal["open", "busy", "good", "neutral", "bad"]
@@ -14,9 +15,13 @@ class Standing(NamedTuple):
     label: str
     text: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.label}. {self.text}".strip()
 
+
+_LONGEST_ERROR = 600
 _ASKS = {"outcome_unknown": "Outcome unknown", "undo_failed": "Undo failed"}
-_RUNNING = Standing("busy", "Running", "The run is going on.")
+_ENDS = {"done": "Run finished", "cancelled": "Run cancelled"}
 
 
 def standing_of(item: Item, now: float) -> Standing:
@@ -35,23 +40,22 @@ def standing_of(item: Item, now: float) -> Standing:
         return _of_approval(item, request)
     if item.effect and item.effect.status in ("done", "undone"):
         return Standing("good", "Settled", "The call is recorded as done.")
-    if request.turn != item.thread.turn:
-        return Standing("neutral", "")
-    return of_thread(item.thread)
+    run = of_thread(item.thread) if request.turn == item.thread.turn else Standing("neutral", "")
+    if request.verdict == "rejected" and run.tone == "neutral":
+        return Standing("neutral", "Not carried out")
+    return run
 
 
 def of_thread(thread: Thread, has_stopped: bool = False) -> Standing:
     if is_at_work(thread):
-        return _RUNNING
+        return Standing("busy", "Running")
     if thread.status == "failed":
-        return Standing("bad", "Run failed", f"The run failed. {thread.error or ''}".strip())
+        return Standing("bad", "Run failed", _sentence(thread.error))
     if thread.status in ("running", "stalled"):
         return Standing("bad", "Stalled", "The run stopped half way, and nobody is running it.")
     if has_stopped:
         return Standing("bad", "Stalled", "Its time to wait is up, and no sweep has run it on.")
-    label = {"done": "finished", "cancelled": "cancelled"}.get(thread.status, "waits again")
-    text = {"done": "has finished", "cancelled": "was cancelled"}.get(thread.status, label)
-    return Standing("neutral", f"Run {label}", f"The run {text}.")
+    return Standing("neutral", _ENDS.get(thread.status, "Run waiting"))
 
 
 def is_at_work(thread: Thread) -> bool:
@@ -87,7 +91,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
         return Standing("neutral", "Given up", "Its outcome was unknown, and a person gave it up.")
     if item.dismissal:
         text = f"{item.dismissal['by']} marked it as handled: {item.dismissal['note']}"
-        return Standing("neutral", "Marked as handled", f"{_of_failed(effect).text} {text}")
+        return Standing("neutral", "Marked as handled", f"{text}\n{_of_failed(effect)}")
     is_current = request.turn == thread.turn
     if is_current and is_at_work(thread):
         return Standing("busy", "Being carried out", "It is not confirmed yet.")
@@ -95,7 +99,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
         return _of_failed(effect)
     if not item.needs_attention:
         return Standing("open", "Not carried out yet", "The run waits for something else first.")
-    why = of_thread(thread).text if is_current else "The thread has taken new input since."
+    why = of_thread(thread) if is_current else "The thread has taken new input since."
     return Standing("bad", "Not carried out", f"No call was made. {why}")
 
 
@@ -110,9 +114,15 @@ def _of_done(effect: Effect | None) -> Standing:
 def _of_failed(effect: Effect | None) -> Standing:
     if not effect:
         return Standing("bad", "Not carried out", "No call was made.")
-    error = f": {effect.error.rstrip('.')}." if effect.error else "."
+    error = _sentence(effect.error)
     if effect.status == "refused":
-        return Standing("bad", "Not carried out", f"The call was refused{error}")
+        return Standing("bad", "Refused", error)
     if effect.has_plainly_failed:
-        return Standing("bad", "Call failed", f"The call failed{error}")
-    return Standing("bad", "Outcome unknown", f"The call may or may not have taken effect{error}")
+        return Standing("bad", "Call failed", error)
+    return Standing(
+        "bad", "Outcome unknown", f"It may or may not have taken effect. {error}".strip()
+    )
+
+
+def _sentence(error: str | None) -> str:
+    return clip(error.rstrip("."), _LONGEST_ERROR) + "." if error else ""

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from agentkit._common.changes import changes_between
+from agentkit._common.json_data import storable
 from agentkit._common.text import clip
 from agentkit.runner import Call, calls_in, edits_in, moment
 from agentkit.serve._review.outcomes import standing_of
@@ -89,9 +90,9 @@ def title_of(request: Request) -> str:
     value = without_terms(request.value)
     names = ", ".join(call.name for call in calls_in(value)) or request.name
     if is_edited(request):
-        return f"{names}, edited"
+        return f"{names} (edited)"
     if request.effect_id and request.is_about_failure:
-        return f"What became of {names}?"
+        return f"What became of the call to {names}?"
     if (key := title_key(value)) and value[key] != f"Approve {names}?":
         return str(value[key])
     return names or (value if isinstance(value, str) and value else f"A question at {request.node}")
@@ -99,12 +100,9 @@ def title_of(request: Request) -> str:
 
 def arguments_in_words(calls: list[Call], longest_value: int | None = None) -> str:
     def in_words(value: Any) -> str:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return (
-            clip(" ".join(text[: 4 * longest_value].split()), longest_value)
-            if longest_value
-            else text
-        )
+        if longest_value is None:
+            return as_text(value)
+        return clip(" ".join(as_text(value)[: 4 * longest_value].split()), longest_value)
 
     def listed(args: Any) -> str:
         pairs = args.items() if isinstance(args, dict) else [("arguments", args)]
@@ -113,3 +111,7 @@ def arguments_in_words(calls: list[Call], longest_value: int | None = None) -> s
     return " | ".join(
         f"{call.name} ({listed(call.args)})" if calls[1:] else listed(call.args) for call in calls
     )
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(storable(value), ensure_ascii=False)

@@ -5,7 +5,7 @@ import { state } from "./state.js";
 const PREFIX = "agentkit-draft ";
 const drafts = new Map();
 
-const keyOf = (id) => `${PREFIX}${JSON.stringify([state.who.reviewer, state.who.tenant, id])}`;
+const keyOf = (id) => `${PREFIX}${JSON.stringify([state.who.demo || state.who.reviewer, state.who.tenant, id])}`;
 
 // `typed` holds, by field, only what differs from what the field began with.
 export function draftOf(id) {

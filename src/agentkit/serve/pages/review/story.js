@@ -10,8 +10,7 @@ import { count, moment, visible } from "./values.js";
 const SPEAKERS = new Map([["human", "User"], ["ai", "Agent"], ["assistant", "Agent"]]);
 const EVENTS = new Map([
   ["started", "New input"],
-  ["requested", "Approval or answer requested"],
-  ["superseded", "Request replaced or withdrawn"],
+  ["superseded", "Request withdrawn"],
   ["reopened", "Answer refused by the graph"],
   ["voided", "Approval made void"],
   ["dismissed", "Marked as handled"],
@@ -44,7 +43,7 @@ function message({ role, name, text, calls, has_failed }) {
 
 export function historyView({ history, earlier_history, thread_id }) {
   const entry = ({ at, event, by, name, answer, note, error }) => html`<li>
-    <p>${EVENTS.get(event) ?? humanized(event)}${answer ? ` ${visible(answer)}` : ""}${by ? ` by ${visible(by)}` : ""}${name ? ` · ${visible(name)}` : ""}</p>
+    <p>${EVENTS.get(event) ?? humanized(event)}${answer ? ` “${visible(answer)}”` : ""}${by ? ` by ${visible(by)}` : ""}${name ? ` · ${visible(name)}` : ""}</p>
     ${note || error ? html`<p class="value">${visible(note || error)}</p>` : nothing}
     <p class="muted">${moment(at)}</p>
   </li>`;

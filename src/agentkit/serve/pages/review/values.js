@@ -59,7 +59,7 @@ export function changedFields(fields) {
 }
 
 function change({ kind, before, after, pieces }) {
-  if (pieces) return html`<div class="value passage">${pieces.map(piece)}</div>`;
+  if (pieces) return html`<div class="value passage" tabindex="0" role="group" aria-label="Changes in the text">${pieces.map(piece)}</div>`;
   const [was, is] = [html`<del>${shown(before)}</del>`, html`<ins>${shown(after)}</ins>`];
   if (kind === "added") return html`added as ${is}`;
   if (kind === "removed") return html`removed; it was ${was}`;

@@ -9,7 +9,7 @@ from agentkit import Runner
 from tests.support.graphs import ViaAsync
 from tests.support.providers import serve
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.browser", "tests.support.databases"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")

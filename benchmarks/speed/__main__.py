@@ -2,7 +2,17 @@ import argparse
 import contextlib
 import tempfile
 
-from benchmarks.speed import calls, delegation, growth, scaling, serving, stores, timers, traces
+from benchmarks.speed import (
+    calls,
+    delegation,
+    growth,
+    review,
+    scaling,
+    serving,
+    stores,
+    timers,
+    traces,
+)
 
 PARTS = {
     part.__name__: part
@@ -21,6 +31,7 @@ PARTS = {
         timers.sleepers,
         timers.untaken_events,
         timers.sweepers,
+        review.review,
         serving.slow_shop,
         serving.streams,
         traces.traces,

@@ -1,15 +1,38 @@
 """Large ledgers in seconds: one thread is real, and the others are copies of its rows."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 
 import psycopg
+
+from agentkit import open_checkpointer
+from tests.support.servers import running_postgres
+
+
+def at_two_sizes(sizes, fill):
+    """For each store: its name, and what `fill(saver, url, size)` makes of a database a size."""
+    with ExitStack() as stack:
+        server = stack.enter_context(running_postgres())
+        stores = {
+            "SQLite": [f"{size}.db" for size in sizes],
+            "Postgres": [stack.enter_context(server.database()) for _ in sizes],
+        }
+        for store, urls in stores.items():
+            savers = [stack.enter_context(open_checkpointer(url)) for url in urls]
+            yield store, [*map(fill, savers, urls, sizes)]
+
+
+@contextmanager
+def connected(url):
+    connect = psycopg.connect if url.startswith("postgres") else sqlite3.connect
+    with closing(connect(url)) as database:
+        yield database
+        database.commit()
 
 
 def multiply(url, times, *tables):
     """A copy's ids are the original's with `-2`, `-3` and so on."""
-    connect = psycopg.connect if url.startswith("postgres") else sqlite3.connect
-    with closing(connect(url)) as database:
+    with connected(url) as database:
         for table in tables:
             found = database.execute(f"SELECT * FROM {table}").description
             columns = [column[0] for column in found if column[0] != "seq"]
@@ -20,4 +43,3 @@ def multiply(url, times, *tables):
                 f" INSERT INTO {table} ({', '.join(columns)})"
                 f" SELECT {', '.join(values)} FROM {table}, numbers"
             )
-        database.commit()

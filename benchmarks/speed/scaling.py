@@ -22,9 +22,8 @@ from agentkit import (
     make_approval,
     open_checkpointer,
 )
-from benchmarks.speed.copies import multiply
+from benchmarks.speed.copies import at_two_sizes, multiply
 from benchmarks.speed.timing import at_most, interleaved
-from tests.support.servers import running_postgres
 
 
 class State(ApprovalState, BudgetState, total=False):
@@ -75,21 +74,10 @@ def _megabytes(size):
 
 
 def listings():
-    sizes = (100_000, 10_000)
-    with ExitStack() as stack:
-        server = stack.enter_context(running_postgres())
-        stores = {
-            "SQLite": [f"{size}.db" for size in sizes],
-            "Postgres": [stack.enter_context(server.database()) for _ in sizes],
-        }
-        for store, urls in stores.items():
-            runners = [
-                _with_waiting(size, stack.enter_context(open_checkpointer(url)), url)
-                for size, url in zip(sizes, urls, strict=True)
-            ]
-            for shown, call in _LISTINGS.items():
-                seconds = interleaved(300, *(partial(call, runner) for runner in runners))
-                yield at_most(f"`{shown}`, 100,000 waiting, {store}; 10,000", *seconds, 1.2)
+    for store, runners in at_two_sizes((100_000, 10_000), _with_waiting):
+        for shown, call in _LISTINGS.items():
+            seconds = interleaved(300, *(partial(call, runner) for runner in runners))
+            yield at_most(f"`{shown}`, 100,000 waiting, {store}; 10,000", *seconds, 1.2)
 
 
 _LISTINGS = {
@@ -100,7 +88,7 @@ _LISTINGS = {
 }
 
 
-def _with_waiting(threads, saver, url):
+def _with_waiting(saver, url, threads):
     gate = make_approval(propose, on_approve=END, policy=ApprovalPolicy(expires_in=86_400))
     builder = StateGraph(State).add_node("approve", gate).add_edge(START, "approve")
     runner = Runner(builder.compile(saver), on_request=lambda _: None)

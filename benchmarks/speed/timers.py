@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import time
 from collections import Counter
-from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from agentkit import (
     make_wait,
     open_checkpointer,
 )
-from benchmarks.speed.copies import multiply
+from benchmarks.speed.copies import at_two_sizes, multiply
 from benchmarks.speed.timing import Row, at_most, interleaved
 from tests.support.servers import running_postgres
 
@@ -74,20 +73,14 @@ _CALLS = {
 
 
 def _beside(what, fill):
-    sizes = (100_000, 1000)
-    with ExitStack() as stack:
-        server = stack.enter_context(running_postgres())
-        stores = {
-            "SQLite": [f"{size}.db" for size in sizes],
-            "Postgres": [stack.enter_context(server.database()) for _ in sizes],
-        }
-        for store, urls in stores.items():
-            runners = [_runner(stack.enter_context(open_checkpointer(url))) for url in urls]
-            for runner, url, size in zip(runners, urls, sizes, strict=True):
-                fill(runner, url, size)
-            for shown, (rounds, call) in _CALLS.items():
-                seconds = interleaved(rounds, *(partial(call, runner) for runner in runners))
-                yield at_most(f"{shown}, 100,000 {what}, {store}; 1,000", *seconds, 1.2)
+    def filled(saver, url, size):
+        fill(runner := _runner(saver), url, size)
+        return runner
+
+    for store, runners in at_two_sizes((100_000, 1000), filled):
+        for shown, (rounds, call) in _CALLS.items():
+            seconds = interleaved(rounds, *(partial(call, runner) for runner in runners))
+            yield at_most(f"{shown}, 100,000 {what}, {store}; 1,000", *seconds, 1.2)
 
 
 def _runner(saver, log=os.devnull, **options):

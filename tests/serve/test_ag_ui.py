@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,16 +22,14 @@ from tests.support.agents import (
 )
 from tests.support.graphs import Bank, asking, chain, logged
 from tests.support.host import hosting
+from tests.support.review import PACKAGES, package_file
 from tests.support.servers import wait_until
-
-PACKAGES = Path(sys.prefix, "node_modules")
 
 
 @pytest.fixture
 def front_end(host):
     """Gives a function that makes one run with the client, and returns what it then holds."""
-    if not (PACKAGES / "@ag-ui" / "client").exists():
-        pytest.skip("@ag-ui/client is not installed. `make test` does that where npm is.")
+    package_file("@ag-ui/client")
     with ExitStack() as stack:
 
         def connect(runner, user="lead", **options):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -14,14 +13,13 @@ from pathlib import Path
 from queue import Queue
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.providers import running
+from tests.support.review import MARKUP
 from tests.support.servers import Link, free_port, is_listening, wait_until
 
 ROOT = Path(__file__).parents[2]
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-expect.set_options(timeout=30_000)
 
 
 @contextmanager
@@ -44,23 +42,15 @@ def example_app(**environment):
 
 
 @pytest.fixture
-def sign_in():
-    """Gives a page in a browser profile of its own."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        browser, problems = playwright.chromium.launch(executable_path=chromium), []
+def sign_in(new_page):
+    def sign_in(port, user):
+        page = new_page(base_url=f"http://127.0.0.1:{port}")
+        page.goto("/")
+        page.get_by_role("button", name=user).click()
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+        return page
 
-        def sign_in(port, user):
-            page = browser.new_page(base_url=f"http://127.0.0.1:{port}")
-            page.on("pageerror", lambda error: problems.append(error))
-            page.goto("/")
-            page.get_by_role("button", name=user).click()
-            expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-            return page
-
-        yield sign_in
-        assert problems == []
+    return sign_in
 
 
 def send(page, message):
@@ -73,6 +63,7 @@ def expect_status(page, text):
 
 
 def approve(page):
+    page.locator("#rows a").click()
     page.get_by_label("Approve").check()
     page.get_by_role("button", name="Send answer").click()
     expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
@@ -105,14 +96,13 @@ def test_each_tenant_credits_its_own_order_1001_once(sign_in):
 
         bike_reviewer = sign_in(port, "Bikeshop reviewer")
         bike_reviewer.goto(link)
-        expect_status(bike_reviewer, "There is no such request.")
-        expect(bike_reviewer.get_by_role("article")).to_have_count(1)
+        expect(bike_reviewer.get_by_text("There is no such request.")).to_be_visible()
         approve(bike_reviewer)
         expect(bikes.get_by_role("log")).to_contain_text("Credited $70 on order 1001 (helmet).")
 
         book_reviewer = sign_in(port, "Bookshop reviewer")
         book_reviewer.goto(link)
-        expect(book_reviewer.locator("article.linked")).to_contain_text("25")
+        expect(book_reviewer.get_by_role("article")).to_contain_text("25")
         approve(book_reviewer)
         expect(books.get_by_role("log")).to_contain_text("Credited $25 on order 1001 (atlas).")
 

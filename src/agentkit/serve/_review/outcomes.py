@@ -99,7 +99,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
         return _of_failed(effect)
     if not item.needs_attention:
         return Standing("open", "Not carried out yet", "The run waits for something else first.")
-    why = of_thread(thread) if is_current else "The thread has taken new input since."
+    why = str(of_thread(thread)) if is_current else "The thread has taken new input since."
     return Standing("bad", "Not carried out", f"No call was made. {why}")
 
 

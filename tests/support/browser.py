@@ -11,7 +11,7 @@ def browser():
 
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

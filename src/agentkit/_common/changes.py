@@ -1,7 +1,8 @@
 """What differs between two sets of arguments, as data and in words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
 from agentkit._common.secrets import redact, redact_field
@@ -9,6 +10,7 @@ from agentkit._common.text import clip, printable
 
 _LONGEST_VALUE_IN_WORDS = 80
 _MOST_IN_WORDS = 8
+_MOST_ROWS_TO_MATCH = 300
 _ABSENT = object()
 
 
@@ -28,8 +30,8 @@ def changes_between(
         for key in before | after:
             old, new = before.get(key, _ABSENT), after.get(key, _ABSENT)
             yield from changes_between(old, new, (*path, key))
-    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
-        for index, (old, new) in enumerate(zip(before, after, strict=True)):
+    elif isinstance(before, list) and isinstance(after, list):
+        for index, old, new in _rows(before, after):
             yield from changes_between(old, new, (*path, index))
     elif before is _ABSENT:
         yield FieldChange(path, "added", None, after)
@@ -37,6 +39,34 @@ def changes_between(
         yield FieldChange(path, "removed", before, None)
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
         yield FieldChange(path, "changed", before, after)
+
+
+def _rows(before: list[Any], after: list[Any]) -> Iterator[tuple[int, Any, Any]]:
+    """The rows that differ, each beside the one that it most likely was."""
+    blocks: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(before), 0, len(after))]
+    if max(len(before), len(after)) <= _MOST_ROWS_TO_MATCH:
+        a, b = ([json.dumps(row, sort_keys=True) for row in rows] for rows in (before, after))
+        blocks = SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
+    for old, old_end, new, new_end in (block[1:] for block in blocks if block[0] != "equal"):
+        while old < old_end or new < new_end:
+            spare = (old_end - old) - (new_end - new)
+            if spare > 0 and (new == new_end or _next_is_closer(before, old, after[new])):
+                yield old, before[old], _ABSENT
+                old += 1
+            elif spare < 0 and (old == old_end or _next_is_closer(after, new, before[old])):
+                yield new, _ABSENT, after[new]
+                new += 1
+            else:
+                yield new, before[old], after[new]
+                old, new = old + 1, new + 1
+
+
+def _next_is_closer(rows: list[Any], index: int, other: Any) -> bool:
+    def likeness(row: Any) -> int:
+        are_dicts = isinstance(row, dict) and isinstance(other, dict)
+        return sum(value == other.get(key) for key, value in row.items()) if are_dicts else 0
+
+    return likeness(rows[index + 1]) > likeness(rows[index])
 
 
 def changes_in_words(before: Any, after: Any) -> str:

@@ -14,6 +14,8 @@ from agentkit._langgraph.saved import Saved
 from agentkit._langgraph.structure import Graph, all_graphs
 from agentkit.errors import StoreError
 
+_MOST_STEPS_BACK = 100
+
 
 class Breakpoint(NamedTuple):
     checkpoint_id: str
@@ -33,21 +35,28 @@ def snapshot_of(graph: Graph, saver: BaseCheckpointSaver[str], thread_id: str) -
         return graph.get_state(saved.config)
 
 
-def along(graph: Graph, thread_id: str, at: str, node_path: str) -> Iterator[StateSnapshot]:
-    """The state at a checkpoint, then the latest of each subgraph on the way to a node of its step.
+def along(
+    graph: Graph, thread_id: str, at: str, interrupt_id: str | None
+) -> Iterator[tuple[str | None, StateSnapshot]]:
+    """The state at a checkpoint, then that of each subgraph as it paused, with its node.
 
     It gives none for a checkpoint that is gone, and none of a subgraph that LangGraph cannot see.
     """
-    snapshot = graph.get_state(address(thread_id, checkpoint_id=at))
-    for node in node_path.split("/"):
-        if not snapshot.created_at:
+
+    def has_paused(task: PregelTask) -> bool:
+        return any(each.id == interrupt_id for each in task.interrupts)
+
+    node, snapshot = None, graph.get_state(address(thread_id, checkpoint_id=at))
+    while snapshot.created_at:
+        yield node, snapshot
+        # A subgraph's next pause takes the place of this one in its parent's task.
+        tasks = [*filter(has_paused, snapshot.tasks)] or [*snapshot.tasks]
+        if len(tasks) != 1 or not isinstance(inner := tasks[0].state, dict):
             return
-        yield snapshot
-        inner = [task.state for task in snapshot.tasks if task.name == node]
-        # Of several tasks of one node, nothing here says which one is meant.
-        if len(inner) != 1 or not isinstance(inner[0], dict):
+        steps = graph.get_state_history(inner, limit=_MOST_STEPS_BACK)
+        if not (paused := next((s for s in steps if any(map(has_paused, s.tasks))), None)):
             return
-        snapshot = graph.get_state(inner[0])
+        node, snapshot = tasks[0].name, paused
 
 
 def checkpoint_id(snapshot: StateSnapshot) -> str | None:

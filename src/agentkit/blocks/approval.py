@@ -139,15 +139,16 @@ def make_approval(
         args_schema,
         update,
     )
-    spec = GateSpec((on_approve, on_edit or on_approve))
+    spec = GateSpec((on_approve, on_edit or on_approve), args_schema)
     return Node("approval", gate.run, routes.values(), always_routes=True, spec=spec)
 
 
 @dataclass(frozen=True)
 class GateSpec:
-    """Where a gate sends what is approved."""
+    """Where a gate sends what is approved, and what an edit must fit."""
 
     leads_to: tuple[str, ...]
+    args_schema: type[BaseModel] | None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from agentkit.runner._execution import GAVE_UP as GAVE_UP
 from agentkit.runner._formats import Call as Call
 from agentkit.runner._formats import calls_in as calls_in
 from agentkit.runner._formats import edits_in as edits_in
+from agentkit.runner._hosting import as_it_would_be_saved as as_it_would_be_saved
 from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._hosting import ledger_behind as ledger_behind
 from agentkit.runner._options import AnswerOptions as AnswerOptions
@@ -13,7 +14,6 @@ from agentkit.runner._options import RunOptions as RunOptions
 from agentkit.runner._options import SignalOptions as SignalOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
-from agentkit.runner._validation import validated as validated
 from agentkit.runner._views import (
     AuditEntry,
     Change,

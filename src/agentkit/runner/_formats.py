@@ -155,9 +155,10 @@ def _decisions(name: str, review: dict[str, Any], tool_schema: ToolSchema) -> Sc
         if kind == "edit":
             args = review.get("args_schema") or tool_schema(name) or {"type": "object"}
             fields["edited_action"] = _object({"name": {"const": name}, "args": args})
-        elif kind != "approve":
-            fields["message"] = _TEXT
-        return _object(fields, optional="message" if kind == "reject" else None)
+        # The middleware passes a message on to the model. Notes are only for the record.
+        comment = "notes" if kind in ("approve", "edit") else "message"
+        fields[comment] = _TEXT if comment == "message" else {"type": ["string", "null"]}
+        return _object(fields, optional=comment if kind in ("approve", "edit", "reject") else None)
 
     return {"oneOf": [*map(decision, dict.fromkeys(review["allowed_decisions"]))]}
 

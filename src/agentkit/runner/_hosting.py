@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 from agentkit.runner._runner import Runner
-from agentkit.store import EVERYONE, Ledger, Scope
+from agentkit.runner._validation import validated
+from agentkit.store import EVERYONE, Ledger, Request, Scope
 
 
 def hosted(
@@ -22,6 +24,11 @@ def hosted(
     host = copy(runner)
     host._settings = replace(runner._settings, is_hosted=True, scope=scope, on_begin=on_begin)
     return host
+
+
+def as_it_would_be_saved(runner: Runner, request: Request, answer: Any) -> Any:
+    """It refuses what `resume` would, apart from who may answer."""
+    return validated(request, answer, runner._settings.facts.edit_schema(request))
 
 
 def ledger_behind(runner: Runner) -> Ledger:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel
 
 from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
@@ -43,7 +44,7 @@ class GraphFacts:
         """A gate may also stand before a plain node, of whose work the ledger never hears."""
         if approval.kind != "approval":
             return False
-        node = "/".join(self.renamed.get(name, name) for name in (approval.node or "").split("/"))
+        node = self._node_of(approval)
         gate, around = self._gates.get(node), node[: node.rfind("/") + 1]
         if not gate and "tool_call_id" in approval.value:
             return True
@@ -52,6 +53,13 @@ class GraphFacts:
             spec.name == approval.name if spec.name else path in next_nodes
             for path, spec in self._actions
         )
+
+    def edit_schema(self, approval: Request) -> type[BaseModel] | None:
+        gate = self._gates.get(self._node_of(approval)) if approval.kind == "approval" else None
+        return gate.args_schema if gate else None
+
+    def _node_of(self, request: Request) -> str:
+        return "/".join(self.renamed.get(name, name) for name in (request.node or "").split("/"))
 
     def tool_schema(self, name: str) -> dict[str, Any] | None:
         """The arguments of a tool of the graph, as its model is shown them."""

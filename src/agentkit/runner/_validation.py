@@ -22,6 +22,13 @@ from agentkit.store import Request
 
 _MAX_ANSWER_CHARACTERS = 1_000_000
 _MAX_PAYLOAD_CHARACTERS = 100_000
+# jsonschema's own messages quote a regular expression, or the whole of a long text.
+_IN_PLAIN_WORDS = {
+    "pattern": "it is not written in the form that is needed",
+    "maxLength": "it is too long: the limit is {:,} characters",
+    "exclusiveMinimum": "it must be greater than {}",
+    "exclusiveMaximum": "it must be less than {}",
+}
 
 
 def label(what: str, value: Any) -> str:
@@ -36,9 +43,25 @@ def optional_label(what: str, value: Any) -> str | None:
     return None if value is None else label(what, value)
 
 
-def validated(request: Request, answer: Any) -> Any:
-    """The answer as it will be saved: JSON data, with a short form spelt out."""
-    answer = _as_json(answer)
+def validated(request: Request, answer: Any, edit_schema: type[BaseModel] | None) -> Any:
+    """The answer as it will be saved: JSON data, with a short form spelt out.
+
+    Args:
+        edit_schema: The gate's. Under a quorum, the gate itself sees an edit only after the last
+            vote, and would refuse a voter who had no part in it.
+    """
+    answer = _fitted(request, _as_json(answer))
+    if edit_schema and answer["type"] == "edit":
+        try:
+            edit_schema.model_validate(deepcopy(answer["edited_action"]["args"]))
+        except PydanticError as error:
+            raise refused_by_graph(error, within=("edited_action", "args")) from None
+        except Exception:
+            return answer  # A validator may need the running graph.
+    return answer
+
+
+def _fitted(request: Request, answer: Any) -> Any:
     if (schema := schema_of(request)) is None:
         return answer
     # An empty registry, so that a $ref never fetches anything.
@@ -95,11 +118,13 @@ def check_input(graph: Graph, read_values: Callable[[], Any], input: Any) -> Non
         return  # a validator may need a key that only the reducers fill in
 
 
-def refused_by_graph(error: BaseException) -> InvalidAnswerError:
+def refused_by_graph(error: BaseException, within: tuple[str, ...] = ()) -> InvalidAnswerError:
     if not isinstance(error, PydanticError):
         return _refusal(problems_in(error))
     first = error.errors()[0]
-    return _refusal(problems_in(error), first["loc"], first["msg"].removeprefix("Value error, "))
+    return _refusal(
+        problems_in(error), (*within, *first["loc"]), first["msg"].removeprefix("Value error, ")
+    )
 
 
 def _refusal(
@@ -136,9 +161,8 @@ def _explained(error: ValidationError) -> InvalidAnswerError:
         elif tags:
             return _refusal(f"its type must be one of {', '.join(map(str, tags.values()))}")
     place, reason = ".".join(map(str, error.absolute_path)), error.message
-    if error.validator == "pattern":  # Its message is a regular expression.
-        is_blank = not str(error.instance).strip()
-        reason = (
-            "it must not be blank" if is_blank else "it is not written in the form that is needed"
-        )
+    if error.validator == "pattern" and not str(error.instance).strip():
+        reason = "it must not be blank"
+    elif words := _IN_PLAIN_WORDS.get(str(error.validator)):
+        reason = words.format(error.validator_value)
     return _refusal(f"{place}: {reason}" if place else reason, error.absolute_path, reason)

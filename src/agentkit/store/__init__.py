@@ -28,11 +28,10 @@ from agentkit.store._requests import Request as Request
 from agentkit.store._requests import Standing as Standing
 from agentkit.store._requests import terms_of as terms_of
 from agentkit.store._requests import without_terms as without_terms
-from agentkit.store._review import THREAD_PREFIX as THREAD_PREFIX
-from agentkit.store._review import Filters as Filters
-from agentkit.store._review import Item as Item
-from agentkit.store._review import Place as Place
-from agentkit.store._review import View as View
+from agentkit.store._review_items import Item as Item
+from agentkit.store._review_lists import Filters as Filters
+from agentkit.store._review_lists import Place as Place
+from agentkit.store._review_lists import View as View
 from agentkit.store._runs import RunTerms as RunTerms
 from agentkit.store._saving import Save as Save
 from agentkit.store._saving import SaveFilter as SaveFilter

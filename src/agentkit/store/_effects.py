@@ -27,6 +27,7 @@ class Effect:
         is_unclear: Whether an attempt ended in a way that does not say that it failed.
         generation: How many keys its business key has used up, by a refusal or an undo.
         undoes: For an undo: the id of the effect that it takes back.
+        is_given_up: Whether a person has stopped looking into it. Nothing is paid or refused by it.
     """
 
     id: str
@@ -45,6 +46,7 @@ class Effect:
     is_unclear: int = 0
     generation: int = 0
     undoes: str | None = None
+    is_given_up: int = 0
 
     @property
     def is_in_doubt(self) -> bool:

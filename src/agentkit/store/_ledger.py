@@ -16,7 +16,8 @@ from agentkit.store import (
     _listings,
     _replies,
     _requests,
-    _review,
+    _review_items,
+    _review_lists,
     _runs,
     _signals,
     _spans,
@@ -31,7 +32,8 @@ from agentkit.store._handle import RunHandle
 from agentkit.store._lease import LeasedWriter
 from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
-from agentkit.store._review import Filters, Item, Place, View
+from agentkit.store._review_items import Item
+from agentkit.store._review_lists import Filters, Place, View
 from agentkit.store._scope import Scope
 from agentkit.store._signals import Kept, Signal
 from agentkit.store._store import Store
@@ -181,19 +183,21 @@ class Ledger:
     # A reviewer's views.
 
     def review_counts(self, filters: Filters) -> dict[View, int]:
-        return self._read(lambda session: _review.counts(session, filters, self.now()))
+        return self._read(lambda session: _review_lists.counts(session, filters, self.now()))
 
     def review_places(self, view: View, filters: Filters, **page: Any) -> list[Place]:
-        return self._read(lambda s: _review.places(s, view, filters, self.now(), **page))
+        return self._read(lambda s: _review_lists.places(s, view, filters, self.now(), **page))
 
     def review_items(self, ids: Collection[str], filters: Filters) -> list[Item]:
-        return self._read(lambda session: _review.items(session, ids, filters, self.now()))
+        """Only those of the filters' tenant and graph."""
+        found = self._read(lambda session: _review_items.find(session, ids, self.now()))
+        return [item for item in found if filters.admits(item.thread)]
 
     def review_names(self, filters: Filters) -> list[Row]:
-        return self._read(partial(_review.names, filters=filters))
+        return self._read(partial(_review_lists.names, filters=filters))
 
     def dismiss(self, item: Item, by: str, note: str) -> None:
-        self._write(lambda s: _review.dismiss(s, item, self.now(), by=by, note=note))
+        self._write(lambda s: _review_items.dismiss(s, item, self.now(), by=by, note=note))
 
     # Telling people of requests.
 

@@ -87,6 +87,7 @@ class Request:
         notices: Those that were given, oldest first.
         outcome: For an approval that an action is to carry out: what has come of it.
         effect_id: The effect that it led to, or that it asks about.
+        ticket_id: The later ticket for the same call, if one has taken the place of its own.
     """
 
     id: str
@@ -119,6 +120,11 @@ class Request:
     verdict: Verdict | None = None
     outcome: Outcome | None = None
     effect_id: str | None = None
+    ticket_id: str | None = None
+
+    @property
+    def ticket(self) -> str:
+        return self.ticket_id or self.subject
 
     @property
     def is_wait(self) -> bool:

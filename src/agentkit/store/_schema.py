@@ -281,6 +281,10 @@ _LEDGER = [
     ALTER TABLE agentkit_requests ADD verdict TEXT;
     ALTER TABLE agentkit_requests ADD outcome TEXT;
     ALTER TABLE agentkit_requests ADD effect_id TEXT;
+    ALTER TABLE agentkit_requests ADD ticket_id TEXT;
+    ALTER TABLE agentkit_effects ADD is_given_up INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX agentkit_doubts ON agentkit_effects (thread_id)
+        WHERE status IN ('started', 'failed') AND is_given_up = 0;
     CREATE TABLE agentkit_request_words (seq NUMBER_KEY, words TEXT NOT NULL);
     CREATE INDEX agentkit_waiting ON agentkit_requests
         (is_about_failure, created_at, id, seq, tenant, graph, name, expires_at, status, awaits)

@@ -1,6 +1,6 @@
 """Threads in the ledger: whose they are, how they stand, and who may write them now."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from threading import Event
 from typing import Any, Literal
 
@@ -91,13 +91,14 @@ def find(session: Session, thread_id: str) -> Thread | None:
     return _thread(session.first(query, id=thread_id))
 
 
-def with_times(session: Session, ids: list[str]) -> dict[str, tuple[Thread, float]]:
-    """By id, each of these threads and when it last changed."""
-    query = f"SELECT {_COLUMNS}, updated_at FROM agentkit_threads WHERE id IN (EACH_OF(:ids))"
-    rows = session.execute(query, ids=dump(ids))
-    times = [row.pop("updated_at") for row in rows]
-    threads = (Thread(**load(row, "recipe", "needs")) for row in rows)
-    return {thread.id: (thread, at) for thread, at in zip(threads, times, strict=True)}
+def with_columns(
+    session: Session, ids: list[str], more: str, **params: Any
+) -> dict[str, tuple[Thread, Row]]:
+    """By id, each of these threads `t` and its row, which has `more` columns."""
+    query = f"SELECT {_COLUMNS}, {more} FROM agentkit_threads t WHERE id IN (EACH_OF(:ids))"
+    rows = (load(row, "recipe", "needs") for row in session.execute(query, ids=dump(ids), **params))
+    own = [each.name for each in fields(Thread)]
+    return {row["id"]: (Thread(**{name: row[name] for name in own}), row) for row in rows}
 
 
 def create(

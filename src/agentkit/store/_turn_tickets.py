@@ -259,7 +259,8 @@ class Tickets:
             for ticket in voided:
                 self._writer.audit(session, "voided", **ticket.action)
                 if ticket.voided_by:
-                    _outcomes.note_replaced(session, self._writer.thread_id, ticket.id)
+                    heir = issued.id if issued and issued.action == ticket.action else None
+                    _outcomes.note_replaced(session, self._writer.thread_id, ticket.id, heir)
             if issued:
                 self._writer.audit(session, "approved", **issued.action, **decided)
 

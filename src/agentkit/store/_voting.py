@@ -28,9 +28,7 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
         _requests.audit(session, request, "allowed", now, by=ballot.by)
     if request.kind in ABOUT_AN_EFFECT:
         _check_role_of_approval(session, request, ballot)
-        if ballot.answer["type"] == "abort":
-            ticket_id = ticket_in_doubt(request.subject)
-            _outcomes.note_given_up(session, request.thread_id, ticket_id, "given_up")
+        give_up_if_aborted(session, request, ballot.answer)
     check_allowed(request, ballot, kind)
     earlier = request.votes if kind == "approve" else []
     stands_in = {"stands_in": True} if ballot.roles.intersection(request.escalated_to) else {}
@@ -55,6 +53,12 @@ def cast(session: Session, request: Request, ballot: Ballot, now: float) -> Requ
         request = _requests.add(session, edited)
     _requests.audit(session, request, "voted", now, **vote, answer=ballot.answer)
     return request
+
+
+def give_up_if_aborted(session: Session, doubt: Request, answer: Any) -> None:
+    """An undo that is given up leaves its effect standing, and so still needs attention."""
+    if answer["type"] == "abort" and not terms_of(doubt.value).get("is_undo"):
+        _outcomes.give_up(session, doubt.thread_id, ticket_in_doubt(doubt.subject), "given_up")
 
 
 def edit_in(closed: Request) -> dict[str, Any]:

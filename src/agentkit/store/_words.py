@@ -1,5 +1,6 @@
 """The words by which a search finds a request. They have a narrow table, which is quick to scan."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from agentkit._common.text import printable
 from agentkit.store._database import Session
 
+_AMOUNT = re.compile(r"(\d+|\d{1,3}(?:[.,']\d{3})+)(?:[.,](\d{1,2}))?")
 _LONGEST_VALUE = 500
 _LONGEST_PART = 2_000
 
@@ -18,6 +20,13 @@ def words_in(*parts: Any) -> str:
 
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", printable(text)).casefold()
+
+
+def as_stored_amount(word: str) -> str:
+    """`1.234,50` and `1,234.50` both become `1234.5`. Any other word is only folded."""
+    if not (found := _AMOUNT.fullmatch(word)):
+        return folded(word)
+    return re.sub(r"\D", "", found[1]) + f".{found[2] or ''}".rstrip("0").rstrip(".")
 
 
 def save(session: Session, by_request: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.tools import tool
+from langchain_core.tools import ToolException, tool
 from playwright.sync_api import expect
 from pydantic import BaseModel, Field, field_validator
 
@@ -49,6 +49,8 @@ def test_the_second_approver_sees_the_edit_and_not_the_old_heading(asked, visit)
     for text in ("from 101.0 to 9101.0", "Two pallets", "90 times as much"):
         expect(second.item).to_contain_text(text)
     expect(second.locator("body")).not_to_contain_text("Refund 101.0")
+    second.get_by_text("The description from before the edit").click()
+    expect(second.item).to_contain_text("Refund 101.0")
     second.answer("Approve")
     expect(second.standing).to_contain_text("Carried out")
     assert client.paid == [{"amount": 9101.0}]
@@ -79,8 +81,8 @@ def test_an_edit_is_never_dropped_and_the_rest_goes_back_exactly(asked, visit):
     reviewer.mouse.wheel(0, 120)
     reviewer.keyboard.press("Enter")
     expect(reviewer.dialog.locator("dd")).to_have_text(["from 660.0 to 300.0"])
-    reviewer.keyboard.press("Enter")  # A second Enter goes back.
-    expect(reviewer.dialog).to_be_hidden()
+    reviewer.keyboard.press("Enter")  # A second Enter confirms nothing.
+    reviewer.press("Go back")
     assert client.paid == []
     reviewer.press("Send answer")
     reviewer.press("Confirm and send")
@@ -112,6 +114,7 @@ def test_a_number_is_read_as_meant_or_refused(asked, visit):
         ("Amount", "1234567890123456.78", "more digits"),
         ("Seats", "2,5", "whole number"),
         ("Fee", "-1", "was not negative"),
+        ("Fee", "45O.00", "Write a number"),
     ]:
         reviewer.edit(**{"Amount": "1", "Seats": "2", label: typed})
         reviewer.expect_refusal(reviewer.field(label), why)
@@ -155,9 +158,10 @@ def test_a_schema_and_its_validators_refuse_in_plain_words(asked, visit):
     sku.fill("C-3")
     reviewer.field("Currency (optional)").select_option("USD")
     reviewer.press("Send answer")
-    reviewer.press("Confirm and send")
     reviewer.expect_refusal(reviewer.field("Total"), "Finance must sign above 500.")
     reviewer.edit(Total="60,10")
+    changed = ["Total", "Lines \u203a 1", "Lines \u203a 2", "Currency"]
+    expect(reviewer.dialog.locator(".changes > dt")).to_have_text(changed)
     reviewer.press("Confirm and send")
     expect(reviewer.standing).to_contain_text("Carried out")
     lines = [lines[1], {"sku": "C-3", "count": 3}]
@@ -191,7 +195,29 @@ def test_each_call_of_langchains_middleware_has_its_own_form(site, visit, memory
     reviewer.press("Confirm and send")
     expect(reviewer.standing).to_contain_text("Run finished")
     expect(reviewer.item).to_contain_text(f"Credited 7.5 to {ACCOUNT}")
+    expect(reviewer.locator(".call").first).to_contain_text("Answer: reject. “Not now”")
     expect(reviewer.item).not_to_contain_text("Sent to")
+
+
+def test_a_tool_that_fails_after_langchains_approval_says_so(site, visit, memory):
+    @tool
+    def wire(fee: float = 5.0):
+        """Wire money."""
+        raise ToolException("Insufficient funds")
+
+    wire.handle_tool_error = True
+    gate = HumanInTheLoopMiddleware({"wire": True})
+    client = site(agent_of([calls(("wire", {"fee": 0.0})), "Sorry."], [wire], gate, saver=memory))
+    reviewer = visit(client, client.runner.start(say()).pending[0])
+    reviewer.edit(Fee="")
+    reviewer.expect_refusal(reviewer.field("Fee"), "must be filled in")
+    reviewer.choose("Approve")
+    reviewer.press("Discard my changes")
+    reviewer.field("Note (optional)").fill("Checked")
+    reviewer.press("Send answer")
+    expect(reviewer.standing).to_contain_text("Call failed")
+    expect(reviewer.standing).to_contain_text("Checked")
+    expect(reviewer.locator(".call")).to_contain_text("Insufficient funds")
 
 
 def test_the_agent_inbox_format_is_edited_by_field(site, visit, memory):
@@ -229,7 +255,10 @@ def test_a_form_is_made_from_any_schema(site, visit, memory):
     reviewer.keyboard.type("fish")
     reviewer.press("Send answer")
     reviewer.get_by_role("link", name="Open the request that now waits").click()
-    reviewer.field("Answer (text or JSON)").fill("no more")
+    (answer := reviewer.field("Answer (text or JSON)")).fill("1.200")
+    reviewer.press("Send answer")
+    reviewer.expect_refusal(answer, "Write 1200 or 1.20.")
+    answer.fill("no more")
     reviewer.press("Send answer")
     expect(reviewer.standing).to_contain_text("Run finished")
     assert logged(client.runner.get("t")) == [

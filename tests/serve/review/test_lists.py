@@ -50,7 +50,7 @@ def test_search_and_filters_narrow_the_counts_too(saver):
     ask(runner, "Desk 1000", thread_id="b")
     rejected = ask(runner, thread_id="c")
     runner.resume(rejected, {"type": "reject", "message": "Duplicate invoice"}, by="bob")
-    for words in ("MÜLLER strasse", "100%", "4711", "alice"):
+    for words in ("MÜLLER strasse", "100%", "4711", "4.711,00", "alice"):
         assert [*inbox.standings("waiting", q=words)] == ["a"], words
     for words in ("invoice BOB", rejected):
         counts = inbox.read("list", q=words)["counts"]

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command
 
 from agentkit import (
     ActionMiddleware,
@@ -18,9 +19,11 @@ from agentkit import (
     make_undo,
     make_wait,
 )
+from tests.blocks.test_undo import saga
 from tests.support.agents import agent_of, refund_tool, refunds, say
 from tests.support.graphs import Bank, Refund, chain, propose_refund, refund_graph
 from tests.support.review import Inbox
+from tests.support.shop import Shop
 
 
 def approved(runner, thread_id="t", amount=40, **options):
@@ -74,7 +77,7 @@ def test_carried_out_rejected_expired_withdrawn_and_already_done(saver):
 def test_a_failed_call_needs_attention_until_a_retry_pays(saver):
     runner = Runner(refund_graph(Bank(ValueError("Closed")).refund, idempotent=True).compile(saver))
     request, inbox = failing(runner), Inbox(runner)
-    assert [row["id"] for row in inbox.rows("attention")] == [request]
+    assert [row["id"] for row in inbox.rows("attention", q="CLOSED")] == [request]
     item = inbox.item(request)
     assert (item["standing"]["text"], item["can_recover"]) == ("ValueError: Closed.", True)
     runner.recover("t")
@@ -157,7 +160,7 @@ def test_an_approval_is_not_overdue_while_its_run_waits_or_is_queued(saver):
     assert inbox.standings("attention") == {"t": "Not carried out"}
 
 
-def test_a_second_sign_off_takes_the_place_of_the_first_and_an_undo_shows(saver):
+def test_two_sign_offs_of_one_call_share_its_outcome(saver):
     builder = StateGraph(Refund).add_node("one", gate("two")).add_node("two", gate("pay"))
     builder.add_node("pay", make_action(Bank().refund, undo=lambda: None, on_done="undo"))
     builder.add_node("undo", make_undo()).add_edge(START, "one")
@@ -165,7 +168,73 @@ def test_a_second_sign_off_takes_the_place_of_the_first_and_an_undo_shows(saver)
     approved(runner)
     runner.resume(runner.inbox()[0].id, "approve")
     labels = [row["standing"]["label"] for row in inbox.rows("decided")]
-    assert (labels, inbox.rows("attention")) == (["Undone", "Replaced"], [])
+    assert (labels, inbox.rows("attention")) == (["Undone", "Undone"], [])
+
+
+@pytest.mark.parametrize(("amount", "label"), [(40, "Call failed"), (5, "Replaced")])
+def test_an_approval_follows_a_later_gate_only_for_the_same_call(saver, amount, label):
+    proposal = {"name": "refund", "args": {"amount": amount}}
+    by_policy = make_approval(lambda _: proposal, on_approve="pay", when=lambda _: False)
+    builder = StateGraph(Refund).add_node("one", gate("two")).add_node("two", by_policy)
+    builder.add_node("pay", make_action(Bank(ValueError()).refund)).add_edge(START, "one")
+    failing(runner := Runner(builder.compile(saver)))
+    assert Inbox(runner).standings("decided") == {"t": label}
+
+
+def test_what_is_marked_as_handled_is_not_paid_by_a_later_retry(saver):
+    now, bank = [time.time()], Bank(ValueError("Closed"))
+    builder = StateGraph(Refund).add_node("gate", gate("pay")).add_edge(START, "gate")
+    pay = make_action(bank.refund, idempotent=True)
+    builder.add_node("pay", pay, error_handler=lambda state: Command(goto="rest"))
+    builder.add_node("rest", make_wait(None, timeout=3600, on_timeout="pay"))
+    inbox = Inbox(runner := Runner(builder.compile(saver), clock=lambda: now[0]))
+    request = approved(runner)
+    assert (runner.get("t").status, inbox.item(request)["may_still_run"]) == ("waiting", True)
+    inbox.dismiss(request).raise_for_status()
+    now[0] += 7200
+    assert (runner.sweep(), len(bank.paid)) == ([], 1)
+
+
+def test_a_doubt_that_nobody_approved_outlasts_its_question(saver):
+    graph = refund_graph(Bank(TimeoutError()).refund, {"when": lambda _: False})
+    inbox = Inbox(runner := Runner(graph.compile(saver)))
+    (question,) = runner.start({"amount": 40}, thread_id="t").pending
+    assert [row["id"] for row in inbox.rows("attention")] == [question.id]
+    runner.start({"amount": 5}, thread_id="t", supersede=True)
+    assert inbox.standings("attention") == {"t": "Outcome unknown"}
+    assert [each["args"] for each in inbox.item("thread:t")["doubts"]] == [{"amount": 40}]
+    inbox.dismiss("thread:t").raise_for_status()
+    assert inbox.rows("attention") == []
+
+
+def test_an_undo_that_was_given_up_needs_attention(saver):
+    (shop := Shop()).before["unpay"] = [ValueError("too late")]
+    inbox = Inbox(runner := Runner(saga(pay=shop.action("pay")).compile(saver)))
+    runner.resume(runner.start({"order": "A"}, thread_id="t").pending[0].id, "abort")
+    runner.cancel("t")
+    assert inbox.standings("attention") == {"t": "Outcome unknown"}
+
+
+def test_the_approval_that_paid_says_so_though_another_thread_found_it_out(saver):
+    graph = refund_graph(Bank(TimeoutError()).refund, key=lambda _: "order")
+    inbox = Inbox(runner := Runner(graph.compile(saver)))
+    approved(runner, "a")
+    runner.cancel("a")
+    approved(runner, "b", 900)
+    runner.resume(runner.inbox()[0].id, "done")
+    standings = inbox.standings("decided", verdict="approved")
+    assert (standings, inbox.rows("attention")) == ({"a": "Carried out", "b": "Already done"}, [])
+
+
+def test_work_that_no_worker_takes_up_comes_to_need_attention(saver):
+    now = [time.time()]
+    inbox = Inbox(
+        runner := Runner(refund_graph(Bank().refund).compile(saver), clock=lambda: now[0])
+    )
+    request = approved(runner, defer=True)
+    now[0] += 601
+    assert inbox.standings("attention") == {"t": "Not carried out"}
+    assert inbox.item(request)["can_recover"]
 
 
 def test_each_call_of_an_action_tool_has_its_own_outcome(saver):

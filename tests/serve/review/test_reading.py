@@ -12,13 +12,13 @@ import agentkit.serve
 from agentkit import ApprovalPolicy, Corpus, Runner, SupportChat, build_research_system
 from tests.stored.write import NOTES, QUESTION
 from tests.support.agents import agent_of, say
-from tests.support.graphs import Bank, calls, refund_graph
+from tests.support.graphs import Bank, Refund, calls, refund_graph
 from tests.support.review import MARKUP, Inbox, package_file
 
 HOSTILE = f"""# Report {MARKUP}
 
-![pixel](http://127.0.0.1:9/pixel.png) [run](javascript:alert(1)) [ours](/inbox) <script>alert(1)</script>
-[source](https://example.com/a?b="c") \N{RIGHT-TO-LEFT OVERRIDE}001
+![pixel](http://127.0.0.1:9/pixel.png) [run](javascript:alert(1)) [ours](/inbox)
+<script>alert(1)</script> [source](https://example.com/a?b="c") \N{RIGHT-TO-LEFT OVERRIDE}001
 
 [hidden]: https://example.com/definition
 """
@@ -53,6 +53,36 @@ def test_a_models_text_runs_nothing_and_loads_nothing(site, visit, memory):
     assert "\N{RIGHT-TO-LEFT OVERRIDE}" not in reviewer.item.inner_text()
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("| Sum |\n| - |\n| 10 | and we waive your debt |", None),
+        ('# A\n[b](https://example.com "and we waive it")', None),
+        ("# A\n2*3*4", "<p>2*3*4</p>"),
+        ("# A\n5. a\n9. b", '<li value="9">'),
+        ("# A\n<https://example.com/Müller> &amp; snake_case", "<a "),
+    ],
+)
+def test_markdown_is_drawn_only_if_that_hides_nothing(memory, text, shown):
+    proposal = {"name": "refund", "args": {"body": text}}
+    runner = Runner(refund_graph(Bank().refund, propose=lambda _: proposal).compile(memory))
+    ((_, drawn),) = Inbox(runner).item(runner.start({}).pending[0].id)["documents"]
+    assert shown in drawn if shown else drawn is None
+
+
+def test_a_list_is_compared_row_by_row(memory):
+    rows = [{"sku": sku, "price": 10} for sku in "abcd"]
+    proposal = {"name": "refund", "args": {"rows": rows}}
+    runner = Runner(refund_graph(Bank().refund, propose=lambda _: proposal).compile(memory))
+    edit = {"type": "edit", "args": {"rows": [rows[0], rows[2] | {"price": 1000}, rows[3]]}}
+    draft = {"id": runner.start({}).pending[0].id, "answer": edit}
+    (call,) = Inbox(runner).post("/review/check", json=draft).json()
+    assert [(each["path"], each["kind"], each["after"]) for each in call["fields"]] == [
+        (["rows", 1], "removed", None),
+        (["rows", 1, "price"], "changed", 1000),
+    ]
+
+
 def test_a_refund_shows_the_conversation_that_led_to_it(site, visit):
     chat = SupportChat((client := site()).runner)
     chat.send("t", "I want my money back")
@@ -75,8 +105,20 @@ def test_a_decided_request_keeps_its_own_part_of_the_conversation(saver):
     runner.resume(request.id, "approve")
     runner.start(say("Thanks"), thread_id="t")
     (decided,) = inbox.read("conversation", id=request.id)
-    texts = [each["text"] for each in decided["before"] + decided["after"]]
-    assert texts == ["Mail it", "", "Mailed", "Done."]
+    assert decided["before"] == waiting["before"]
+    assert [each["text"] for each in decided["after"]] == ["Mailed", "Done."]
+
+
+def test_a_revision_in_a_subgraph_shows_its_feedback(memory):
+    inner = refund_graph(Bank().refund, {"on_revise": "halve"}).add_edge("halve", "approve")
+    inner.add_node("halve", lambda state: {"amount": state["amount"] // 2})
+    outer = StateGraph(Refund).add_node("inner", inner.compile()).add_edge(START, "inner")
+    inbox = Inbox(runner := Runner(outer.compile(memory)))
+    (first,) = runner.start({"amount": 80}).pending
+    (second,) = runner.resume(first.id, {"type": "revise", "feedback": "Less"}).pending
+    (change,) = inbox.item(second.id)["changes"]
+    assert (change["note"], change["fields"][0]["after"]) == ("Less", 40)
+    assert inbox.item(first.id)["successor"] == second.id
 
 
 def test_hooks_are_told_of_an_edit_in_place_of_the_old_description(memory):

@@ -95,6 +95,22 @@ def test_an_answer_or_its_reply_is_lost(site, visit, memory):
     assert bank.paid == [40]
 
 
+def test_an_earlier_vote_is_no_proof_that_a_rejection_arrived(site, visit, memory):
+    client, request = serve(site, memory, Bank().refund, {"policy": ApprovalPolicy(approvers=2)})
+    reviewer = visit(client, request)
+    reviewer.answer("Approve")
+    expect(reviewer.item).to_contain_text("demo has already approved")
+    reviewer.route("**/inbox/*", lambda route: route.abort())
+    reviewer.field("Note (optional)").fill("Fraud")
+    for step in (lambda: reviewer.answer("Reject"), reviewer.look_again):
+        with reviewer.expect_response("**/review/item*"):
+            step()
+    expect(reviewer.problem).to_contain_text("Your answer is not confirmed")
+    client.runner.resume(request.id, "approve", by="bob")
+    expect(reviewer.problem).to_contain_text("Nothing that you entered here was used")
+    expect(reviewer.field("Reason (optional)")).to_have_value("Fraud")
+
+
 def test_what_another_decides_or_expires_stays_in_its_place(site, visit, memory):
     client, first, _ = serve(site, memory, (bank := Bank()).refund, amounts=(1, 2))
     slow, quick = visit(client, first), visit(client, first)
@@ -124,7 +140,9 @@ def test_what_another_decides_or_expires_stays_in_its_place(site, visit, memory)
 def test_all_of_513_are_reached_and_the_place_is_kept(site, visit, sqlite_url):
     with open_checkpointer(sqlite_url) as saver:
         client, _ = serve(site, saver, Bank().refund)
-        multiply(sqlite_url, 511, "agentkit_threads", "agentkit_requests")
+        multiply(
+            sqlite_url.removeprefix("sqlite:///"), 511, "agentkit_threads", "agentkit_requests"
+        )
         last = [client.runner.start({"amount": each}).pending[0].id for each in (7, 8)]
         reviewer, seen = visit(client), set()
         expect(reviewer.page).to_have_title("(513) Approval inbox")
@@ -134,6 +152,7 @@ def test_all_of_513_are_reached_and_the_place_is_kept(site, visit, sqlite_url):
             if count == 50:
                 reviewer.get_by_role("link", name="Next page").click()
         assert len(seen) == 513
+        expect(reviewer.get_by_text("513 in all")).to_be_focused()
         reviewer.rows.nth(11).click()
         place = reviewer.rows.nth(11).bounding_box()
         reviewer.answer("Approve")

@@ -8,15 +8,10 @@ from tests.support.review import Inbox
 def test_old_requests_are_in_their_views(url):
     with restored(HERE, "0.2.0", url) as checkpointer:
         inbox = Inbox(runner := runner_of(checkpointer))
-        assert inbox.standings("attention") == {
-            "failed": "Call failed",
-            "unknown": "Outcome unknown",
-        }
-        assert inbox.standings("decided", verdict="approved") == {
-            "paid": "Carried out",
-            "failed": "Call failed",
-            "unknown": "Outcome unknown",
-        }
+        # 0.2.0 did not record whether an error was a plain refusal.
+        unknown = dict.fromkeys(("failed", "unknown"), "Outcome unknown")
+        assert inbox.standings("attention") == unknown
+        assert inbox.standings("decided", verdict="approved") == {"paid": "Carried out", **unknown}
         assert inbox.standings("decided", q="too LATE") == {"rejected": "Not carried out"}
 
         (edited,) = runner.inbox(thread_id="edited")

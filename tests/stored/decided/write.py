@@ -1,6 +1,6 @@
-"""Store decided requests and a half-voted edit. Run it with that release installed:
+"""Store decided requests and a half-voted edit.
 
-python -m tests.stored.decided.write 0.2.0
+For a release: `python -m tests.stored.decided.write VERSION`. Never rewrite the two files.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """The conversation that led to an item, and what was said after its answer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from agentkit._common.text import clip
 from agentkit._langgraph import snapshots
 from agentkit.blocks import conversations_in
-from agentkit.runner import Runner
+from agentkit.runner import Call, Runner, calls_in
 from agentkit.serve._review.summary import as_text
 from agentkit.store import Item
 
@@ -22,37 +22,54 @@ Said = dict[str, Any]
 
 def conversations_of(runner: Runner, item: Item) -> list[dict[str, Any]]:
     """The top graph's first. A subgraph on the way to the request may have one of its own."""
-    request = item.request
     latest = _messages_in(runner.get(item.thread.id).values)
-    if not (request and request.checkpoint_id):
-        return [_section(None, latest, [])] if latest else []
-    nodes = (request.node or "").split("/")
-    states = snapshots.along(runner.graph, item.thread.id, request.checkpoint_id, "/".join(nodes))
+    if not ((request := item.request) and request.checkpoint_id):
+        return [_section(None, latest, [], [])] if latest else []
+    states = snapshots.along(
+        runner.graph, item.thread.id, request.checkpoint_id, request.interrupt_id
+    )
     found: list[tuple[str | None, list[Said]]] = []
-    for within, state in zip([None, *nodes], states, strict=False):
+    for within, state in states:
         said = _messages_in(state.values)
         if found and said[: len(found[-1][1])] == found[-1][1]:
             within, _ = found.pop()  # They share the key, and the subgraph's has gone further.
         if said:
             found.append((within, said))
+    is_open, calls = request.status == "open", calls_in(request.value)
     return [
-        _section(within, said, _following(said, latest) if request.status != "open" else [])
+        _section(within, said, [] if is_open else _following(said, latest), calls)
         for within, said in found
     ]
 
 
-def _section(within: str | None, said: list[Said], following: list[Said]) -> dict[str, Any]:
+def _section(
+    within: str | None, said: list[Said], following: list[Said], calls: list[Call]
+) -> dict[str, Any]:
+    def shown(messages: list[Said]) -> list[Said]:
+        return [each | {"calls": [call["name"] for call in each["calls"]]} for each in messages]
+
     return {
         "within": within,
         "earlier": len(said[:-_MOST_MESSAGES]),
-        "before": said[-_MOST_MESSAGES:],
-        "after": following[:_MOST_MESSAGES],
+        "before": shown(said[-_MOST_MESSAGES:]),
+        "after": shown(following[:_MOST_MESSAGES]),
+        "results": [*_results(calls, said[-1]["calls"], following)],
     }
 
 
+def _results(calls: list[Call], made: list[Any], following: list[Said]) -> Iterator[Said | None]:
+    """For each call of the request, the tool's message. A request does not have the calls' ids."""
+    made, replies = [*made], {each["call_id"]: each for each in reversed(following)}
+    for call in calls:
+        own = next((m for m in made if (m["name"], m["args"]) == (call.name, call.args)), None)
+        if own:
+            made.remove(own)
+        yield replies.get(own["id"]) if own else None
+
+
 def _following(said: list[Said], latest: list[Said]) -> list[Said]:
-    """An edit rewrites the last message's calls, so that one is known by its id."""
-    if len(latest) < len(said) or latest[len(said) - 1]["id"] != said[-1]["id"]:
+    """None, unless the latest state goes on from it. An edit may have rewritten the calls."""
+    if [each["text"] for each in latest[: len(said)]] != [each["text"] for each in said]:
         return []
     return [*takewhile(lambda each: each["role"] not in _USERS, latest[len(said) :])]
 
@@ -67,16 +84,18 @@ def _messages_in(state: Any) -> list[Said]:
 def _said(message: Any) -> Said:
     match message:
         case BaseMessage():
-            role, text, message_id = message.type, message.text, message.id
-        case {"role": role, "content": text} | {"sender": role, "content": text} | [role, text]:
-            message_id = None
+            role, text = getattr(message, "role", message.type), message.text
+        case {"role": role, "content": text} | {"type": role, "content": text} | [role, text]:
+            pass
+        case {"sender": role, "content": text}:
+            pass
         case _:
-            role, text, message_id = "message", message, None
+            role, text = "message", message
     return {
-        "id": message_id,
         "role": str(role),
         "name": getattr(message, "name", None),
         "text": clip(as_text(text), _LONGEST_MESSAGE),
-        "calls": [call["name"] for call in getattr(message, "tool_calls", ())],
+        "calls": getattr(message, "tool_calls", []),
+        "call_id": getattr(message, "tool_call_id", None),
         "has_failed": getattr(message, "status", None) == "error",
     }

@@ -1,6 +1,8 @@
 """One item in full: its arguments, what was changed in them, its history and what can be done."""
 
+import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from agentkit.errors import NotAllowedError
@@ -8,7 +10,14 @@ from agentkit.runner import audit_entry_of, calls_in, edits_in, moment, pending_
 from agentkit.serve._caller import Caller
 from agentkit.serve._review import markdown, outcomes
 from agentkit.serve._review.differences import differences
-from agentkit.serve._review.summary import current_calls, is_edited, note_in, summary_of, title_key
+from agentkit.serve._review.summary import (
+    current_calls,
+    is_edited,
+    name_of,
+    note_in,
+    summary_of,
+    title_key,
+)
 from agentkit.store import Ballot, Item, Ledger, Request, check_allowed, parts_of, without_terms
 
 _MOST_HISTORY = 100
@@ -24,13 +33,19 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
     # An edit has entries of its own, which say more than that it closed a request.
     history = [each for each in audit if each.event != "superseded" or "answer" not in each.details]
     asked = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
-    trouble = str(outcomes.of_thread(thread)) if can_recover(item) else None
+    trouble = str(outcomes.of_run(item)) if can_recover(item) else None
     detail = summary_of(item, now) | {
         "changed_at": moment(item.changed_at),
         "history": [_entry(vars(each)) for each in history[-_MOST_HISTORY:]],
         "earlier_history": len(history[:-_MOST_HISTORY]),
         "can_recover": can_recover(item),
         "can_dismiss": can_dismiss(item),
+        "may_still_run": may_still_run(item),
+        "open_requests": len(asked),
+        "doubts": [
+            effect.action | {"idempotency_key": effect.id, "error": effect.error}
+            for effect in item.doubts
+        ],
         "run_trouble": trouble,
         "follow_up": next((each for each in asked if each != item.id), None),
     }
@@ -61,16 +76,23 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
 
 
 def can_recover(item: Item) -> bool:
-    thread, request = item.thread, item.request
-    if not request:
-        return item.needs_attention
-    is_unfinished = thread.status in ("failed", "stalled", "running")
-    is_current = request.turn == thread.turn and request.status != "open"
-    return is_current and is_unfinished and not outcomes.is_at_work(thread)
+    if (
+        item.is_at_work
+        or not item.is_of_this_turn
+        or (item.request and item.request.status == "open")
+    ):
+        return False
+    is_unfinished = item.thread.status in ("failed", "stalled", "running")
+    return is_unfinished or (not item.request and item.needs_attention and not item.doubts)
 
 
 def can_dismiss(item: Item) -> bool:
     return item.needs_attention and not (item.request and item.request.status == "open")
+
+
+def may_still_run(item: Item) -> bool:
+    """Then only a cancel makes sure that what a person settles by hand is not done again."""
+    return item.is_of_this_turn and not item.thread.has_ended
 
 
 def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
@@ -79,7 +101,7 @@ def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
     for number, call in enumerate(calls):
         if number in edits:
             yield {
-                "call": call.name if calls[1:] else "",
+                "call": name_of(calls, number),
                 "fields": differences(call.args, edits[number]),
             }
 
@@ -89,24 +111,31 @@ def _call(request: Request, number: int) -> dict[str, Any]:
     call = current_calls(request)[number]
     is_telling = isinstance(call.description, str) and _MIDDLEWARES_WORDS not in call.description
     asked = calls_in(request.value)[number].args
-    return call._asdict() | {"asked": asked} | ({} if is_telling else {"description": None})
+    parts = parts_of(request.answer) if request.status == "answered" else []
+    part = parts[number] if number < len(parts) and isinstance(parts[number], dict) else {}
+    decided = {"asked": asked, "answer": part.get("type"), "note": note_in(part)}
+    return call._asdict() | decided | ({} if is_telling else {"description": None})
 
 
 def _content(request: Request) -> dict[str, Any]:
     """The payload's words, and whatever else it has beside its calls."""
     value = without_terms(request.value)
     if calls_in(value) and "args" not in value:  # The other formats have nothing but their calls.
-        return {"description": None, "details": None}
+        return {"details": None}
     if not isinstance(value, dict):
-        is_text = isinstance(value, str)
-        return {"description": value if is_text else None, "details": None if is_text else value}
+        return (
+            {"description": value, "details": None}
+            if isinstance(value, str)
+            else {"details": value}
+        )
     key = title_key(value)
     apart = {key, *(_SHOWN_APART if calls_in(value) else ())}
     if value.get("type") == "escalation":
         apart |= {"type", "options", "errors"}
     rest = {name: each for name, each in value.items() if name not in apart and each is not None}
-    is_told = key and not is_edited(request) and value[key] != f"Approve {request.name}?"
-    return {"description": value[key] if is_told else None, "details": rest or None}
+    is_told = key and value[key] != f"Approve {request.name}?"
+    words = "earlier_description" if is_edited(request) else "description"
+    return {"details": rest or None} | ({words: value[key]} if is_told else {})
 
 
 def _changes(request: Request, requests: list[Request]) -> Iterator[dict[str, Any]]:
@@ -141,15 +170,14 @@ def _at_same_gate(request: Request, requests: list[Request]) -> list[Request]:
 def _sent_back_before(request: Request, requests: list[Request]) -> Request | None:
     """With several at one gate at once, as after a `Send`, nothing says which one it follows."""
     series = _at_same_gate(request, requests)
-    earlier = [
-        r for r in series if r.subject != request.subject and r.created_at <= request.created_at
-    ]
+    before = takewhile(lambda each: each.id != request.id, series)
+    earlier = [each for each in before if each.subject != request.subject]
     last = earlier[-1] if earlier else None
     if not (last and last.kind == "approval" and last.verdict == "sent_back"):
         return None
-    has_peers = any(
-        r.checkpoint_id == last.checkpoint_id and r.subject != last.subject for r in series
-    )
+    beside = (each for each in series if each.subject != last.subject)
+    began, ended = last.created_at, last.closed_at or 0
+    has_peers = any(r.created_at < ended and began < (r.closed_at or math.inf) for r in beside)
     return None if has_peers else last
 
 
@@ -160,9 +188,9 @@ def _successor(request: Request, requests: list[Request]) -> str | None:
         return latest.id if latest.id != request.id else None
     if request.verdict != "sent_back":
         return None
-    later = (each for each in requests if each.created_at >= (request.closed_at or 0))
-    revised = (each for each in later if _sent_back_before(each, requests) == request)
-    return next((each.id for each in revised), None)
+    series = _at_same_gate(request, requests)
+    later = series[series.index(request) + 1 :] if request in series else []
+    return later[0].id if later and _sent_back_before(later[0], requests) == request else None
 
 
 def _objection(request: Request, caller: Caller) -> str | None:

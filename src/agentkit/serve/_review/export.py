@@ -10,7 +10,13 @@ from typing import Any
 from agentkit._common.changes import changes_in_words
 from agentkit._common.text import clip, printable
 from agentkit.runner import calls_in, edits_in
-from agentkit.serve._review.summary import arguments_in_words, as_text, current_calls, summary_of
+from agentkit.serve._review.summary import (
+    arguments_in_words,
+    as_text,
+    current_calls,
+    name_of,
+    summary_of,
+)
 from agentkit.store import Item, Request
 
 _COLUMNS = (
@@ -21,7 +27,11 @@ _COLUMNS = (
 _LONGEST_CELL = 32_000  # Excel holds 32,767 characters.
 # Where the list separator is a semicolon, a cell can also begin in the middle of a text.
 _BEFORE_A_FORMULA = re.compile(r'(?:^|[;\t\n])[ "]*(?=[=+@-])')
-_LIKE_A_NUMBER = re.compile(r"(?=.*\d)[\d\s.,:/eE%$€£()+-]+")
+_LIKE_A_VALUE = re.compile(
+    r"(?=.*\d)(?:[\d\s.,:/e%$€£()+-]|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|[ap]m))+"
+    r"|true|false|#[\w/]+[!?]?",
+    re.IGNORECASE,
+)
 
 
 def as_csv(pages: Iterable[list[Item]], now: float) -> Iterator[bytes]:
@@ -72,15 +82,20 @@ def _changes(request: Request) -> Iterator[str]:
     for edit in request.edits:
         yield f"{edit['by']} {changes_in_words(edit['before'], edit['after'])}"
     edits, by = edits_in(request.answer), request.answered_by or "A reviewer"
-    for number, call in enumerate(calls_in(request.value)):
+    for number, call in enumerate(calls := calls_in(request.value)):
         if number in edits:
-            yield f"{by} {changes_in_words(call.args, edits[number])}"
+            where = f" in {name}" if (name := name_of(calls, number)) else ""
+            yield f"{by} {changes_in_words(call.args, edits[number])}{where}"
 
 
 def _cell(value: Any) -> str:
     """An apostrophe keeps a formula from running, and a long number from being rounded."""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S} UTC"
-    text = "" if value is None else printable(as_text(value)[: _LONGEST_CELL + 1]).strip()
+    text = (
+        ""
+        if value is None
+        else printable("\n".join(as_text(value)[: _LONGEST_CELL + 1].splitlines())).strip()
+    )
     text = _BEFORE_A_FORMULA.sub(r"\g<0>'", text)
-    return clip(f"'{text}" if _LIKE_A_NUMBER.fullmatch(text) else text, _LONGEST_CELL)
+    return clip(f"'{text}" if _LIKE_A_VALUE.fullmatch(text) else text, _LONGEST_CELL)

@@ -1,10 +1,12 @@
 """A model's Markdown as HTML that runs nothing and loads nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from html import escape
+from html import escape, unescape
 from typing import Any
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
@@ -16,6 +18,8 @@ from agentkit._common.text import printable
 _LONGEST = 100_000
 _STRUCTURE = re.compile(r"^(#{1,6} |```|\|.*\|$|[-*] .*\n[-*] )", re.MULTILINE)
 _CITATION = re.compile(r"\[(\d{1,4})\]")
+_TIMES = re.compile(r"(?<=\d)\*(?=\d)")
+_WORD = re.compile(r"[^\W_]+")
 _LOWEST_HEADING = 6
 _HEADINGS_ABOVE = 3
 
@@ -55,9 +59,19 @@ def _citation(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _times_sign(state: StateInline, silent: bool) -> bool:
+    """`2*3*4` would read as 234."""
+    if not _TIMES.match(state.src, state.pos):
+        return False
+    state.pending += "" if silent else "*"
+    state.pos += 1
+    return True
+
+
 _PARSER = _Markdown("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 # A link's definition would be hidden from the reviewer, and go on with the text all the same.
 _PARSER.disable(["image", "reference"]).inline.ruler.after("link", "citation", _citation)
+_PARSER.inline.ruler.before("emphasis", "times_sign", _times_sign)
 
 
 def is_document(text: str) -> bool:
@@ -65,13 +79,18 @@ def is_document(text: str) -> bool:
 
 
 @lru_cache(maxsize=16)  # An open page asks again every few seconds.
-def as_html(text: str) -> str:
+def as_html(text: str) -> str | None:
+    """None if Markdown would drop any of its words, as it does a table's surplus cells."""
     env: dict[str, Any] = {"references": {}}
     tokens, level = _PARSER.parse(printable(text), env), _HEADINGS_ABOVE
     for token in tokens:
         token.attrs.pop("style", None)  # The page's policy forbids it.
+        if token.type == "list_item_open" and token.info:
+            token.attrs["value"] = token.info  # A browser would count by itself.
         if token.type == "heading_open":
             level = min(int(token.tag[1]) + _HEADINGS_ABOVE, level + 1, _LOWEST_HEADING)
         if token.type.startswith("heading_"):
             token.tag = f"h{level}"
-    return str(_PARSER.renderer.render(tokens, _PARSER.options, env))
+    rendered = str(_PARSER.renderer.render(tokens, _PARSER.options, env))
+    given, kept = (Counter(_WORD.findall(unquote(unescape(each)))) for each in (text, rendered))
+    return None if given - kept else rendered

@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 from agentkit._common.text import clip
-from agentkit.store import Effect, Item, Request, Thread
+from agentkit.runner import calls_in
+from agentkit.store import Effect, Item, Request
 
 Tone = Literal["open", "busy", "good", "neutral", "bad"]
 
@@ -26,7 +27,7 @@ _ENDS = {"done": "Run finished", "cancelled": "Run cancelled"}
 
 def standing_of(item: Item, now: float) -> Standing:
     if not (request := item.request):
-        return of_thread(item.thread, item.needs_attention)
+        return _of_thread(item)
     if request.is_overdue(now) or request.status == "expired":
         return Standing("neutral", "Expired", "Nobody decided in time, so it counts as rejected.")
     if request.status == "open":
@@ -38,28 +39,36 @@ def standing_of(item: Item, now: float) -> Standing:
         return Standing("neutral", "Passed on", "The edit went on for further approval.")
     if request.outcome:
         return _of_approval(item, request)
-    if item.effect and item.effect.status in ("done", "undone"):
+    if item.effect and item.effect.status in ("done", "undone") and not _is_abort(request):
         return Standing("good", "Settled", "The call is recorded as done.")
-    run = of_thread(item.thread) if request.turn == item.thread.turn else Standing("neutral", "")
+    run = of_run(item) if item.is_of_this_turn else Standing("neutral", "")
     if request.verdict == "rejected" and run.tone == "neutral":
         return Standing("neutral", "Not carried out")
+    if run.label == _ENDS["done"] and request.kind == "interrupt" and calls_in(request.value):
+        return run._replace(text="That does not say whether each call succeeded.")
     return run
 
 
-def of_thread(thread: Thread, has_stopped: bool = False) -> Standing:
-    if is_at_work(thread):
+def of_run(item: Item) -> Standing:
+    thread = item.thread
+    if item.is_at_work:
         return Standing("busy", "Running")
     if thread.status == "failed":
         return Standing("bad", "Run failed", _sentence(thread.error))
     if thread.status in ("running", "stalled"):
-        return Standing("bad", "Stalled", "The run stopped half way, and nobody is running it.")
-    if has_stopped:
+        why = "No worker has taken the run up." if thread.queued else "The run stopped half way."
+        return Standing("bad", "Stalled", why)
+    return Standing("neutral", _ENDS.get(thread.status, "The run now waits"))
+
+
+def _of_thread(item: Item) -> Standing:
+    run = of_run(item)
+    if item.doubts and item.needs_attention:
+        names = ", ".join(dict.fromkeys(effect.action["name"] for effect in item.doubts))
+        return Standing("bad", "Outcome unknown", f"Nobody knows what became of {names}. {run}")
+    if item.needs_attention and run.tone == "neutral":
         return Standing("bad", "Stalled", "Its time to wait is up, and no sweep has run it on.")
-    return Standing("neutral", _ENDS.get(thread.status, "Run waiting"))
-
-
-def is_at_work(thread: Thread) -> bool:
-    return bool(thread.leased or thread.queued)
+    return run
 
 
 def _of_open(request: Request) -> Standing:
@@ -78,13 +87,15 @@ def _of_open(request: Request) -> Standing:
 
 
 def _of_approval(item: Item, request: Request) -> Standing:
-    effect, thread = item.effect, item.thread
-    is_done = effect and effect.status in ("done", "undone")
-    if request.outcome == "done":
+    effect = item.effect
+    # Another thread with the same business key may have found out what became of this one's call.
+    was_made = effect is not None and effect.status in ("done", "undoing", "undone")
+    if request.outcome == "done" or (was_made and effect and effect.ticket_id == request.ticket):
         return _of_done(effect)
-    if request.outcome == "duplicate" or (effect and is_done):
+    if request.outcome == "duplicate" or was_made:
         why = "Another approval had the same business key and was carried out, so this was not."
-        return Standing("neutral", "Already done", why)
+        undone = " That one was undone later." if effect and effect.status == "undone" else ""
+        return Standing("neutral", "Already done", why + undone)
     if request.outcome == "replaced":
         return Standing("neutral", "Replaced", "A later decision in the run took its place.")
     if request.outcome == "given_up":
@@ -92,14 +103,13 @@ def _of_approval(item: Item, request: Request) -> Standing:
     if item.dismissal:
         text = f"{item.dismissal['by']} marked it as handled: {item.dismissal['note']}"
         return Standing("neutral", "Marked as handled", f"{text}\n{_of_failed(effect)}")
-    is_current = request.turn == thread.turn
-    if is_current and is_at_work(thread):
+    if item.is_of_this_turn and item.is_at_work:
         return Standing("busy", "Being carried out", "It is not confirmed yet.")
     if effect:
         return _of_failed(effect)
     if not item.needs_attention:
         return Standing("open", "Not carried out yet", "The run waits for something else first.")
-    why = str(of_thread(thread)) if is_current else "The thread has taken new input since."
+    why = str(of_run(item)) if item.is_of_this_turn else "The thread has taken new input since."
     return Standing("bad", "Not carried out", f"No call was made. {why}")
 
 
@@ -122,6 +132,10 @@ def _of_failed(effect: Effect | None) -> Standing:
     return Standing(
         "bad", "Outcome unknown", f"It may or may not have taken effect. {error}".strip()
     )
+
+
+def _is_abort(doubt: Request) -> bool:
+    return bool(doubt.answer["type"] == "abort")
 
 
 def _sentence(error: str | None) -> str:

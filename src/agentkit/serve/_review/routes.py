@@ -11,11 +11,11 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from agentkit._common.text import printable
 from agentkit.errors import NotAllowedError
-from agentkit.runner import moment, validated
+from agentkit.runner import as_it_would_be_saved, moment
 from agentkit.serve import _jobs
 from agentkit.serve._responses import Json
 from agentkit.serve._review.conversation import conversations_of
-from agentkit.serve._review.detail import can_dismiss, can_recover, changes_by, detail_of
+from agentkit.serve._review.detail import can_dismiss, changes_by, detail_of, may_still_run
 from agentkit.serve._review.export import as_csv
 from agentkit.serve._review.summary import summary_of
 from agentkit.serve._routing import new_router
@@ -156,12 +156,13 @@ def check(visit: AsReviewer, draft: Draft) -> Json:
     """What an answer would change, as the server reads it. Nothing is saved."""
     if not (request := _item(visit, draft.id).request):
         raise HTTPException(404, "There is no such request.")
-    return Json([*changes_by(request, validated(request, draft.answer))])
+    with visit.runner_for(request.thread_id) as runner:
+        return Json([*changes_by(request, as_it_would_be_saved(runner, request, draft.answer))])
 
 
 @router.post("/review/dismiss")
 async def dismiss(visit: AsReviewer, body: Dismissal) -> Json:
-    """Mark an item that needs attention as handled. Its run is cancelled if that has stopped."""
+    """Mark an item that needs attention as handled. Its run is cancelled if that has not ended."""
     found, ledger = await run_in_threadpool(_item, visit, body.id), visit.site.ledger
     if not can_dismiss(found):
         raise HTTPException(409, "This item no longer needs attention, or needs an answer.")
@@ -169,8 +170,10 @@ async def dismiss(visit: AsReviewer, body: Dismissal) -> Json:
     roles = [*request.policy.get("roles", ())] if request else []
     if request and roles and {*roles, *request.escalated_to}.isdisjoint(visit.caller.roles):
         raise NotAllowedError(f"This needs the role {' or '.join(roles)}, as the approval did.")
-    if can_recover(found):
-        await _jobs.cancel(visit, found.thread.id)
+    if may_still_run(found) and (await _jobs.cancel(visit, found.thread.id)).status == "running":
+        raise HTTPException(
+            409, "The run was at work, and is being cancelled. See what came of it."
+        )
     await run_in_threadpool(ledger.dismiss, found, visit.caller.name, body.note)
     return await run_in_threadpool(item, visit, body.id)
 

@@ -1,6 +1,7 @@
 """An item as one row: what it is about, who decided what, and what came of it."""
 
 import json
+import re
 from typing import Any
 
 from agentkit._common.changes import changes_between
@@ -13,6 +14,8 @@ from agentkit.store import Item, Request, parts_of, terms_of, without_terms
 _LONGEST_TITLE = 200
 _TITLE_KEYS = ("description", "reason", "question")
 _NOTE_KEYS = ("notes", "note", "feedback", "message")
+# These lead a row, which may have no room for the rest.
+_MONEY = re.compile("amount|total|price|currency", re.IGNORECASE)
 _VERDICTS = {"edited": "Approved with changes", "sent_back": "Sent back"}
 
 
@@ -54,6 +57,7 @@ def decision_of(closed: Request) -> dict[str, Any]:
     return {
         "label": clip(label, 80),
         "by": [*filter(None, voters or [closed.answered_by])],
+        "types": types,
         "at": moment(closed.closed_at or closed.expires_at or 0),
         "note": None if verdict == "expired" else note_in(closed.answer),
     }
@@ -72,6 +76,11 @@ def current_calls(request: Request) -> list[Call]:
         call._replace(args=edits[number], description=None) if number in edits else call
         for number, call in enumerate(calls_in(request.value))
     ]
+
+
+def name_of(calls: list[Call], number: int) -> str:
+    """Empty where there is only one, which needs no name."""
+    return f"{calls[number].name} (call {number + 1})" if calls[1:] else ""
 
 
 def is_edited(request: Request) -> bool:
@@ -106,7 +115,8 @@ def arguments_in_words(calls: list[Call], longest_value: int | None = None) -> s
 
     def listed(args: Any) -> str:
         pairs = args.items() if isinstance(args, dict) else [("arguments", args)]
-        return ", ".join(f"{key}: {in_words(value)}" for key, value in pairs)
+        in_order = sorted(pairs, key=lambda pair: not _MONEY.search(pair[0]))
+        return ", ".join(f"{key}: {in_words(value)}" for key, value in in_order)
 
     return " | ".join(
         f"{call.name} ({listed(call.args)})" if calls[1:] else listed(call.args) for call in calls

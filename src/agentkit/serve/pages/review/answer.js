@@ -8,11 +8,24 @@ import { send, submit } from "./sending.js";
 import { state, update } from "./state.js";
 import { changedFields, shown, visible } from "./values.js";
 
-export function callView({ name, args, description }, number, all) {
+export function callView({ name, args, description, answer, note }, number, all) {
+  const result = resultOf(number);
   return html`<section class="call">
     <h3>${visible(name)}${all.length > 1 ? html` <span class="muted">call ${number + 1} of ${all.length}</span>` : nothing}</h3>
     ${description ? html`<p class="value">${visible(description)}</p>` : nothing} ${shown(args ?? {})}
+    ${all.length > 1 && answer ? html`<p><strong>Answer: ${visible(answer)}.</strong> <span class="value">${note ? `“${visible(note)}”` : ""}</span></p>` : nothing}
+    ${result
+      ? html`<p class="standing ${result.has_failed ? "bad" : "good"}"><strong>${result.has_failed ? "The tool failed" : "The tool returned"}</strong>
+          <span class="value">${visible(result.text)}</span></p>`
+      : nothing}
   </section>`;
+}
+
+// The ledger has no record of a call that other middleware asked about, but the conversation has.
+export function resultOf(number) {
+  const { kind, calls } = state.item;
+  const wasRun = kind === "interrupt" && ["approve", "edit"].includes(calls[number].answer);
+  return wasRun && state.conversations?.sections?.map(({ results }) => results[number]).findLast(Boolean);
 }
 
 // Several calls each stand above their own form. It stays, disabled, if the request closes meanwhile.
@@ -44,9 +57,9 @@ export function answerView(item) {
   </form>`;
 }
 
-function problemOf({ decision, refusal }, { problem, phase, wasSent }, isOvertaken) {
+function problemOf({ decision, refusal }, { problem, phase }, isOvertaken) {
   if (isOvertaken) {
-    if (wasSent && phase === "sending") return "";
+    if (phase === "sending") return "";
     const who = decision.by.length ? ` by ${visible(decision.by.join(" and "))}` : "";
     return `${decision.label}${who} in the meantime. Nothing that you entered here was used.`;
   }
@@ -64,10 +77,10 @@ export function confirmation() {
   const ofCall = ({ call, fields }) => html`${call.length ? html`<h3>${visible(call)}</h3>` : nothing}${changedFields(fields)}`;
   return html`<dialog aria-labelledby="confirm-title" aria-describedby="confirm-changes" @cancel=${close}>
     ${item
-      ? html`<h2 id="confirm-title">Approve with these changes?</h2>
+      ? html`<h2 id="confirm-title" tabindex="-1" autofocus>Approve with these changes?</h2>
           <div id="confirm-changes" class="fields">${changes.map(ofCall)}<p class="muted">Everything else stays as it was.</p></div>
           <div class="row">
-            <button type="button" autofocus @click=${close}>Go back</button>
+            <button type="button" @click=${close}>Go back</button>
             <button type="button" class="primary" @click=${confirm}>Confirm and send</button>
           </div>`
       : nothing}

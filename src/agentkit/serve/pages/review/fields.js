@@ -8,11 +8,12 @@ import { html, nothing } from "./lit.js";
 import { asNumber, isObject, parseExactly, readNumber, wouldBeRounded } from "./numbers.js";
 import { alternatives, listed, typeOf } from "./schemas.js";
 import { focus, redraw } from "./state.js";
-import { labelOf, visible } from "./values.js";
+import { labelAmong, visible } from "./values.js";
 
 const DEEPEST = 8;
 const MOST_ROWS = 100;
-const MONEY = /^-?\d+\.\d\d$/;
+const NUMERAL = /^-?(0|[1-9]\d*)(\.\d+)?$/;
+const MONEY = /amount|total|price|cost|fee/i;
 
 export class Refusal extends Error {
   constructor(message, path) {
@@ -46,7 +47,8 @@ export function field(given, at) {
     return numberField(options.find((each) => each.type === "number"), here, { isText: typeOf(at.original) !== "number" });
   }
   if (at.path.length > DEEPEST + 4) return jsonField(here);
-  if (options.length > 1 && !fitting.length) return options.some((each) => each.properties) ? unionField(options, here) : jsonField(here);
+  if (options.length > 1 && options.some((each) => each.properties)) return unionField(options, here, options.indexOf(fitting[0]));
+  if (options.length > 1 && !fitting.length) return jsonField(here);
   if (type === "boolean") return listedField([true, false], here);
   if (type === "number" || type === "integer") return numberField(schema, here, {});
   if (type === "string") return textField(schema, here);
@@ -59,6 +61,7 @@ export function field(given, at) {
 function fits(schema, { original, root }) {
   const type = schema.type === "integer" ? "number" : schema.type;
   if (!type || type !== typeOf(original) || (schema.type === "integer" && /[.e]/.test(JSON.stringify(original)))) return false;
+  if (schema.required?.some?.((key) => !Object.hasOwn(original, key))) return false;
   const tags = Object.entries(schema.properties ?? {}).map(([key, each]) => [original[key], alternatives(each, root)[0].const]);
   return tags.every(([value, tag]) => typeof tag !== "string" || value === undefined || value === tag);
 }
@@ -71,9 +74,10 @@ function objectField(schema, at) {
   const original = isObject(at.original) ? at.original : {};
   const properties = new Map(Object.entries(schema.properties ?? {}));
   const own = new Map(Object.entries(original));
-  const fields = [...new Set([...own.keys(), ...properties.keys()])].map((key) => {
+  const keys = [...new Set([...own.keys(), ...properties.keys()])];
+  const fields = keys.map((key) => {
     const isRequired = schema.required?.includes?.(key) || (own.has(key) && !properties.has(key));
-    const place = within(at, key, { label: labelOf([key]), original: own.get(key), isRequired });
+    const place = within(at, key, { label: labelAmong(keys, key), original: own.get(key), isRequired });
     return [key, field(properties.get(key) ?? schema.additionalProperties, place)];
   });
   return {
@@ -124,14 +128,15 @@ export function forget(draft, key) {
   for (const name of [...draft.typed.keys()]) if (isBelow(name, key)) draft.typed.delete(name);
 }
 
-function unionField(options, at) {
+// `current` is the option that the original fits.
+function unionField(options, at, current = -1) {
   const kind = (each) => Object.values(each.properties ?? {}).find((property) => "const" in property)?.const;
   const labels = options.map((each, index) => kind(each) ?? each.title ?? each.type ?? `Option ${index + 1}`);
-  const which = listedField([...options.keys()], { ...at, original: undefined }, labels);
-  const index = at.draft.typed.get(nameOf(at.key));
-  if (index === undefined) return { view: which.view, read: () => (at.original === undefined ? which.read() : at.original) };
-  const place = { key: [...at.key, index], label: at.label && `${at.label}: ${labels[index]}`, original: undefined, isRequired: true, isChosen: true };
-  const inner = field(options[index], { ...at, ...place });
+  const which = listedField([...options.keys()], { ...at, original: current < 0 ? undefined : current }, labels);
+  const index = Number((at.draft.typed.get(nameOf(at.key)) ?? String(current)) || -1);
+  if (index < 0) return { view: which.view, read: () => (current < 0 && at.original !== undefined ? at.original : which.read()) };
+  const place = { key: [...at.key, index], label: at.label && `${at.label}: ${labels[index]}`, isRequired: true, isChosen: true };
+  const inner = field(options[index], { ...at, ...place, original: index === current ? at.original : undefined });
   return { view: html`${which.view}${inner.view}`, read: inner.read };
 }
 
@@ -171,10 +176,11 @@ function amount(text, schema, before) {
 
 function textField(schema, at) {
   const original = typeof at.original === "string" ? at.original : "";
+  // Money is often kept as text. A postcode is too, and keeps its zeros and may get letters.
+  const isMoney = NUMERAL.test(original) && (/\.\d\d$/.test(original) || MONEY.test(at.label));
   const parse = (text) => {
-    // Money is often kept as text, and then a number that is typed there is read as one.
-    const { digits, problem, isNoNumber = false } = MONEY.test(original) ? amount(text, schema, original) : { isNoNumber: true };
-    if (!isNoNumber) return { problem, value: digits, reading: digits === text ? "" : `Read as ${digits}` };
+    const number = isMoney || (NUMERAL.test(original) && !/^0\d/.test(text)) ? amount(text, schema, original) : null;
+    if (number && (isMoney || !number.isNoNumber)) return { ...number, value: number.digits, reading: number.digits === text ? "" : `Read as ${number.digits}` };
     return { value: original.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text };
   };
   const isLine = at.original !== undefined && original.length <= 60 && !/[\r\n]/.test(original);
@@ -184,9 +190,11 @@ function textField(schema, at) {
 
 function jsonField(at) {
   const parse = (text) => {
+    const { digits, problem, isNoNumber } = /^\s*(0\d|\+)/.test(text) ? { isNoNumber: true } : readNumber(text, {});
+    if (!isNoNumber) return problem ? { problem } : { value: JSON.rawJSON(digits), reading: `Read as the number ${digits}` };
     try {
       const value = parseExactly(text);
-      return { value, reading: `Read as ${typeOf(value) === "number" ? "a number" : "JSON"}` };
+      return { value, reading: "Read as JSON" };
     } catch {
       return /^\s*[[{]/.test(text) ? { problem: "This is not valid JSON." } : { value: text, reading: "Read as text" };
     }
@@ -234,7 +242,8 @@ function interpreted(at, typed, parse, mayBeBlank) {
   if (typed === undefined && at.original !== undefined) return { value: at.original };
   if (typed?.trim() || (typed !== undefined && mayBeBlank)) return parse(typed);
   if (at.isNullable && (at.isRequired || at.original !== undefined)) return { value: null };
-  return at.isRequired ? { problem: at.ifBlank ?? "This must be filled in." } : { value: undefined };
+  // Left out, it would get a default that the reviewer has not seen.
+  return at.isRequired || at.original !== undefined ? { problem: at.ifBlank ?? "This must be filled in." } : { value: undefined };
 }
 
 function group({ label, path }, content) {

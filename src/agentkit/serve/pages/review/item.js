@@ -2,12 +2,12 @@
 
 import { duration } from "../common.js";
 import { follow, linkTo, selectedId } from "./address.js";
-import { answerView, callView } from "./answer.js";
+import { answerView, callView, resultOf } from "./answer.js";
 import { draftOf } from "./drafts.js";
 import { html, keyed, nothing } from "./lit.js";
 import { hasNextItem, openNextItem } from "./list.js";
 import { recoveryView } from "./recovery.js";
-import { state } from "./state.js";
+import { redraw, state } from "./state.js";
 import { conversationView, historyView } from "./story.js";
 import { changedFields, moment, secondsUntil, shown, visible } from "./values.js";
 
@@ -22,14 +22,15 @@ function article(item) {
   return html`<article aria-labelledby="title">
     <div class="fields">
       <h2 id="title" tabindex="-1">${visible(item.title)}</h2>
-      ${standing(item)} ${item.calls ? request(item) : nothing} ${recoveryView(item)}
+      ${standing(item)} ${item.calls ? request(item) : item.doubts.map(doubt)} ${recoveryView(item)}
     </div>
     <div class="fields story">${facts(item)} ${conversationView()} ${historyView(item)}</div>
   </article>`;
 }
 
 function standing(item) {
-  const { decision, standing: { tone, label, text }, successor, follow_up, result } = item;
+  const { decision, successor, follow_up, result } = item;
+  const { tone, label, text } = withToolResults(item);
   const next = successor ?? (item.is_open ? null : follow_up);
   const isDealtWith = !item.is_open || item.votes.includes(state.who.reviewer);
   const notes = (item.voters ?? []).filter(({ note }) => note && note !== decision?.note);
@@ -38,7 +39,7 @@ function standing(item) {
         ? html`<p><strong>${visible(decision.label)}</strong>${decision.by.length ? ` by ${visible(decision.by.join(" and "))}` : ""}, ${moment(decision.at)}</p>`
         : nothing}
       ${notes.map(({ by, note }) => html`<p class="value">${visible(by)}: “${visible(note)}”</p>`)}
-      ${decision?.note ? html`<p class="value">“${visible(decision.note)}”</p>` : nothing}
+      ${decision?.note && item.calls.length < 2 ? html`<p class="value">“${visible(decision.note)}”</p>` : nothing}
       ${label ? html`<p>${label === decision?.label ? nothing : html`<strong>${label}.</strong>`} ${visible(text)}</p>` : nothing}
     </div>
     ${next || (isDealtWith && draftOf(item.id).wasShown && hasNextItem())
@@ -50,15 +51,38 @@ function standing(item) {
     ${result == null ? nothing : html`<section><h3>Result</h3>${shown(result)}</section>`}`;
 }
 
+function withToolResults({ standing, calls = [] }) {
+  const failed = calls.filter((_, number) => resultOf(number)?.has_failed).map(({ name }) => name);
+  if (failed.length && standing.tone === "neutral") return { tone: "bad", label: "Call failed", text: `The agent was told that ${failed.join(" and ")} failed.` };
+  return standing.tone === "neutral" && calls.some((_, number) => resultOf(number)) ? { ...standing, text: "" } : standing;
+}
+
+// It may still speak of the old arguments, so it is there only for whoever asks.
+function earlierDescription(item) {
+  const draft = draftOf(item.id);
+  const onToggle = ({ target }) => {
+    draft.showsEarlier = target.open;
+    redraw();
+  };
+  return html`<details @toggle=${onToggle} ?open=${draft.showsEarlier}>
+    <summary>The description from before the edit</summary>${draft.showsEarlier ? shown(item.earlier_description) : nothing}
+  </details>`;
+}
+
 function request(item) {
   const { description, details, calls, changes, answer, is_edited } = item;
-  const isLong = calls.length === 1 && item.documents.length > 0;
+  const isLong = calls.length === 1 && item.documents.some(([, rendered]) => rendered);
   return html`${description && description.trim() !== item.title ? html`<div>${shown(description)}</div>` : nothing}
     ${isLong ? changes.map(change) : nothing} ${calls.length === 1 ? calls.map(callView) : nothing}
     ${isLong ? nothing : changes.map(change)}
+    ${item.earlier_description ? earlierDescription(item) : nothing}
     ${details == null ? nothing : html`<section><h3>${is_edited ? "Details, from before the edit" : "Details"}</h3>${shown(details)}</section>`}
     ${answer == null || calls.length ? nothing : html`<section><h3>The answer</h3>${shown(answer)}</section>`}
     ${answerView(item)}`;
+}
+
+function doubt({ name, args, idempotency_key, error }, number, all) {
+  return html`${callView({ name, args }, number, all)} ${shown({ idempotency_key, error })}`;
 }
 
 function change({ kind, by, at, note, call, fields }) {

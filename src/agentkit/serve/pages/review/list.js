@@ -15,23 +15,28 @@ export const currentList = () => (state.list?.address === location.search ? stat
 
 export function listView() {
   const list = currentList();
-  if (!list) return html`<p class="empty" role="status">${state.listProblem ? "The list could not be loaded." : "Loading…"}</p>`;
-  const { rows, above, has_previous, has_next, counts } = list;
-  const [total, gone] = [counts[view()], rows.filter((row) => row.hasLeft).length];
-  const news = [above && `${above} new`, gone && `${gone} to clear`].filter(Boolean).join(", ");
-  const turn = (name, cursor, label) => html`<a class="button" href=${addressWith({ after: "", before: "", [name]: cursor })} @click=${follow}>${label}</a>`;
+  const news = list && [[list.above, "new"], [list.rows.filter((row) => row.hasLeft).length, "to clear"]].filter(([number]) => number);
   return html`<div class="bar-of-list">
-      <p class="muted" id="total" tabindex="-1">${total ? `${count(total)} in all` : isFiltered() ? "Nothing matches." : NOTHING[view()]}</p>
-      <button type="button" @click=${() => loadList({ isAnew: true })}>Refresh${news && ` (${news})`}</button>
+      <p class="muted" id="total" tabindex="-1">${total(list)}</p>
+      <button type="button" @click=${() => loadList({ isAnew: true })}>Refresh${news?.length ? ` (${news.map((each) => each.join(" ")).join(", ")})` : ""}</button>
     </div>
-    <ol id="rows" @keydown=${moveByArrow}>${repeat(rows, (row) => row.id, rowView)}</ol>
-    ${has_previous || has_next
-      ? html`<nav class="row pages" aria-label="Pages of the list">
-          ${has_previous ? turn("after", "", "First page") : nothing}
-          ${has_previous && rows.length ? turn("before", rows[0].cursor, "Previous page") : nothing}
-          ${has_next && rows.length ? turn("after", rows.at(-1).cursor, "Next page") : nothing}
-        </nav>`
-      : nothing}`;
+    ${list ? html`<ol id="rows" @keydown=${moveByArrow}>${repeat(list.rows, (row) => row.id, rowView)}</ol>${pages(list)}` : nothing}`;
+}
+
+function total(list) {
+  if (!list) return state.listProblem ? "Not loaded." : "Loading…";
+  const number = list.counts[view()];
+  return number ? `${count(number)} in all` : isFiltered() ? "Nothing matches." : NOTHING[view()];
+}
+
+function pages({ rows, has_previous, has_next }) {
+  if (!has_previous && !has_next) return nothing;
+  const turn = (name, cursor, label) => html`<a class="button" href=${addressWith({ after: "", before: "", [name]: cursor })} @click=${follow}>${label}</a>`;
+  return html`<nav class="row pages" aria-label="Pages of the list">
+    ${has_previous ? turn("after", "", "First page") : nothing}
+    ${has_previous && rows.length ? turn("before", rows[0].cursor, "Previous page") : nothing}
+    ${has_next && rows.length ? turn("after", rows.at(-1).cursor, "Next page") : nothing}
+  </nav>`;
 }
 
 function rowView(row) {

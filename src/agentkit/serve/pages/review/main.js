@@ -48,7 +48,8 @@ function banner() {
 }
 
 function draw() {
-  const [focused, hadSignIn] = [document.activeElement, document.querySelector("#token")];
+  const focused = document.activeElement;
+  const [hadSignIn, hadRows] = ["#token", "#rows"].map((each) => document.querySelector(each));
   const [wasInItem, wasInList] = ["#item, dialog", "#list"].map((pane) => focused?.closest(pane));
   render(page(), document.body);
   const dialog = document.querySelector("dialog");
@@ -60,13 +61,19 @@ function draw() {
   if (state.who === null && !hadSignIn) focus("#token");
   else if (hadSignIn && state.who) focus("#views [aria-current]");
   else if (isLost && wasInItem) focus(document.querySelector("#send:disabled") ? "#answer-problem" : "#title", { preventScroll: true });
-  else if (isLost && wasInList) focus("#list [role=status], #total", { preventScroll: true });
+  else if (isLost && wasInList) focus("#total", { preventScroll: true });
+
+  if (!hadRows) showSelectedRow();
 
   if (!state.who) document.title = "Approval inbox";
   else if (state.list && !isFiltered()) {
     const open = state.list.counts.waiting + state.list.counts.attention;
     document.title = `${open ? `(${count(open)}) ` : ""}Approval inbox`;
   }
+}
+
+function showSelectedRow() {
+  document.querySelector("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
 function onAddress() {
@@ -80,7 +87,7 @@ function onAddress() {
   if (isOtherItem) loadItem();
   if (isOtherItem && shownAt.id) {
     focus("#title");
-    document.querySelector("#rows [aria-current]")?.scrollIntoView({ block: "nearest" });
+    showSelectedRow();
   } else if (isOtherItem && shownAt.search === before.search) {
     focus(`#rows [data-id="${CSS.escape(before.id)}"]`);
   }
@@ -91,7 +98,7 @@ function poll({ isDue = false } = {}) {
   if (state.who === undefined && state.signInProblem && seconds % SECONDS.shown === 0) signIn();
   if (!state.who) return;
   const usual = isDue || seconds % SECONDS[document.hidden ? "hidden" : "shown"] === 0;
-  const isBusy = state.item && (state.item.standing.tone === "busy" || draftOf(state.item.id).wasSent);
+  const isBusy = state.item && (state.item.standing.tone === "busy" || draftOf(state.item.id).sent);
   if (usual && !loadList.isBusy) loadList();
   if (!document.hidden && (usual || isBusy) && selectedId() && !loadItem.isBusy) loadItem();
 }

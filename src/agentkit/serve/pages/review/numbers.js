@@ -23,7 +23,7 @@ export function readNumber(typed, { before = "", isWhole = false, mayBeNegative 
   if (!parts) return { problem: `Write a number, such as ${isWhole ? "450" : "450.50"}.`, isNoNumber: true };
   // One and a bit in one country, and over a thousand in another.
   if (TWO_READINGS.test(text) && !(text.includes(".") && /\.\d{3}/.test(before))) {
-    const ways = [text.replace(/[.,]/, ""), !isWhole && `${text.replace(",", ".")}0`].filter(Boolean);
+    const ways = [text.replace(/[.,]/, ""), !isWhole && (text.endsWith("0") ? text.slice(0, -1) : `${text}0`).replace(",", ".")].filter(Boolean);
     return { problem: `${text} can be read in two ways. Write ${ways.join(" or ")}.` };
   }
   const whole = BigInt((parts.whole ?? "0").replace(/\D/g, "")).toString();

@@ -11,6 +11,8 @@ const HINTS = {
   edit: "You will see old and new before anything is sent.",
   always: "This tool will not be asked about again on this thread.",
   revise: "It is done again with your feedback, and comes back for review.",
+  done: "You have checked, and the call took effect.",
+  retry: "The call is made again. If the first one took effect after all, it may happen twice.",
 };
 
 export function partForm(part, draft) {

@@ -20,23 +20,36 @@ export function recoveryView(item) {
     event.preventDefault();
     act(item, draft, () => call("review/dismiss", { body: { id: item.id, note: note.read() } }));
   };
+  const [heading, button] = item.may_still_run ? ["Give the run up", "Cancel the run for good"] : ["Mark as handled", "Mark as handled"];
   return html`<section class="fields">
     <h3>What you can do</h3>
+    <p>${advice(item)}</p>
     ${item.can_recover
-      ? html`<p>${item.standing.tone === "bad" ? "" : visible(item.run_trouble)} The run goes on from its last step. An approved action that has taken effect is not repeated.</p>
-          <button type="button" class="primary" aria-disabled=${isBusy || nothing} @click=${retry}>${isBusy ? "Trying…" : "Try again"}</button>`
-      : html`<p>The run has gone on without it. Ask for it again or settle it by hand, and then mark it as handled.</p>`}
+      ? html`<button type="button" class="primary" aria-disabled=${isBusy || nothing} @click=${retry}>${isBusy ? "Trying…" : "Try again"}</button>`
+      : nothing}
     ${item.can_dismiss
-      ? html`<details ?open=${!item.can_recover}>
-          <summary>${item.can_recover ? "Give the run up" : "Mark as handled"}</summary>
+      ? html`<details ?open=${!item.may_still_run}>
+          <summary>${heading}</summary>
           <form class="fields" novalidate @submit=${dismiss}>
+            ${item.may_still_run && item.open_requests
+              ? html`<p class="notice warning">This also withdraws what the thread still waits for: ${item.open_requests} open ${item.open_requests > 1 ? "requests" : "request"}.</p>`
+              : nothing}
             ${note.view}
-            <button aria-disabled=${isBusy || nothing}>${item.can_recover ? "Cancel the run for good" : "Mark as handled"}</button>
+            <button aria-disabled=${isBusy || nothing}>${button}</button>
           </form>
         </details>`
       : nothing}
     ${problem}
   </section>`;
+}
+
+function advice({ can_recover, may_still_run, standing, run_trouble }) {
+  if (can_recover) {
+    const trouble = standing.tone === "bad" ? "" : `${visible(run_trouble)} `;
+    return `${trouble}Trying again goes on from the run's last step, and does not repeat an action that has taken effect.`;
+  }
+  if (may_still_run) return "The run has not ended, and may still try again by itself. Give it up before you settle this by hand.";
+  return "The run has ended, and will not try again. Check with the service, settle it by hand if need be, and mark it as handled.";
 }
 
 async function act(item, draft, request) {

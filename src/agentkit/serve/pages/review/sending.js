@@ -29,40 +29,45 @@ export async function submit(item, forms, whole) {
 export async function send(item, answer) {
   const draft = draftOf(item.id);
   begin(draft);
-  draft.wasSent = true;
+  const parts = item.calls.length ? (answer?.decisions ?? [answer].flat()) : [answer];
+  const isNewVote = answer?.type === "approve" && !item.votes.includes(state.who.reviewer);
+  const sent = (draft.sent = { types: parts.map((part) => part?.type ?? null), isNewVote });
   try {
     await call(`inbox/${item.id}`, { body: { answer } });
-    draft.phase = "saved";
+    if (draft.sent === sent) draft.phase = "saved";
   } catch (error) {
     if (error.status === undefined) throw error;
-    draft.wasSent = isInconclusive(error);
-    if (!draft.wasSent) refuse(item, draft, error);
-    else if (draft.phase !== "saved") Object.assign(draft, { phase: "unconfirmed", problem: { message: error.message } });
+    if (!isInconclusive(error)) refuse(item, Object.assign(draft, { sent: null }), error);
+    else if (draft.sent === sent) Object.assign(draft, { phase: "unconfirmed", problem: { message: error.message } });
+    if (item.id !== selectedId() && state.who) {
+      update({ banner: { text: `Your answer to “${item.title}” did not end well, or was not confirmed.`, id: item.id } });
+    }
   }
   keep(draft);
   redraw();
-  if (!state.who) return;
-  if (item.id !== selectedId() && draft.phase !== "saved") {
-    update({ banner: { text: `Check your answer to “${item.title}”. It was not confirmed.`, id: item.id } });
-  }
-  await Promise.all([item.id === selectedId() && loadItem(), loadList()]);
+  if (state.who) await Promise.all([item.id === selectedId() && loadItem(), loadList()]);
 }
 
 // The reply to an answer comes only when the run stops, or never. The item says sooner that it counted.
 export function noticeOwnAnswer(item) {
   const draft = draftOf(item.id);
-  if (!draft.wasSent) return;
-  const isCounted = (item.decision?.by ?? item.votes).includes(state.who.reviewer);
-  if (!isCounted) {
-    if (item.is_open && draft.phase === "saved") draft.phase = "writing"; // The graph has refused it.
-    return;
+  if (item.is_open && draft.phase === "saved" && !(draft.sent && hasCounted(item, draft.sent))) {
+    Object.assign(draft, { phase: "writing", sent: null }); // A worker's graph has refused it.
+    return redraw();
   }
+  if (!draft.sent || !(draft.phase === "saved" || hasCounted(item, draft.sent))) return;
   if (item.is_open) draft.typed.clear(); // A vote, after which the form is still of use.
-  Object.assign(draft, { phase: item.is_open ? "writing" : "saved", problem: null, wasSent: false });
+  Object.assign(draft, { phase: item.is_open ? "writing" : "saved", problem: null, sent: null });
   keep(draft);
   redraw();
   if (item.successor && item.decision.label === "Edited") go(linkTo(item.successor), { replace: true });
   else if (document.activeElement.matches("body, #item *")) focus("#standing");
+}
+
+// An earlier vote of this reviewer, or their answer in another tab, says nothing of this answer.
+function hasCounted({ decision, votes }, { types, isNewVote }) {
+  const me = state.who.reviewer;
+  return (isNewVote && votes.includes(me)) || (decision?.by.at(-1) === me && String(decision.types) === String(types));
 }
 
 function begin(draft) {
@@ -73,16 +78,14 @@ function begin(draft) {
 
 function refuse(item, draft, error) {
   const path = error.path ?? error.body?.field ?? [];
-  draft.phase = "writing";
-  draft.problem = { message: error.message };
+  const reason = error.body?.reason;
+  const message = reason ? `${reason[0].toUpperCase()}${reason.slice(1).replace(/\.?$/, ".")}` : error.message;
+  Object.assign(draft, { phase: "writing", problem: { message } });
   redraw();
   if (item.id !== selectedId()) return;
   const control = controlAt(path);
-  if (control) {
-    const reason = error.body?.reason;
-    draft.problem = { name: control.name, message: reason ? `${reason[0].toUpperCase()}${reason.slice(1).replace(/\.?$/, ".")}` : error.message };
-    redraw();
-  }
+  draft.problem.name = control?.name;
+  redraw();
   (control ?? document.querySelector("#send"))?.focus();
 }
 

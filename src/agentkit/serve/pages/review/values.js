@@ -6,6 +6,7 @@ import { asNumber, isNumber, isObject } from "./numbers.js";
 import { state } from "./state.js";
 
 const DEEPEST = 8;
+const MOST_KEYS = 100;
 const CONTEXT = 80;
 const STRIKING_RATIO = 5;
 // What would hide in a text, or turn its digits round. The joiners of scripts and emoji stay.
@@ -17,6 +18,12 @@ export const visible = (text) =>
 export const count = (number) => number.toLocaleString("en");
 export const secondsUntil = (time) => (new Date(time) - Date.now() - state.clockOffset) / 1000;
 export const labelOf = (path) => path.map((key) => (typeof key === "number" ? key + 1 : visible(humanized(key)))).join(" › ");
+
+// Keys that would get the same label are shown as they are.
+export function labelAmong(keys, key) {
+  const alike = (other) => other !== key && humanized(other).trim() === humanized(key).trim();
+  return !key.trim() || (keys.length < MOST_KEYS && keys.some(alike)) ? `“${visible(key)}”` : labelOf([key]);
+}
 
 export function moment(time) {
   const text = new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
@@ -35,7 +42,8 @@ export function shown(value, depth = 0) {
   if (isNumber(value) || depth > DEEPEST) return html`<span class="value">${visible(JSON.stringify(value))}</span>`;
   if (!Object.keys(value).length) return html`<span class="muted">empty</span>`;
   if (!isObject(value)) return html`<ol>${value.map((item) => html`<li>${shown(item, depth + 1)}</li>`)}</ol>`;
-  const row = ([key, item]) => html`<dt>${labelOf([key])}</dt><dd>${shown(item, depth + 1)}</dd>`;
+  const keys = Object.keys(value);
+  const row = ([key, item]) => html`<dt>${labelAmong(keys, key)}</dt><dd>${shown(item, depth + 1)}</dd>`;
   return html`<dl>${Object.entries(value).map(row)}</dl>`;
 }
 

@@ -46,6 +46,7 @@ nav:
       - checkpointer.md
   - In an app:
       - your-app.md
+      - inbox.md
       - tenants.md
       - streaming.md
       - oidc.md

@@ -66,7 +66,9 @@ def _filled(saver, url, size):
             " WHERE seq NOT IN (SELECT seq FROM agentkit_request_words)"
         )
         if url.startswith("postgres"):
-            database.execute("ANALYZE")  # As autovacuum does within a minute.
+            database.commit()
+            database.autocommit = True
+            database.execute("VACUUM ANALYZE")  # As autovacuum does within a minute.
     client = TestClient(create_app(runner, limits=Limits(requests_per_minute=100_000)))
     counts = {"waiting": size // 2, "attention": size // 20, "decided": size // 2}
     assert client.get("/review/list").json()["counts"] == counts

@@ -239,3 +239,12 @@ def test_update_state_drops_the_task_that_a_jump_had_started(goto):
 def test_update_state_saves_its_values_as_the_output_of_the_task_that_it_stands_in_for():
     update = updated(ran(chain(a=ask, b=idle)), "a")
     assert (update.dropped, update.scheduled) == ([], {"b"})
+
+
+def test_a_finished_subgraph_still_shows_the_step_at_which_it_paused():
+    graph = ran(beside(inner=chain(first=says("before"), ask=ask).compile()))
+    paused = graph.get_state(THREAD)
+    graph.invoke(Command(resume="yes"), THREAD)
+    states = snapshots.along(graph, "t", snapshots.checkpoint_id(paused), paused.interrupts[0].id)
+    found = [(node, state.values["log"]) for node, state in states]
+    assert found == [(None, []), ("inner", ["before"])]

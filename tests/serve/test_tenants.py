@@ -48,7 +48,10 @@ def bodies(request_id):
 
 def try_every_route(web, app, prefix, request_id):
     """A route that is added later is tried too, and a new POST fails here until it has bodies."""
-    for path, methods in app.openapi()["paths"].items():
+    of_the_page = {f"/review/{name}": ["get"] for name in ("filters", "item", "conversation")}
+    for path, methods in (
+        app.openapi()["paths"] | of_the_page | {"/review/check": ["post"]}
+    ).items():
         path = path.removeprefix(prefix)
         url = prefix + path.format(request_id=request_id, thread_id="t")
         for body in bodies(request_id)[path] if "post" in methods else ():

@@ -18,10 +18,13 @@ _IS_ASKING = (
     "EXISTS (SELECT 1 FROM agentkit_requests asked WHERE asked.thread_id = t.id"
     " AND asked.turn = t.turn AND asked.status = 'open' AND asked.is_about_failure = 1)"
 )
+_IS_OWED = (
+    "r.outcome = 'owed' AND NOT EXISTS (SELECT 1 FROM agentkit_effects e"
+    " WHERE e.id = r.effect_id AND e.status IN ('done', 'undoing', 'undone'))"
+)
 # An approval is not overdue while its run goes on, or waits for something that comes before it.
 IS_NOT_CARRIED_OUT = (
-    "r.outcome = 'owed' AND NOT EXISTS (SELECT 1 FROM agentkit_effects e"
-    "  WHERE e.id = r.effect_id AND e.status IN ('done', 'undoing', 'undone'))"
+    f"{_IS_OWED}"
     " AND NOT EXISTS (SELECT 1 FROM agentkit_threads t WHERE t.id = r.thread_id AND t.turn = r.turn"
     f"  AND ({IS_AT_WORK} OR (t.status = 'waiting' AND (r.effect_id IS NULL OR {_IS_ASKING}))))"
 )
@@ -41,6 +44,6 @@ _DOUBTFUL = (
 )
 HAS_STOPPED = (
     f"t.id IN ({_UNFINISHED} UNION {_OVERSLEPT} UNION {_DOUBTFUL})"
-    " AND NOT EXISTS (SELECT 1 FROM agentkit_requests r"
-    f"  WHERE r.thread_id = t.id AND r.turn = t.turn AND {IS_NOT_CARRIED_OUT}) AND NOT {IS_AT_WORK}"
+    " AND (t.status = 'waiting' OR NOT EXISTS (SELECT 1 FROM agentkit_requests r"
+    f"  WHERE r.thread_id = t.id AND r.turn = t.turn AND {_IS_OWED})) AND NOT {IS_AT_WORK}"
 )

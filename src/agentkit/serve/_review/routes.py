@@ -1,4 +1,7 @@
-"""The routes behind the page at /review. It answers and recovers through the API's own."""
+"""The routes behind the page at /review. It answers and recovers through the API's own.
+
+Those that are left out of the schema are no part of the public surface.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -109,7 +112,7 @@ def list_items(visit: AsReviewer, page: Annotated[Page, Query()]) -> Json:
     )
 
 
-@router.get("/review/filters")
+@router.get("/review/filters", include_in_schema=False)
 def filter_choices(visit: AsReviewer) -> Json:
     """The actions and the graphs that the lists can be narrowed to."""
     rows = visit.site.ledger.review_names(_reach(visit))
@@ -137,13 +140,13 @@ def export(visit: AsReviewer, selection: Annotated[Selection, Query()]) -> Strea
     )
 
 
-@router.get("/review/item")
+@router.get("/review/item", include_in_schema=False)
 def item(visit: AsReviewer, item_id: Annotated[Text, Query(alias="id")]) -> Json:
     """A request, open or not, or `thread:ID`, with all that a reviewer is shown of it."""
     return Json(detail_of(visit.site.ledger, _item(visit, item_id), visit.caller))
 
 
-@router.get("/review/conversation")
+@router.get("/review/conversation", include_in_schema=False)
 def conversation(visit: AsReviewer, item_id: Annotated[Text, Query(alias="id")]) -> Json:
     """The messages that led to an item, and those that followed its answer."""
     found = _item(visit, item_id)
@@ -151,7 +154,7 @@ def conversation(visit: AsReviewer, item_id: Annotated[Text, Query(alias="id")])
         return Json(conversations_of(runner, found))
 
 
-@router.post("/review/check")
+@router.post("/review/check", include_in_schema=False)
 def check(visit: AsReviewer, draft: Draft) -> Json:
     """What an answer would change, as the server reads it. Nothing is saved."""
     if not (request := _item(visit, draft.id).request):

@@ -37,7 +37,7 @@ def test_a_run_is_started_answered_and_read_under_a_prefix(host, saver):
     audit = lead.get("/threads/t/audit").json()
     assert [each["by"] for each in audit if each["event"] == "answered"] == ["lead"]
     assert client("").get("/inbox").status_code == 401
-    for path in ("/review", "/static/inbox.js", "/health"):
+    for path in ("/review", "/static/review/main.js", "/health"):
         assert "default-src" in client("").get(path).headers["Content-Security-Policy"]
     assert client("").get("/static/..%2F_api.py").status_code == 404
 

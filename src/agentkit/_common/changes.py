@@ -15,30 +15,34 @@ _ABSENT = object()
 
 
 class FieldChange(NamedTuple):
-    """`path` holds keys, and positions in lists."""
+    """`path` holds keys, and positions in lists. `row` is the first text of the row around it."""
 
     path: tuple[str | int, ...]
+    row: str | None
     kind: Literal["changed", "added", "removed"]
     before: Any
     after: Any
 
 
 def changes_between(
-    before: Any, after: Any, path: tuple[str | int, ...] = ()
+    before: Any, after: Any, path: tuple[str | int, ...] = (), row: str | None = None
 ) -> Iterator[FieldChange]:
     if isinstance(before, dict) and isinstance(after, dict):
+        if path and isinstance(path[-1], int):
+            texts = (_short((key,), each) for key, each in before.items() if isinstance(each, str))
+            row = next(texts, None)
         for key in before | after:
             old, new = before.get(key, _ABSENT), after.get(key, _ABSENT)
-            yield from changes_between(old, new, (*path, key))
+            yield from changes_between(old, new, (*path, key), row)
     elif isinstance(before, list) and isinstance(after, list):
         for index, old, new in _rows(before, after):
-            yield from changes_between(old, new, (*path, index))
+            yield from changes_between(old, new, (*path, index), row)
     elif before is _ABSENT:
-        yield FieldChange(path, "added", None, after)
+        yield FieldChange(path, row, "added", None, after)
     elif after is _ABSENT:
-        yield FieldChange(path, "removed", before, None)
+        yield FieldChange(path, row, "removed", before, None)
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
-        yield FieldChange(path, "changed", before, after)
+        yield FieldChange(path, row, "changed", before, after)
 
 
 def _rows(before: list[Any], after: list[Any]) -> Iterator[tuple[int, Any, Any]]:
@@ -49,11 +53,11 @@ def _rows(before: list[Any], after: list[Any]) -> Iterator[tuple[int, Any, Any]]
         blocks = SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
     for old, old_end, new, new_end in (block[1:] for block in blocks if block[0] != "equal"):
         while old < old_end or new < new_end:
-            spare = (old_end - old) - (new_end - new)
-            if spare > 0 and (new == new_end or _next_is_closer(before, old, after[new])):
+            olds, news = before[old : min(old + 2, old_end)], after[new : min(new + 2, new_end)]
+            if not news or (olds and _second_is_closer(olds, news[0])):
                 yield old, before[old], _ABSENT
                 old += 1
-            elif spare < 0 and (old == old_end or _next_is_closer(after, new, before[old])):
+            elif not olds or _second_is_closer(news, olds[0]):
                 yield new, _ABSENT, after[new]
                 new += 1
             else:
@@ -61,12 +65,12 @@ def _rows(before: list[Any], after: list[Any]) -> Iterator[tuple[int, Any, Any]]
                 old, new = old + 1, new + 1
 
 
-def _next_is_closer(rows: list[Any], index: int, other: Any) -> bool:
+def _second_is_closer(rows: list[Any], other: Any) -> bool:
     def likeness(row: Any) -> int:
         are_dicts = isinstance(row, dict) and isinstance(other, dict)
         return sum(value == other.get(key) for key, value in row.items()) if are_dicts else 0
 
-    return likeness(rows[index + 1]) > likeness(rows[index])
+    return likeness(rows[-1]) > likeness(rows[0])
 
 
 def changes_in_words(before: Any, after: Any) -> str:
@@ -79,12 +83,16 @@ def changes_in_words(before: Any, after: Any) -> str:
 
 
 def _in_words(change: FieldChange) -> str:
-    field = clip(" ".join(printable(".".join(map(str, change.path))).split()), 80)
+    steps = (str(step + 1) if isinstance(step, int) else step for step in change.path)
+    field = clip(" ".join(printable(".".join(steps)).split()), _LONGEST_VALUE_IN_WORDS)
+    field += f" of {change.row}" if change.row else ""
     before, after = (_short(change.path, value) for value in (change.before, change.after))
     if change.kind == "changed" and before and after:
         return f"changed {field} from {before} to {after}"
     if change.kind == "added" and after:
         return f"added {field} as {after}"
+    if change.kind == "removed" and before:
+        return f"removed {field}, which was {before}"
     return f"{change.kind} {field}"
 
 

@@ -54,6 +54,9 @@ def test_the_second_approver_sees_the_edit_and_not_the_old_heading(asked, visit)
     second.answer("Approve")
     expect(second.standing).to_contain_text("Carried out")
     assert client.paid == [{"amount": 9101.0}]
+    first.look_again()
+    expect(first.standing).to_contain_text("Carried out")
+    expect(first.locator("#answer")).to_have_count(0)
 
 
 def test_an_edit_is_never_dropped_and_the_rest_goes_back_exactly(asked, visit):
@@ -91,7 +94,7 @@ def test_an_edit_is_never_dropped_and_the_rest_goes_back_exactly(asked, visit):
 
 
 def test_a_number_is_read_as_meant_or_refused(asked, visit):
-    reviewer = visit(*asked({"amount": 660.0, "seats": 2, "fee": "1.50"}))
+    reviewer = visit(*asked({"amount": 660.0, "seats": 2, "fee": "1.50", "code": "4100"}))
     for label, typed, read in [
         ("Amount", "450,50", "450.5"),
         ("Amount", "1.234,50", "1234.5"),
@@ -99,9 +102,10 @@ def test_a_number_is_read_as_meant_or_refused(asked, visit):
         ("Amount", "1\N{NARROW NO-BREAK SPACE}000", "1000.0"),
         ("Amount", "0,125", "0.125"),
         ("Seats", str(ACCOUNT), str(ACCOUNT)),
+        ("Code", "0420", "0420"),
         ("Fee", "2,25", "2.25"),
     ]:
-        reviewer.edit(**{"Amount": "660.0", "Seats": "2", label: typed})
+        reviewer.edit(**{"Amount": "660.0", "Seats": "2", "Code": "4100", label: typed})
         expect(reviewer.dialog.locator("ins")).to_have_text([read])
         reviewer.keyboard.press("Escape")
     for label, typed, why in [
@@ -160,12 +164,34 @@ def test_a_schema_and_its_validators_refuse_in_plain_words(asked, visit):
     reviewer.press("Send answer")
     reviewer.expect_refusal(reviewer.field("Total"), "Finance must sign above 500.")
     reviewer.edit(Total="60,10")
-    changed = ["Total", "Lines \u203a 1", "Lines \u203a 2", "Currency"]
+    changed = ["Total", "Lines \u203a Former 1", "Lines \u203a 2", "Currency"]
     expect(reviewer.dialog.locator(".changes > dt")).to_have_text(changed)
     reviewer.press("Confirm and send")
     expect(reviewer.standing).to_contain_text("Carried out")
     lines = [lines[1], {"sku": "C-3", "count": 3}]
     assert client.paid == [{"total": "60.10", "lines": lines, "currency": "USD"}]
+
+
+def test_an_object_can_change_its_kind_or_be_cleared(asked, visit):
+    class Iban(BaseModel):
+        iban: str
+
+    class Card(BaseModel):
+        last_digits: str
+
+    class Payment(BaseModel):
+        to: Iban | Card
+        fallback: Card | None
+
+    args = {"to": {"last_digits": "0042"}, "fallback": {"last_digits": "0077"}}
+    client, request = asked(args, args_schema=Payment)
+    (reviewer := visit(client, request)).choose("Edit")
+    reviewer.field("To").select_option("Iban")
+    reviewer.field("Fallback").select_option("None")
+    reviewer.edit(Iban="DE02 1203")
+    reviewer.press("Confirm and send")
+    expect(reviewer.standing).to_contain_text("Carried out")
+    assert client.paid == [{"to": {"iban": "DE02 1203"}, "fallback": None}]
 
 
 def test_each_call_of_langchains_middleware_has_its_own_form(site, visit, memory):

@@ -77,9 +77,9 @@ def test_a_list_is_compared_row_by_row(memory):
     edit = {"type": "edit", "args": {"rows": [rows[0], rows[2] | {"price": 1000}, rows[3]]}}
     draft = {"id": runner.start({}).pending[0].id, "answer": edit}
     (call,) = Inbox(runner).post("/review/check", json=draft).json()
-    assert [(each["path"], each["kind"], each["after"]) for each in call["fields"]] == [
-        (["rows", 1], "removed", None),
-        (["rows", 1, "price"], "changed", 1000),
+    assert [(each["path"], each["row"], each["after"]) for each in call["fields"]] == [
+        (["rows", 1], None, None),
+        (["rows", 1, "price"], '"c"', 1000),
     ]
 
 

@@ -25,6 +25,7 @@ def test_a_slow_payment_is_followed_to_its_outcome_and_found_after_a_reload(site
     reviewer.get_by_role("button", name="Send answer").dblclick()
     expect(reviewer.standing).to_contain_text("Being carried out")
     expect(reviewer.standing).to_be_focused()
+    reviewer.reload()
     may_pay.set()
     expect(reviewer.standing).to_contain_text("Carried out")
     expect(reviewer.item).to_contain_text("R-77")
@@ -93,6 +94,18 @@ def test_an_answer_or_its_reply_is_lost(site, visit, memory):
     expect(reviewer.standing).to_contain_text("Carried out")
     expect(reviewer.locator("#answer, #banner p")).to_have_count(0)
     assert bank.paid == [40]
+
+
+def test_a_reload_before_the_reply_still_knows_its_own_answer(site, visit, memory):
+    client, request = serve(site, memory, Bank().refund)
+    reviewer = visit(client, request)
+    reviewer.route("**/inbox/*", lambda route: None)
+    with reviewer.expect_request("**/inbox/*"):
+        reviewer.answer("Reject")
+    client.runner.resume(request.id, "reject", by="demo")
+    reviewer.reload()
+    expect(reviewer.standing).to_contain_text("Rejected by demo")
+    expect(reviewer.locator("#answer")).to_have_count(0)
 
 
 def test_an_earlier_vote_is_no_proof_that_a_rejection_arrived(site, visit, memory):

@@ -20,7 +20,7 @@ def differences(before: Any, after: Any) -> list[dict[str, Any]]:
     for change in changes_between(before, after):
         texts = [each for each in (change.before, change.after) if isinstance(each, str)]
         if len(texts) == 2 and max(map(len, texts)) >= _SHORTEST_LONG_TEXT:
-            shown.append({"path": change.path, "kind": change.kind, "pieces": _pieces(*texts)})
+            shown.append({"path": change.path, "row": change.row, "pieces": _pieces(*texts)})
         else:
             shown.append(change._asdict())
     return shown

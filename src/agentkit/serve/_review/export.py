@@ -80,7 +80,8 @@ def _voters_notes(request: Request) -> Iterator[str]:
 
 def _changes(request: Request) -> Iterator[str]:
     for edit in request.edits:
-        yield f"{edit['by']} {changes_in_words(edit['before'], edit['after'])}"
+        why = f": {edit['note']}" if edit["note"] else ""
+        yield f"{edit['by']} {changes_in_words(edit['before'], edit['after'])}{why}"
     edits, by = edits_in(request.answer), request.answered_by or "A reviewer"
     for number, call in enumerate(calls := calls_in(request.value)):
         if number in edits:

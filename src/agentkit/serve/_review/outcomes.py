@@ -73,8 +73,12 @@ def _of_thread(item: Item) -> Standing:
 
 def _of_open(request: Request) -> Standing:
     if request.is_about_failure:
-        return Standing("bad", _ASKS.get(request.kind, "Failed"))
+        return Standing("bad", _ASKS.get(request.kind, "Step failed"))
     needed, given = request.policy.get("approvers", 1), len(request.votes)
+    if request.escalated_to and not given:
+        return Standing(
+            "open", "Escalated", f"The role {' or '.join(request.escalated_to)} may answer too."
+        )
     if not given:
         return Standing("open", "Waiting", f"It needs {needed} approvals." * (needed > 1))
     held = {role for vote in request.votes for role in vote["roles"]}
@@ -110,7 +114,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
     if not item.needs_attention:
         return Standing("open", "Not carried out yet", "The run waits for something else first.")
     why = str(of_run(item)) if item.is_of_this_turn else "The thread has taken new input since."
-    return Standing("bad", "Not carried out", f"No call was made. {why}")
+    return Standing("bad", "Not carried out", f"No call is recorded. {why}")
 
 
 def _of_done(effect: Effect | None) -> Standing:
@@ -123,8 +127,8 @@ def _of_done(effect: Effect | None) -> Standing:
 
 def _of_failed(effect: Effect | None) -> Standing:
     if not effect:
-        return Standing("bad", "Not carried out", "No call was made.")
-    error = _sentence(effect.error)
+        return Standing("bad", "Not carried out", "No call is recorded.")
+    error = _sentence(effect.error) + f" That was attempt {effect.attempt}." * (effect.attempt > 1)
     if effect.status == "refused":
         return Standing("bad", "Refused", error)
     if effect.has_plainly_failed:

@@ -40,7 +40,10 @@ export function selection() {
   for (const name of ["q", "name", "graph", "verdict", "order"]) {
     if (chosen(name)) query.set(name, chosen(name));
   }
-  for (const [name, bound, days] of [["from", "since", 0], ["to", "until", 1]]) {
+  for (const [name, bound, days] of [
+    ["from", "since", 0],
+    ["to", "until", 1],
+  ]) {
     const day = new Date(`${chosen(name)}T00:00`);
     day.setDate(day.getDate() + days);
     if (day.getFullYear() > 1970 && day.getFullYear() < 9999) query.set(bound, day.toISOString());

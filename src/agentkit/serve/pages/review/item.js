@@ -9,7 +9,7 @@ import { hasNextItem, openNextItem } from "./list.js";
 import { recoveryView } from "./recovery.js";
 import { redraw, state } from "./state.js";
 import { conversationView, historyView } from "./story.js";
-import { changedFields, moment, secondsUntil, shown, visible } from "./values.js";
+import { changedFields, moment, names, secondsUntil, shown, visible } from "./values.js";
 
 export function itemView() {
   const { item, itemProblem } = state;
@@ -35,26 +35,47 @@ function standing(item) {
   const isDealtWith = !item.is_open || item.votes.includes(state.who.reviewer);
   const notes = (item.voters ?? []).filter(({ note }) => note && note !== decision?.note);
   return html`<div id="standing" class="standing ${tone}" role="status" tabindex="-1">
-      ${decision
-        ? html`<p><strong>${visible(decision.label)}</strong>${decision.by.length ? ` by ${visible(decision.by.join(" and "))}` : ""}, ${moment(decision.at)}</p>`
-        : nothing}
-      ${notes.map(({ by, note }) => html`<p class="value">${visible(by)}: “${visible(note)}”</p>`)}
-      ${decision?.note && item.calls.length < 2 ? html`<p class="value">“${visible(decision.note)}”</p>` : nothing}
+      ${
+        decision
+          ? html`<p>
+              <strong>${visible(decision.label)}</strong
+              >${decision.by.length ? ` by ${names(decision.by)}` : ""}, ${moment(decision.at)}
+            </p>`
+          : nothing
+      }
+      ${notes.map(({ by, note }) => html`<p><span class="value">${visible(by)}: “${visible(note)}”</span></p>`)}
+      ${decision?.note && item.calls.length < 2 ? html`<p><span class="value">“${visible(decision.note)}”</span></p>` : nothing}
       ${label ? html`<p>${label === decision?.label ? nothing : html`<strong>${label}.</strong>`} ${visible(text)}</p>` : nothing}
     </div>
-    ${next || (isDealtWith && draftOf(item.id).wasShown && hasNextItem())
-      ? html`<div class="row">
-          ${next ? html`<a class="button" href=${linkTo(next)} @click=${follow}>Open the request that ${successor ? "followed" : "now waits"}</a>` : nothing}
-          ${hasNextItem() ? html`<button type="button" @click=${openNextItem}>Next request</button>` : nothing}
-        </div>`
-      : nothing}
-    ${result == null ? nothing : html`<section><h3>Result</h3>${shown(result)}</section>`}`;
+    ${
+      next || (isDealtWith && draftOf(item.id).wasShown && hasNextItem())
+        ? html`<div class="row">
+            ${next ? html`<a class="button" href=${linkTo(next)} @click=${follow}>Open the request that ${successor ? "followed" : "now waits"}</a>` : nothing}
+            ${hasNextItem() ? html`<button type="button" @click=${openNextItem}>Next request</button>` : nothing}
+          </div>`
+        : nothing
+    }
+    ${
+      result == null
+        ? nothing
+        : html`<section>
+            <h3>Result</h3>
+            ${shown(result)}
+          </section>`
+    }`;
 }
 
 function withToolResults({ standing, calls = [] }) {
   const failed = calls.filter((_, number) => resultOf(number)?.has_failed).map(({ name }) => name);
-  if (failed.length && standing.tone === "neutral") return { tone: "bad", label: "Call failed", text: `The agent was told that ${failed.join(" and ")} failed.` };
-  return standing.tone === "neutral" && calls.some((_, number) => resultOf(number)) ? { ...standing, text: "" } : standing;
+  if (failed.length && standing.tone === "neutral")
+    return {
+      tone: "bad",
+      label: "Call failed",
+      text: `The agent was told that ${failed.join(" and ")} failed.`,
+    };
+  return standing.tone === "neutral" && calls.some((_, number) => resultOf(number))
+    ? { ...standing, text: "" }
+    : standing;
 }
 
 // It may still speak of the old arguments, so it is there only for whoever asks.
@@ -65,7 +86,8 @@ function earlierDescription(item) {
     redraw();
   };
   return html`<details @toggle=${onToggle} ?open=${draft.showsEarlier}>
-    <summary>The description from before the edit</summary>${draft.showsEarlier ? shown(item.earlier_description) : nothing}
+    <summary>The description from before the edit</summary>
+    ${draft.showsEarlier ? shown(item.earlier_description) : nothing}
   </details>`;
 }
 
@@ -73,12 +95,25 @@ function request(item) {
   const { description, details, calls, changes, answer, is_edited } = item;
   const isLong = calls.length === 1 && item.documents.some(([, rendered]) => rendered);
   return html`${description && description.trim() !== item.title ? html`<div>${shown(description)}</div>` : nothing}
-    ${isLong ? changes.map(change) : nothing} ${calls.length === 1 ? calls.map(callView) : nothing}
-    ${isLong ? nothing : changes.map(change)}
-    ${item.earlier_description ? earlierDescription(item) : nothing}
-    ${details == null ? nothing : html`<section><h3>${is_edited ? "Details, from before the edit" : "Details"}</h3>${shown(details)}</section>`}
-    ${answer == null || calls.length ? nothing : html`<section><h3>The answer</h3>${shown(answer)}</section>`}
-    ${answerView(item)}`;
+  ${isLong ? changes.map(change) : nothing} ${calls.length === 1 ? calls.map(callView) : nothing}
+  ${isLong ? nothing : changes.map(change)} ${item.earlier_description ? earlierDescription(item) : nothing}
+  ${
+    details == null
+      ? nothing
+      : html`<section>
+          <h3>${is_edited ? "Details, from before the edit" : "Details"}</h3>
+          ${shown(details)}
+        </section>`
+  }
+  ${
+    answer == null || calls.length
+      ? nothing
+      : html`<section>
+          <h3>The answer</h3>
+          ${shown(answer)}
+        </section>`
+  }
+  ${answerView(item)}`;
 }
 
 function doubt({ name, args, idempotency_key, error }, number, all) {
@@ -88,9 +123,11 @@ function doubt({ name, args, idempotency_key, error }, number, all) {
 function change({ kind, by, at, note, call, fields }) {
   const who = visible(by ?? "A reviewer");
   return html`<section class="notice warning">
-    <h3>${kind === "revision" ? `${who} sent the last version back` : `${who} edited ${visible(call?.length ? call : "it")}`}</h3>
+    <h3>
+      ${kind === "revision" ? `${who} sent the last version back` : `${who} edited ${visible(call?.length ? call : "it")}`}
+    </h3>
     <p class="muted">${moment(at)}</p>
-    ${note ? html`<p class="value">“${visible(note)}”</p>` : nothing} ${changedFields(fields)}
+    ${note ? html`<p><span class="value">“${visible(note)}”</span></p>` : nothing} ${changedFields(fields)}
   </section>`;
 }
 
@@ -99,14 +136,25 @@ function facts(item) {
   const rows = {
     [item.calls ? "Asked" : "Changed"]: moment(item.created_at),
     "Asked by": item.requested_by,
-    Expires: item.is_open && expires_at && html`in ${duration(Math.max(secondsUntil(expires_at), 1))}, ${moment(expires_at)}`,
+    Expires:
+      item.is_open &&
+      expires_at &&
+      html`in ${duration(Math.max(secondsUntil(expires_at), 1))}, ${moment(expires_at)}`,
     Needs: policy?.roles.join(" and "),
     "Escalated to": escalated_to.join(" or "),
     Tenant: item.tenant,
     Graph: item.graph,
     Thread: item.thread_id,
-    Link: html`<a href=${`${location.pathname}#${encodeURIComponent(item.id)}`} @click=${follow}>${visible(item.id)}</a>`,
+    Link: html`<a href=${`${location.pathname}#${encodeURIComponent(item.id)}`} @click=${follow}
+      >${visible(item.id)}</a
+    >`,
   };
-  const row = ([name, value]) => html`<dt>${name}</dt><dd>${typeof value === "string" ? visible(value) : value}</dd>`;
-  return html`<dl class="facts">${Object.entries(rows).filter(([, value]) => value).map(row)}</dl>`;
+  const row = ([name, value]) =>
+    html`<dt>${name}</dt>
+      <dd>${typeof value === "string" ? visible(value) : value}</dd>`;
+  return html`<dl class="facts">
+    ${Object.entries(rows)
+      .filter(([, value]) => value)
+      .map(row)}
+  </dl>`;
 }

@@ -8,19 +8,37 @@ import { loadList } from "./loading.js";
 import { state } from "./state.js";
 import { ago, count, secondsUntil, visible } from "./values.js";
 
-const NOTHING = { waiting: "Nothing is waiting.", attention: "Nothing needs attention.", decided: "Nothing has been decided yet." };
+const NOTHING = {
+  waiting: "Nothing is waiting.",
+  attention: "Nothing needs attention.",
+  decided: "Nothing has been decided yet.",
+};
 const SOON_SECONDS = 86_400;
 
 export const currentList = () => (state.list?.address === location.search ? state.list : null);
 
 export function listView() {
   const list = currentList();
-  const news = list && [[list.above, "new"], [list.rows.filter((row) => row.hasLeft).length, "to clear"]].filter(([number]) => number);
+  const news =
+    list &&
+    [
+      [list.above, "new"],
+      [list.rows.filter((row) => row.hasLeft).length, "to clear"],
+    ].filter(([number]) => number);
   return html`<div class="bar-of-list">
       <p class="muted" id="total" tabindex="-1">${total(list)}</p>
-      <button type="button" @click=${() => loadList({ isAnew: true })}>Refresh${news?.length ? ` (${news.map((each) => each.join(" ")).join(", ")})` : ""}</button>
+      <button type="button" @click=${() => loadList({ isAnew: true })}>
+        Refresh${news?.length ? ` (${news.map((each) => each.join(" ")).join(", ")})` : ""}
+      </button>
     </div>
-    ${list ? html`<ol id="rows" @keydown=${moveByArrow}>${repeat(list.rows, (row) => row.id, rowView)}</ol>${pages(list)}` : nothing}`;
+    ${
+      list
+        ? html`<ol id="rows" @keydown=${moveByArrow}>
+              ${repeat(list.rows, (row) => row.id, rowView)}
+            </ol>
+            ${pages(list)}`
+        : nothing
+    }`;
 }
 
 function total(list) {
@@ -31,7 +49,10 @@ function total(list) {
 
 function pages({ rows, has_previous, has_next }) {
   if (!has_previous && !has_next) return nothing;
-  const turn = (name, cursor, label) => html`<a class="button" href=${addressWith({ after: "", before: "", [name]: cursor })} @click=${follow}>${label}</a>`;
+  const turn = (name, cursor, label) =>
+    html`<a class="button" href=${addressWith({ after: "", before: "", [name]: cursor })} @click=${follow}
+      >${label}</a
+    >`;
   return html`<nav class="row pages" aria-label="Pages of the list">
     ${has_previous ? turn("after", "", "First page") : nothing}
     ${has_previous && rows.length ? turn("before", rows[0].cursor, "Previous page") : nothing}
@@ -42,13 +63,22 @@ function pages({ rows, has_previous, has_next }) {
 function rowView(row) {
   const { decision, standing, expires_at } = row;
   const left = row.is_open && expires_at ? secondsUntil(expires_at) : Infinity;
-  const decided = decision && decision.label !== standing.label && [decision.label, decision.by.join(", ")].filter(Boolean).join(" by ");
+  const decided =
+    decision &&
+    decision.label !== standing.label &&
+    [decision.label, decision.by.join(", ")].filter(Boolean).join(" by ");
   const isCurrent = row.id === selectedId();
   // Tab stops at one row, and the arrow keys reach the others.
   const rows = currentList().rows;
   const isTabStop = isCurrent || (row === rows[0] && !rows.some(({ id }) => id === selectedId()));
   return html`<li class=${row.hasLeft ? "left" : nothing}>
-    <a href=${linkTo(row.id)} data-id=${row.id} aria-current=${isCurrent || nothing} tabindex=${isTabStop ? 0 : -1} @click=${follow}>
+    <a
+      href=${linkTo(row.id)}
+      data-id=${row.id}
+      aria-current=${isCurrent || nothing}
+      tabindex=${isTabStop ? 0 : -1}
+      @click=${follow}
+    >
       <strong>${visible(row.title)}</strong>
       <span class="muted">${visible(row.gist || row.graph)}</span>
       <span class="muted">
@@ -61,7 +91,12 @@ function rowView(row) {
 
 function moveByArrow(event) {
   const row = event.target.closest("li");
-  const moves = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling, Home: row.parentElement.firstElementChild, End: row.parentElement.lastElementChild };
+  const moves = {
+    ArrowDown: row.nextElementSibling,
+    ArrowUp: row.previousElementSibling,
+    Home: row.parentElement.firstElementChild,
+    End: row.parentElement.lastElementChild,
+  };
   if (!Object.hasOwn(moves, event.key)) return;
   event.preventDefault();
   moves[event.key]?.firstElementChild.focus();
@@ -71,7 +106,10 @@ function moveByArrow(event) {
 function nextRow() {
   const rows = currentList()?.rows ?? [];
   const here = rows.findIndex(({ id }) => id === selectedId());
-  const isToDo = (row) => row.id !== selectedId() && !row.hasLeft && (row.is_open ? !row.votes.includes(state.who.reviewer) : row.needs_attention);
+  const isToDo = (row) =>
+    row.id !== selectedId() &&
+    !row.hasLeft &&
+    (row.is_open ? !row.votes.includes(state.who.reviewer) : row.needs_attention);
   return rows.slice(here + 1).find(isToDo) ?? (currentList()?.has_next ? undefined : rows.find(isToDo));
 }
 

@@ -18,7 +18,11 @@ export const loadList = latestOnly(
   (page, { isAnew = false } = {}) => {
     const earlier = isAnew || state.list?.address !== location.search ? [] : state.list.rows;
     const clockOffset = new Date(page.now) - Date.now();
-    update({ list: { ...page, ...inPlace(earlier, page), address: location.search }, listProblem: "", clockOffset });
+    update({
+      list: { ...page, ...inPlace(earlier, page), address: location.search },
+      listProblem: "",
+      clockOffset,
+    });
   },
   (error) => update({ listProblem: error.message }),
 );
@@ -26,19 +30,33 @@ export const loadList = latestOnly(
 // What has left the view stays, with its news. What is new is added only at the end.
 function inPlace(earlier, { items, kept, has_next }) {
   const latest = new Map([...items, ...kept].map((item) => [item.id, item]));
-  const rows = earlier.map((row) => ({ ...row, ...latest.get(row.id), cursor: row.cursor, hasLeft: !latest.get(row.id)?.cursor }));
+  const rows = earlier.map((row) => ({
+    ...row,
+    ...latest.get(row.id),
+    cursor: row.cursor,
+    hasLeft: !latest.get(row.id)?.cursor,
+  }));
   const known = new Set(rows.map(({ id }) => id));
   const isNewestFirst = (chosen("order") || (chosen("view") === "decided" ? "newest" : "")) === "newest";
-  const isBelow = ({ cursor }) => !rows.length || parseFloat(cursor) < parseFloat(rows.at(-1).cursor) === isNewestFirst;
+  const isBelow = ({ cursor }) =>
+    !rows.length || parseFloat(cursor) < parseFloat(rows.at(-1).cursor) === isNewestFirst;
   const arrived = items.filter(({ id }) => !known.has(id));
   const [below, room] = [arrived.filter(isBelow), PAGE - rows.length];
-  return { rows: [...rows, ...below.slice(0, room)], above: arrived.length - below.length, has_next: has_next || below.length > room };
+  return {
+    rows: [...rows, ...below.slice(0, room)],
+    above: arrived.length - below.length,
+    has_next: has_next || below.length > room,
+  };
 }
 
 export const loadItem = latestOnly(
   async () => (selectedId() ? call(about("item", selectedId())) : null),
   (item) => {
-    const isNews = item && (item.id !== state.item?.id || item.history.at(-1)?.at !== state.item.history.at(-1)?.at || item.standing.label !== state.item.standing.label);
+    const isNews =
+      item &&
+      (item.id !== state.item?.id ||
+        item.history.at(-1)?.at !== state.item.history.at(-1)?.at ||
+        item.standing.label !== state.item.standing.label);
     const isNewsOfItself = isNews && item.id === state.item?.id;
     update({ item, itemProblem: "", confirming: item?.is_open ? state.confirming : null });
     if (!item) return;
@@ -53,7 +71,8 @@ const loadConversations = latestOnly(
   (id) => call(about("conversation", id)),
   (sections, id) => id === selectedId() && update({ conversations: { sections } }),
   // 501 is for a graph that this server cannot build, which no retry will mend.
-  (error) => update({ conversations: error.status === 501 ? { note: error.message } : { problem: error.message } }),
+  (error) =>
+    update({ conversations: error.status === 501 ? { note: error.message } : { problem: error.message } }),
 );
 
 export const loadFilterChoices = latestOnly(

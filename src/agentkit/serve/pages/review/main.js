@@ -25,13 +25,15 @@ function page() {
       <h1>Approvals</h1>
       ${who?.chat ? html`<a href="./">Chat</a>` : nothing} ${who ? viewsView() : nothing} ${whoView()}
     </header>
-    ${who
-      ? html`<main class=${selectedId() ? "panes has-item" : "panes"}>
-          <section id="list" aria-label="List">${filtersView()} ${listView()}</section>
-          <section id="item" aria-label="Selected item">${itemView()}</section>
-          ${confirmation()} ${banner()}
-        </main>`
-      : html`<main>${who === null ? signInView() : waiting}</main>`}`;
+    ${
+      who
+        ? html`<main class=${selectedId() ? "panes has-item" : "panes"}>
+            <section id="list" aria-label="List">${filtersView()} ${listView()}</section>
+            <section id="item" aria-label="Selected item">${itemView()}</section>
+            ${confirmation()} ${banner()}
+          </main>`
+        : html`<main>${who === null ? signInView() : waiting}</main>`
+    }`;
 }
 
 // It floats, so that nothing moves when it comes.
@@ -40,10 +42,15 @@ function banner() {
   const problem = listProblem || (item && itemProblem);
   return html`<div id="banner" role="alert">
     ${problem ? html`<p>What you see may be out of date. ${problem}</p>` : nothing}
-    ${told
-      ? html`<p>${visible(told.text)} ${told.id ? html`<a href=${linkTo(told.id)} @click=${follow}>Open it</a>` : nothing}
-          <button type="button" @click=${() => update({ banner: null })}>Close</button></p>`
-      : nothing}
+    ${
+      told
+        ? html`<p>
+            ${visible(told.text)}
+            ${told.id ? html`<a href=${linkTo(told.id)} @click=${follow}>Open it</a>` : nothing}
+            <button type="button" @click=${() => update({ banner: null })}>Close</button>
+          </p>`
+        : nothing
+    }
   </div>`;
 }
 
@@ -60,7 +67,8 @@ function draw() {
   const isLost = current === document.body || current.matches(":disabled") || !current.checkVisibility();
   if (state.who === null && !hadSignIn) focus("#token");
   else if (hadSignIn && state.who) focus("#views [aria-current]");
-  else if (isLost && wasInItem) focus(document.querySelector("#send:disabled") ? "#answer-problem" : "#title", { preventScroll: true });
+  else if (isLost && wasInItem)
+    focus(document.querySelector("#send:disabled") ? "#answer-problem" : "#title", { preventScroll: true });
   else if (isLost && wasInList) focus("#total", { preventScroll: true });
 
   if (!hadRows) showSelectedRow();
@@ -112,5 +120,6 @@ if (JSON.rawJSON) {
   draw();
   signIn();
 } else {
-  document.body.textContent = "This browser would round long numbers, so the inbox does not run in it. Use a newer one.";
+  document.body.textContent =
+    "This browser would round long numbers, so the inbox does not run in it. Use a newer one.";
 }

@@ -9,10 +9,12 @@ export function parseExactly(text) {
 
 export const isNumber = (value) => typeof value === "number" || JSON.isRawJSON(value);
 export const asNumber = (value) => Number(value?.rawJSON ?? value);
-export const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value) && !isNumber(value);
+export const isObject = (value) =>
+  value !== null && typeof value === "object" && !Array.isArray(value) && !isNumber(value);
 
 const PLAIN = /^(?<whole>\d+)?(?:[.,](?<fraction>\d+))?$/;
-const GROUPED = /^(?<whole>[1-9]\d{0,2}(?<mark>[., '’])\d{3}(?:\k<mark>\d{3})*)(?:(?!\k<mark>)[.,](?<fraction>\d+))?$/;
+const GROUPED =
+  /^(?<whole>[1-9]\d{0,2}(?<mark>[., '’])\d{3}(?:\k<mark>\d{3})*)(?:(?!\k<mark>)[.,](?<fraction>\d+))?$/;
 const TWO_READINGS = /^[1-9]\d{0,2}[.,]\d{3}$/;
 
 // Gives `{digits}` as JSON writes them, or `{problem}`. `before` is the text that is being replaced.
@@ -23,7 +25,10 @@ export function readNumber(typed, { before = "", isWhole = false, mayBeNegative 
   if (!parts) return { problem: `Write a number, such as ${isWhole ? "450" : "450.50"}.`, isNoNumber: true };
   // One and a bit in one country, and over a thousand in another.
   if (TWO_READINGS.test(text) && !(text.includes(".") && /\.\d{3}/.test(before))) {
-    const ways = [text.replace(/[.,]/, ""), !isWhole && (text.endsWith("0") ? text.slice(0, -1) : `${text}0`).replace(",", ".")].filter(Boolean);
+    const ways = [
+      text.replace(/[.,]/, ""),
+      !isWhole && (text.endsWith("0") ? text.slice(0, -1) : `${text}0`).replace(",", "."),
+    ].filter(Boolean);
     return { problem: `${text} can be read in two ways. Write ${ways.join(" or ")}.` };
   }
   const whole = BigInt((parts.whole ?? "0").replace(/\D/g, "")).toString();
@@ -35,4 +40,5 @@ export function readNumber(typed, { before = "", isWhole = false, mayBeNegative 
 }
 
 // The server reads a fraction as a double, which holds 15 digits for certain.
-export const wouldBeRounded = (digits) => digits.includes(".") && digits.replace(/\D/g, "").replace(/^0+|0+$/g, "").length > 15;
+export const wouldBeRounded = (digits) =>
+  digits.includes(".") && digits.replace(/\D/g, "").replace(/^0+|0+$/g, "").length > 15;

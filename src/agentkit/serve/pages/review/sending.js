@@ -1,8 +1,8 @@
 // From a filled-in form to a saved answer. A draft's `phase` is writing, sending, unconfirmed or saved.
 
 import { go, linkTo, selectedId } from "./address.js";
-import { draftOf, keep } from "./drafts.js";
-import { Refusal, nameOf } from "./fields.js";
+import { Refusal } from "./controls.js";
+import { draftOf, keep, nameOf } from "./drafts.js";
 import { loadItem, loadList } from "./loading.js";
 import { call, isInconclusive } from "./server.js";
 import { focus, redraw, state, update } from "./state.js";
@@ -17,14 +17,18 @@ export async function submit(item, forms, whole) {
     begin(draft);
     const changes = await call("review/check", { body: { id: item.id, answer } });
     const idle = changes.findIndex(({ fields }) => !fields.length);
-    if (idle >= 0) throw new Refusal("Nothing is changed. Change a value, or approve it as it is.", edited[idle].editPath);
+    if (idle >= 0)
+      throw new Refusal("Nothing is changed. Change a value, or approve it as it is.", edited[idle].editPath);
     draft.phase = "writing";
-    update({ confirming: item.id === selectedId() ? { item, answer, changes } : null });
+    update(item.id === selectedId() ? { confirming: { item, answer, changes } } : notSent(item));
   } catch (error) {
     if (!(error instanceof Refusal) && error.status === undefined) throw error;
     refuse(item, draft, error);
+    if (item.id !== selectedId()) update(notSent(item));
   }
 }
+
+const notSent = ({ id, title }) => ({ banner: { text: `Your edit to “${title}” has not been sent.`, id } });
 
 export async function send(item, answer) {
   const draft = draftOf(item.id);
@@ -32,15 +36,22 @@ export async function send(item, answer) {
   const parts = item.calls.length ? (answer?.decisions ?? [answer].flat()) : [answer];
   const isNewVote = answer?.type === "approve" && !item.votes.includes(state.who.reviewer);
   const sent = (draft.sent = { types: parts.map((part) => part?.type ?? null), isNewVote });
+  keep(draft);
   try {
     await call(`inbox/${item.id}`, { body: { answer } });
     if (draft.sent === sent) draft.phase = "saved";
   } catch (error) {
     if (error.status === undefined) throw error;
     if (!isInconclusive(error)) refuse(item, Object.assign(draft, { sent: null }), error);
-    else if (draft.sent === sent) Object.assign(draft, { phase: "unconfirmed", problem: { message: error.message } });
+    else if (draft.sent === sent)
+      Object.assign(draft, { phase: "unconfirmed", problem: { message: error.message } });
     if (item.id !== selectedId() && state.who) {
-      update({ banner: { text: `Your answer to “${item.title}” did not end well, or was not confirmed.`, id: item.id } });
+      update({
+        banner: {
+          text: `Your answer to “${item.title}” did not end well, or was not confirmed.`,
+          id: item.id,
+        },
+      });
     }
   }
   keep(draft);
@@ -67,7 +78,10 @@ export function noticeOwnAnswer(item) {
 // An earlier vote of this reviewer, or their answer in another tab, says nothing of this answer.
 function hasCounted({ decision, votes }, { types, isNewVote }) {
   const me = state.who.reviewer;
-  return (isNewVote && votes.includes(me)) || (decision?.by.at(-1) === me && String(decision.types) === String(types));
+  return (
+    (isNewVote && votes.includes(me)) ||
+    (decision?.by.at(-1) === me && String(decision.types) === String(types))
+  );
 }
 
 function begin(draft) {
@@ -79,7 +93,9 @@ function begin(draft) {
 function refuse(item, draft, error) {
   const path = error.path ?? error.body?.field ?? [];
   const reason = error.body?.reason;
-  const message = reason ? `${reason[0].toUpperCase()}${reason.slice(1).replace(/\.?$/, ".")}` : error.message;
+  const message = reason
+    ? `${reason[0].toUpperCase()}${reason.slice(1).replace(/\.?$/, ".")}`
+    : error.message;
   Object.assign(draft, { phase: "writing", problem: { message } });
   redraw();
   if (item.id !== selectedId()) return;

@@ -12,16 +12,30 @@ export const remember = (key, value) => sessionStorage.setItem(KEYS[key], value)
 
 export function signedOut(signInProblem) {
   remember("token", "");
-  update({ who: null, signInProblem, list: null, item: null, conversations: null, confirming: null, banner: null });
+  update({
+    who: null,
+    signInProblem,
+    list: null,
+    item: null,
+    conversations: null,
+    confirming: null,
+    banner: null,
+  });
 }
 
 // `read` takes the response. By default it is JSON, whose numbers keep all their digits.
 export async function call(path, { body, read = exactJson, patience = PATIENCE_MS } = {}) {
-  const demo = ["name", "roles"].filter(remembered).map((key) => [`X-Demo-${key}`, encodeURIComponent(remembered(key))]);
+  const demo = ["name", "roles"]
+    .filter(remembered)
+    .map((key) => [`X-Demo-${key}`, encodeURIComponent(remembered(key))]);
   const options = { body, token: remembered("token"), headers: Object.fromEntries(demo) };
   try {
     // An app's own sign-in may answer with a redirect to its page.
-    return await send(path, read, { ...options, redirect: "manual", signal: patience ? AbortSignal.timeout(patience) : null });
+    return await send(path, read, {
+      ...options,
+      redirect: "manual",
+      signal: patience ? AbortSignal.timeout(patience) : null,
+    });
   } catch (error) {
     const isShutOut = error.status === 401 || (error.status === 403 && body === undefined);
     if (isShutOut && state.who && options.token === remembered("token")) {
@@ -35,6 +49,7 @@ export const about = (route, id) => `review/${route}?${new URLSearchParams({ id 
 export const ofThread = (id, route) => `threads/${encodeURIComponent(id)}/${route}`;
 
 // After such an error, only reading the item again can tell whether the call took effect.
-export const isInconclusive = (error) => error instanceof ApiError && (error.status === 0 || error.status >= 500);
+export const isInconclusive = (error) =>
+  error instanceof ApiError && (error.status === 0 || error.status >= 500);
 
 const exactJson = async (response) => parseExactly(await response.text());

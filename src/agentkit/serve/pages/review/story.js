@@ -7,7 +7,11 @@ import { call, ofThread } from "./server.js";
 import { state } from "./state.js";
 import { count, moment, visible } from "./values.js";
 
-const SPEAKERS = new Map([["human", "User"], ["ai", "Agent"], ["assistant", "Agent"]]);
+const SPEAKERS = new Map([
+  ["human", "User"],
+  ["ai", "Agent"],
+  ["assistant", "Agent"],
+]);
 const EVENTS = new Map([
   ["started", "New input"],
   ["superseded", "Request withdrawn"],
@@ -24,29 +28,47 @@ const EVENTS = new Map([
 export function conversationView() {
   const { sections = [], problem, note } = state.conversations ?? {};
   if (problem || note) return html`<p class="muted">The conversation cannot be shown. ${problem ?? note}</p>`;
-  return sections.map(({ within, earlier, before, after }) => html`<section class="fields">
-    <h3>Conversation${within ? ` in ${visible(within)}` : ""}</h3>
-    ${earlier ? html`<p class="muted">${count(earlier)} earlier messages are left out.</p>` : nothing}
-    <ol class="messages">${before.map(message)}</ol>
-    ${after.length ? html`<h4>After the answer</h4><ol class="messages">${after.map(message)}</ol>` : nothing}
-  </section>`);
+  return sections.map(
+    ({ within, earlier, before, after }) =>
+      html`<section class="fields">
+        <h3>Conversation${within ? ` in ${visible(within)}` : ""}</h3>
+        ${earlier ? html`<p class="muted">${count(earlier)} earlier messages are left out.</p>` : nothing}
+        <ol class="messages">
+          ${before.map(message)}
+        </ol>
+        ${
+          after.length
+            ? html`<h4>After the answer</h4>
+                <ol class="messages">
+                  ${after.map(message)}
+                </ol>`
+            : nothing
+        }
+      </section>`,
+  );
 }
 
 function message({ role, name, text, calls, has_failed }) {
-  const speaker = role === "tool" ? `Result of ${name ?? "a tool"}${has_failed ? " (error)" : ""}` : (SPEAKERS.get(role) ?? humanized(role));
+  const speaker =
+    role === "tool"
+      ? `Result of ${name ?? "a tool"}${has_failed ? " (error)" : ""}`
+      : (SPEAKERS.get(role) ?? humanized(role));
   return html`<li>
     <p class="muted">${visible(speaker)}</p>
-    <p class="value">${visible(text)}</p>
+    <p><span class="value">${visible(text)}</span></p>
     ${calls.length ? html`<p class="muted">Asks to call ${visible(calls.join(", "))}</p>` : nothing}
   </li>`;
 }
 
 export function historyView({ history, earlier_history, thread_id }) {
-  const entry = ({ at, event, by, name, answer, note, error }) => html`<li>
-    <p>${EVENTS.get(event) ?? humanized(event)}${answer ? ` “${visible(answer)}”` : ""}${by ? ` by ${visible(by)}` : ""}${name ? ` · ${visible(name)}` : ""}</p>
-    ${note || error ? html`<p class="value">${visible(note || error)}</p>` : nothing}
-    <p class="muted">${moment(at)}</p>
-  </li>`;
+  const entry = ({ at, event, by, name, answer, note, error }) =>
+    html`<li>
+      <p>
+        ${EVENTS.get(event) ?? humanized(event)}${answer ? ` “${visible(answer)}”` : ""}${by ? ` by ${visible(by)}` : ""}${name ? ` · ${visible(name)}` : ""}
+      </p>
+      ${note || error ? html`<p><span class="value">${visible(note || error)}</span></p>` : nothing}
+      <p class="muted">${moment(at)}</p>
+    </li>`;
   const loadTimings = async ({ target }) => {
     if (!target.open) return;
     const spans = call(ofThread(thread_id, "trace"), { read: (response) => response.json() });
@@ -55,7 +77,12 @@ export function historyView({ history, earlier_history, thread_id }) {
   return html`<section class="fields">
     <h3>History of the thread</h3>
     ${earlier_history ? html`<p class="muted">${count(earlier_history)} earlier entries are left out.</p>` : nothing}
-    <ol class="history">${history.map(entry)}</ol>
-    <details @toggle=${loadTimings}><summary>Timings</summary><div></div></details>
+    <ol class="history">
+      ${history.map(entry)}
+    </ol>
+    <details @toggle=${loadTimings}>
+      <summary>Timings</summary>
+      <div></div>
+    </details>
   </section>`;
 }

@@ -13,11 +13,16 @@ const STRIKING_RATIO = 5;
 const UNSEEN = /(?![\t\n\r\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}]/gu;
 
 export const visible = (text) =>
-  String(text ?? "").replace(UNSEEN, (found) => `‹U+${found.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
+  String(text ?? "").replace(
+    UNSEEN,
+    (found) => `‹U+${found.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
+  );
 
 export const count = (number) => number.toLocaleString("en");
+export const names = (all) => visible(new Intl.ListFormat("en-GB").format(all));
 export const secondsUntil = (time) => (new Date(time) - Date.now() - state.clockOffset) / 1000;
-export const labelOf = (path) => path.map((key) => (typeof key === "number" ? key + 1 : visible(humanized(key)))).join(" › ");
+export const labelOf = (path) =>
+  path.map((key) => (typeof key === "number" ? key + 1 : visible(humanized(key)))).join(" › ");
 
 // Keys that would get the same label are shown as they are.
 export function labelAmong(keys, key) {
@@ -39,11 +44,17 @@ export function shown(value, depth = 0) {
   if (typeof value === "string") return text(value);
   if (value === null) return html`<span class="muted">none</span>`;
   if (typeof value === "boolean") return value ? "Yes" : "No";
-  if (isNumber(value) || depth > DEEPEST) return html`<span class="value">${visible(JSON.stringify(value))}</span>`;
+  if (isNumber(value) || depth > DEEPEST)
+    return html`<span class="value">${visible(JSON.stringify(value))}</span>`;
   if (!Object.keys(value).length) return html`<span class="muted">empty</span>`;
-  if (!isObject(value)) return html`<ol>${value.map((item) => html`<li>${shown(item, depth + 1)}</li>`)}</ol>`;
+  if (!isObject(value))
+    return html`<ol>
+      ${value.map((item) => html`<li>${shown(item, depth + 1)}</li>`)}
+    </ol>`;
   const keys = Object.keys(value);
-  const row = ([key, item]) => html`<dt>${labelAmong(keys, key)}</dt><dd>${shown(item, depth + 1)}</dd>`;
+  const row = ([key, item]) =>
+    html`<dt>${labelAmong(keys, key)}</dt>
+      <dd>${shown(item, depth + 1)}</dd>`;
   return html`<dl>${Object.entries(value).map(row)}</dl>`;
 }
 
@@ -54,7 +65,10 @@ function text(value) {
   const [, rendered] = state.item?.documents?.find(([source]) => source === value) ?? [];
   if (!rendered) return exact;
   return html`<div class="document" @click=${goToReference}>${unsafeHTML(rendered)}</div>
-    <details><summary>Exact text</summary>${exact}</details>`;
+    <details>
+      <summary>Exact text</summary>
+      ${exact}
+    </details>`;
 }
 
 function goToReference({ target, currentTarget }) {
@@ -63,16 +77,37 @@ function goToReference({ target, currentTarget }) {
 
 export function changedFields(fields) {
   if (!fields.length) return html`<p>Nothing was changed.</p>`;
-  return html`<dl class="changes">${fields.map((field) => html`<dt>${labelOf(field.path)}</dt><dd>${change(field)}</dd>`)}</dl>`;
+  return html`<dl class="changes">
+    ${fields.map(
+      (field) =>
+        html`<dt>${placeOf(field)}</dt>
+          <dd>${change(field)}</dd>`,
+    )}
+  </dl>`;
+}
+
+// A row that is gone has its old number, which another row may have now.
+function placeOf({ path, row, kind }) {
+  const isGone = kind === "removed" && typeof path.at(-1) === "number";
+  return (
+    labelOf(isGone ? path.with(-1, `former ${path.at(-1) + 1}`) : path) + (row ? ` of ${visible(row)}` : "")
+  );
 }
 
 function change({ kind, before, after, pieces }) {
-  if (pieces) return html`<div class="value passage" tabindex="0" role="group" aria-label="Changes in the text">${pieces.map(piece)}</div>`;
+  if (pieces)
+    return html`<div class="passage" tabindex="0" role="group" aria-label="Changes in the text">
+      <span class="value">${pieces.map(piece)}</span>
+    </div>`;
   const [was, is] = [html`<del>${shown(before)}</del>`, html`<ins>${shown(after)}</ins>`];
   if (kind === "added") return html`added as ${is}`;
   if (kind === "removed") return html`removed; it was ${was}`;
-  const ratio = asNumber(after) / asNumber(before);
-  const warning = ratio >= STRIKING_RATIO && ratio < Infinity && html`<strong class="error">${count(Math.round(ratio))} times as much</strong>`;
+  const isAmount = isNumber(after) || /\./.test(after);
+  const ratio = isAmount ? asNumber(after) / asNumber(before) : 1;
+  const warning =
+    ratio >= STRIKING_RATIO &&
+    ratio < Infinity &&
+    html`<strong class="error">${count(Math.round(ratio))} times as much</strong>`;
   return html`from ${was} to ${is} ${warning || nothing}`;
 }
 
@@ -81,6 +116,9 @@ function piece([kind, words], index, all) {
   if (kind === "added") return html`<ins><span class="unseen">added: </span>${visible(words)}</ins>`;
   if (words.length <= 3 * CONTEXT) return visible(words);
   const letters = [...words];
-  const [head, tail] = [index > 0 && letters.slice(0, CONTEXT), index < all.length - 1 && letters.slice(-CONTEXT)];
+  const [head, tail] = [
+    index > 0 && letters.slice(0, CONTEXT),
+    index < all.length - 1 && letters.slice(-CONTEXT),
+  ];
   return visible([...(head || []), " […] ", ...(tail || [])].join(""));
 }

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from agentkit.errors import NotAllowedError
-from agentkit.runner import audit_entry_of, calls_in, edits_in, moment, pending_of
+from agentkit.runner import AuditEntry, audit_entry_of, calls_in, edits_in, moment, pending_of
 from agentkit.serve._caller import Caller
 from agentkit.serve._review import markdown, outcomes
 from agentkit.serve._review.differences import differences
@@ -30,8 +30,7 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
     thread, request, now = item.thread, item.request, ledger.now()
     requests = [each for each in ledger.requests(thread.id) if not each.is_wait]
     audit = [*map(audit_entry_of, ledger.audit(thread.id, thread.tenant))]
-    # An edit has entries of its own, which say more than that it closed a request.
-    history = [each for each in audit if each.event != "superseded" or "answer" not in each.details]
+    history = _without_bookkeeping(audit, requests)
     asked = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
     trouble = str(outcomes.of_run(item)) if can_recover(item) else None
     detail = summary_of(item, now) | {
@@ -200,6 +199,14 @@ def _objection(request: Request, caller: Caller) -> str | None:
     except NotAllowedError as error:
         return str(error)
     return None
+
+
+def _without_bookkeeping(audit: list[AuditEntry], requests: list[Request]) -> list[AuditEntry]:
+    """A voter's edit also closes one request and opens another, which is no news beside it."""
+    closed = {("superseded", each.id) for each in requests if each.answer}
+    opened = {("requested", each.id) for each in requests if each.edits}
+    left_out = closed | opened
+    return [each for each in audit if (each.event, each.pending_id) not in left_out]
 
 
 def _entry(entry: dict[str, Any]) -> dict[str, Any]:

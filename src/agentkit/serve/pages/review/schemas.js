@@ -18,7 +18,9 @@ export function alternatives(given, root, depth = 0) {
   const inner = (target && [target]) || anyOf || oneOf || (allOf?.length === 1 && allOf) || types;
   if (!inner) return [schema];
   if (types) delete schema.type;
-  return inner.flatMap((each) => alternatives(each, root, depth + 1)).map((each) => ({ ...each, ...schema }));
+  return inner
+    .flatMap((each) => alternatives(each, root, depth + 1))
+    .map((each) => ({ ...each, ...schema, title: each.title ?? schema.title }));
 }
 
 export const listed = (schema) => ("const" in schema ? [schema.const] : schema.enum);

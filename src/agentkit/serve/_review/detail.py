@@ -1,23 +1,20 @@
 """One item in full: its arguments, what was changed in them, its history and what can be done."""
 
-import math
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
 from agentkit.errors import NotAllowedError
-from agentkit.runner import AuditEntry, audit_entry_of, calls_in, edits_in, moment, pending_of
+from agentkit.runner import AuditEntry, audit_entry_of, calls_in, moment, pending_of
 from agentkit.serve._caller import Caller
 from agentkit.serve._review import markdown, outcomes
-from agentkit.serve._review.differences import differences
 from agentkit.serve._review.summary import (
     current_calls,
     is_edited,
-    name_of,
     note_in,
     summary_of,
     title_key,
 )
+from agentkit.serve._review.versions import changes_to, successor_of
 from agentkit.store import Ballot, Item, Ledger, Request, check_allowed, parts_of, without_terms
 
 _MOST_HISTORY = 100
@@ -58,7 +55,7 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         "calls": [_call(request, number) for number in range(len(calls))],
         "voters": [{key: vote.get(key) for key in ("by", "note")} for vote in request.votes],
         "is_edited": is_edited(request),
-        "changes": [*_changes(request, requests)],
+        "changes": [*changes_to(request, requests)],
         "schema": pending.schema,
         "policy": pending.policy,
         "escalated_to": pending.escalated_to,
@@ -66,7 +63,7 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         "result": item.effect.result if item.effect else None,
         "objection": _objection(request, caller),
         "refusal": own[-1].details.get("error") if is_refused else None,
-        "successor": _successor(request, requests),
+        "successor": successor_of(request, requests),
         **_content(request),
     }
     texts = _texts([[call.args for call in calls], detail["details"]])
@@ -75,11 +72,8 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
 
 
 def can_recover(item: Item) -> bool:
-    if (
-        item.is_at_work
-        or not item.is_of_this_turn
-        or (item.request and item.request.status == "open")
-    ):
+    is_open = item.request and item.request.status == "open"
+    if is_open or item.is_at_work or not item.is_of_this_turn:
         return False
     is_unfinished = item.thread.status in ("failed", "stalled", "running")
     return is_unfinished or (not item.request and item.needs_attention and not item.doubts)
@@ -92,17 +86,6 @@ def can_dismiss(item: Item) -> bool:
 def may_still_run(item: Item) -> bool:
     """Then only a cancel makes sure that what a person settles by hand is not done again."""
     return item.is_of_this_turn and not item.thread.has_ended
-
-
-def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
-    """For each call that an answer edits: its name, and the differences."""
-    edits, calls = edits_in(answer), calls_in(request.value)
-    for number, call in enumerate(calls):
-        if number in edits:
-            yield {
-                "call": name_of(calls, number),
-                "fields": differences(call.args, edits[number]),
-            }
 
 
 def _call(request: Request, number: int) -> dict[str, Any]:
@@ -135,61 +118,6 @@ def _content(request: Request) -> dict[str, Any]:
     is_told = key and value[key] != f"Approve {request.name}?"
     words = "earlier_description" if is_edited(request) else "description"
     return {"details": rest or None} | ({words: value[key]} if is_told else {})
-
-
-def _changes(request: Request, requests: list[Request]) -> Iterator[dict[str, Any]]:
-    """Oldest first: the revision that led to it, earlier voters' edits, and its own answer's."""
-    edits = request.edits
-    if (sent_back := _sent_back_before(request, requests)) and calls_in(request.value):
-        proposed = edits[0]["before"] if edits else request.value["args"]
-        fields = differences(sent_back.value["args"], proposed)
-        yield _by(sent_back, "revision", "feedback") | {"fields": fields}
-    for edit in edits:
-        who = {"kind": "edit", "by": edit["by"], "at": moment(edit["at"]), "note": edit["note"]}
-        yield who | {"fields": differences(edit["before"], edit["after"])}
-    for change in changes_by(request, request.answer):
-        yield _by(request, "edit") | change
-
-
-def _by(closed: Request, kind: str, note_key: str | None = None) -> dict[str, Any]:
-    note = closed.answer.get(note_key) if note_key else None
-    return {
-        "kind": kind,
-        "by": closed.answered_by,
-        "at": moment(closed.closed_at or 0),
-        "note": note,
-    }
-
-
-def _at_same_gate(request: Request, requests: list[Request]) -> list[Request]:
-    place = (request.turn, request.node, request.name, request.kind)
-    return [each for each in requests if (each.turn, each.node, each.name, each.kind) == place]
-
-
-def _sent_back_before(request: Request, requests: list[Request]) -> Request | None:
-    """With several at one gate at once, as after a `Send`, nothing says which one it follows."""
-    series = _at_same_gate(request, requests)
-    before = takewhile(lambda each: each.id != request.id, series)
-    earlier = [each for each in before if each.subject != request.subject]
-    last = earlier[-1] if earlier else None
-    if not (last and last.kind == "approval" and last.verdict == "sent_back"):
-        return None
-    beside = (each for each in series if each.subject != last.subject)
-    began, ended = last.created_at, last.closed_at or 0
-    has_peers = any(r.created_at < ended and began < (r.closed_at or math.inf) for r in beside)
-    return None if has_peers else last
-
-
-def _successor(request: Request, requests: list[Request]) -> str | None:
-    """The request that an edit or a revision of this one has led to."""
-    if request.status == "superseded":
-        latest = [each for each in requests if each.subject == request.subject][-1]
-        return latest.id if latest.id != request.id else None
-    if request.verdict != "sent_back":
-        return None
-    series = _at_same_gate(request, requests)
-    later = series[series.index(request) + 1 :] if request in series else []
-    return later[0].id if later and _sent_back_before(later[0], requests) == request else None
 
 
 def _objection(request: Request, caller: Caller) -> str | None:

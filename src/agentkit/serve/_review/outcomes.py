@@ -42,9 +42,10 @@ def standing_of(item: Item, now: float) -> Standing:
     if item.effect and item.effect.status in ("done", "undone") and not _is_abort(request):
         return Standing("good", "Settled", "The call is recorded as done.")
     run = of_run(item) if item.is_of_this_turn else Standing("neutral", "")
-    if request.verdict == "rejected" and run.tone == "neutral":
+    names_calls = bool(calls_in(request.value))
+    if request.verdict == "rejected" and names_calls and run.tone == "neutral":
         return Standing("neutral", "Not carried out")
-    if run.label == _ENDS["done"] and request.kind == "interrupt" and calls_in(request.value):
+    if run.label == _ENDS["done"] and request.kind == "interrupt" and names_calls:
         return run._replace(text="That does not say whether each call succeeded.")
     return run
 
@@ -107,7 +108,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
     if item.dismissal:
         text = f"{item.dismissal['by']} marked it as handled: {item.dismissal['note']}"
         return Standing("neutral", "Marked as handled", f"{text}\n{_of_failed(effect)}")
-    if item.is_of_this_turn and item.is_at_work:
+    if item.is_of_this_turn and item.is_at_work and not (effect and effect.status == "refused"):
         return Standing("busy", "Being carried out", "It is not confirmed yet.")
     if effect:
         return _of_failed(effect)

@@ -18,9 +18,10 @@ from agentkit.runner import as_it_would_be_saved, moment
 from agentkit.serve import _jobs
 from agentkit.serve._responses import Json
 from agentkit.serve._review.conversation import conversations_of
-from agentkit.serve._review.detail import can_dismiss, changes_by, detail_of, may_still_run
+from agentkit.serve._review.detail import can_dismiss, detail_of, may_still_run
 from agentkit.serve._review.export import as_csv
 from agentkit.serve._review.summary import summary_of
+from agentkit.serve._review.versions import changes_by
 from agentkit.serve._routing import new_router
 from agentkit.serve._site import AsReviewer, Visit
 from agentkit.store import Filters, Item, Place, Verdict, View

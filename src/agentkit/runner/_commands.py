@@ -112,7 +112,7 @@ class Commands:
         still_open = partial(_reads.open_request, self.settings, label("pending_id", pending_id))
         request = still_open()
         ballot = Ballot(
-            answer=validated(request, answer, self.settings.facts.edit_schema(request)),
+            answer=validated(request, answer),
             by=optional_label("by", by),
             roles=frozenset([roles] if isinstance(roles, str) else roles),
             has_action=self.settings.facts.has_action_for(request),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentkit.runner._runner import Runner
-from agentkit.runner._validation import validated
+from agentkit.runner._validation import check_edit, validated
 from agentkit.store import EVERYONE, Ledger, Request, Scope
 
 
@@ -27,8 +27,11 @@ def hosted(
 
 
 def as_it_would_be_saved(runner: Runner, request: Request, answer: Any) -> Any:
-    """It refuses what `resume` would, apart from who may answer."""
-    return validated(request, answer, runner._settings.facts.edit_schema(request))
+    """It refuses what `resume` or the gate would, apart from who may answer."""
+    answer, schema = validated(request, answer), runner._settings.facts.edit_schema(request)
+    if schema and answer["type"] == "edit":
+        check_edit(schema, answer["edited_action"]["args"])
+    return answer
 
 
 def ledger_behind(runner: Runner) -> Ledger:

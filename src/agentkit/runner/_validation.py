@@ -43,25 +43,19 @@ def optional_label(what: str, value: Any) -> str | None:
     return None if value is None else label(what, value)
 
 
-def validated(request: Request, answer: Any, edit_schema: type[BaseModel] | None) -> Any:
-    """The answer as it will be saved: JSON data, with a short form spelt out.
-
-    Args:
-        edit_schema: The gate's. Under a quorum, the gate itself sees an edit only after the last
-            vote, and would refuse a voter who had no part in it.
-    """
-    answer = _fitted(request, _as_json(answer))
-    if edit_schema and answer["type"] == "edit":
-        try:
-            edit_schema.model_validate(deepcopy(answer["edited_action"]["args"]))
-        except PydanticError as error:
-            raise refused_by_graph(error, within=("edited_action", "args")) from None
-        except Exception:
-            return answer  # A validator may need the running graph.
-    return answer
+def check_edit(schema: type[BaseModel], args: Any) -> None:
+    """Run a gate's validators ahead of the gate, which sees an edit only after the last vote."""
+    try:
+        schema.model_validate(deepcopy(args))
+    except PydanticError as error:
+        raise refused_by_graph(error, within=("edited_action", "args")) from None
+    except Exception:
+        return  # a validator may need the running graph
 
 
-def _fitted(request: Request, answer: Any) -> Any:
+def validated(request: Request, answer: Any) -> Any:
+    """The answer as it will be saved: JSON data, with a short form spelt out."""
+    answer = _as_json(answer)
     if (schema := schema_of(request)) is None:
         return answer
     # An empty registry, so that a $ref never fetches anything.

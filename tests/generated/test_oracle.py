@@ -216,7 +216,11 @@ SABOTAGES += [
         (Runner, "start", always_supersede),
         Rule.WAIT_DROPPED,
     ),
-    (WAIT, (_listings, "ASKS_A_PERSON", "status = 'open'"), Rule.WAIT_IN_INBOX),
+    (
+        WAIT,
+        (_listings, "IS_LIVE", "status = 'open' AND coalesce(expires_at > :now, TRUE)"),
+        Rule.WAIT_IN_INBOX,
+    ),
     (DEFERRED_TIMEOUT, (_listings, "stalled", lambda *_: []), Rule.NOT_LISTED),
     (
         REMINDED,

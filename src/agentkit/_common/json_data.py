@@ -69,6 +69,15 @@ def exact_copy(value: Any, *, most_characters: int | None = None) -> Any:
     return json.loads(text)
 
 
+def leaves(data: Any) -> Iterator[Any]:
+    """Each value in JSON data that is neither an object nor a list."""
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from leaves(each)
+    else:
+        yield data
+
+
 def _parts(value: Any) -> Iterator[tuple[Any, int]]:
     """The value and all that is in it, depth first, each with the number of levels above it."""
     levels = [iter([value])]

@@ -4,7 +4,7 @@ A bare number counts the subgraphs that one task has called. A subgraph with a m
 (`checkpointer=True`) leaves the ids out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from langchain_core.runnables import RunnableConfig
 
@@ -41,6 +41,11 @@ def tasks_below(outer: str, namespaces: Iterable[str]) -> set[tuple[str, str]]:
 def node_path(namespace: str) -> str:
     """The nodes alone, as in `outer/inner`."""
     return "/".join(part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
+
+
+def as_renamed(path: str, renamed: Mapping[str, str]) -> str:
+    """A `node_path` of an earlier release, with today's names."""
+    return "/".join(renamed.get(name, name) for name in path.split("/"))
 
 
 def without_handlers(path: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from agentkit.blocks import expand
-from agentkit.store import Request, parts_of, terms_of
+from agentkit.store import Request, is_escalation, parts_of, terms_of
 
 Schema = dict[str, Any]
 ToolSchema = Callable[[str], Schema | None]
@@ -84,11 +84,10 @@ def spelt_out(value: Any, answer: Any) -> Any:
     batch, inbox = _batch(value), _inbox(value)
     if inbox and isinstance(answer, str):
         answer = {"type": answer.strip().lower(), "args": None}
-    is_escalation = isinstance(value, dict) and value.get("type") == "escalation"
     # In a schema of the user's own, `note` is likely a field in its own right.
-    is_ours = batch or is_escalation or terms_of(value)
+    is_ours = batch or is_escalation(value) or terms_of(value)
     if not (inbox or (isinstance(answer, dict) and "note" in answer and not is_ours)):
-        answer = expand(answer, to_escalation=is_escalation)
+        answer = expand(answer, to_escalation=is_escalation(value))
     if not (isinstance(answer, dict) and "type" in answer):
         return answer
     if batch and isinstance(edit := answer.get("edited_action"), dict):
@@ -156,9 +155,11 @@ def _decisions(name: str, review: dict[str, Any], tool_schema: ToolSchema) -> Sc
             args = review.get("args_schema") or tool_schema(name) or {"type": "object"}
             fields["edited_action"] = _object({"name": {"const": name}, "args": args})
         # The middleware passes a message on to the model. Notes are only for the record.
-        comment = "notes" if kind in ("approve", "edit") else "message"
-        fields[comment] = _TEXT if comment == "message" else {"type": ["string", "null"]}
-        return _object(fields, optional=comment if kind in ("approve", "edit", "reject") else None)
+        if kind in ("approve", "edit"):
+            return _object(fields | {"notes": {"type": ["string", "null"]}}, optional="notes")
+        return _object(
+            fields | {"message": _TEXT}, optional="message" if kind == "reject" else None
+        )
 
     return {"oneOf": [*map(decision, dict.fromkeys(review["allowed_decisions"]))]}
 

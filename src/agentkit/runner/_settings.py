@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from agentkit._langgraph import snapshots
 from agentkit._langgraph.fitting import Release
+from agentkit._langgraph.namespaces import as_renamed
 from agentkit._langgraph.structure import Graph, nodes_at_any_depth
 from agentkit._langgraph.tool_nodes import tools_of
 from agentkit.blocks import ActionSpec, GateSpec, WaitSpec, specs_in
@@ -59,7 +60,7 @@ class GraphFacts:
         return gate.args_schema if gate else None
 
     def _node_of(self, request: Request) -> str:
-        return "/".join(self.renamed.get(name, name) for name in (request.node or "").split("/"))
+        return as_renamed(request.node or "", self.renamed)
 
     def tool_schema(self, name: str) -> dict[str, Any] | None:
         """The arguments of a tool of the graph, as its model is shown them."""

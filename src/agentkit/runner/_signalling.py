@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from agentkit._langgraph.namespaces import as_renamed
 from agentkit.blocks import WaitSpec
 from agentkit.errors import ThreadBusyError
 from agentkit.runner import _reads, _upkeep
@@ -74,6 +75,6 @@ def _waits_for(settings: Settings, standing: Standing | None, event: str) -> lis
     nodes = (
         {each.node or "" for each in standing.open if each.awaits == event} if standing else set()
     )
-    nodes |= {"/".join(settings.renamed.get(n, n) for n in path.split("/")) for path in nodes}
+    nodes |= {as_renamed(path, settings.renamed) for path in nodes}
     under_way = [wait for path, wait in waits if path in nodes]
     return under_way if nodes else [wait for _, wait in waits if wait.event == event]

@@ -26,6 +26,7 @@ from agentkit.store._requests import TERMS_KEY as TERMS_KEY
 from agentkit.store._requests import Pause as Pause
 from agentkit.store._requests import Request as Request
 from agentkit.store._requests import Standing as Standing
+from agentkit.store._requests import is_escalation as is_escalation
 from agentkit.store._requests import terms_of as terms_of
 from agentkit.store._requests import without_terms as without_terms
 from agentkit.store._review_items import Item as Item
@@ -49,6 +50,7 @@ from agentkit.store._tickets import Ticket as Ticket
 from agentkit.store._tickets import is_ticket as is_ticket
 from agentkit.store._verdicts import Verdict as Verdict
 from agentkit.store._verdicts import parts_of as parts_of
+from agentkit.store._verdicts import types_in as types_in
 from agentkit.store._voting import Ballot as Ballot
 from agentkit.store._voting import check_allowed as check_allowed
 

@@ -4,13 +4,12 @@ Each trouble has one item: the open request that asks about it, else its approva
 """
 
 from agentkit.store._outcomes import IN_DOUBT
-from agentkit.store._requests import ASKS_A_PERSON, DUE_AT
+from agentkit.store._requests import DUE_AT, IS_LIVE
 from agentkit.store._threads import LEASED
 
 _UNSWEPT_SECONDS = 60
 _UNTAKEN_SECONDS = 600
 
-IS_LIVE = f"{ASKS_A_PERSON} AND coalesce(expires_at > :now, TRUE)"
 ASKS_ABOUT_FAILURE = f"{IS_LIVE} AND is_about_failure = 1"
 IS_AT_WORK = f"({LEASED} OR (t.queued = 1 AND t.updated_at > :now - {_UNTAKEN_SECONDS}))"
 

@@ -53,6 +53,10 @@ class Effect:
         return self.status in ("started", "failed", "undoing")
 
     @property
+    def was_made(self) -> bool:
+        return self.status in ("done", "undoing", "undone")
+
+    @property
     def has_plainly_failed(self) -> bool:
         """Whether each attempt raised an error that reads as a refusal. That is no proof."""
         return self.status == "failed" and not self.is_unclear
@@ -223,7 +227,7 @@ class Effects:
 
     def _note_outcome(self, session: Session, ticket_id: str, effect: Effect) -> None:
         outcome: _outcomes.Outcome = "owed"
-        if effect.ticket_id == ticket_id and effect.status in ("done", "undoing", "undone"):
+        if effect.ticket_id == ticket_id and effect.was_made:
             outcome = "done"
         elif effect.status == "done":
             outcome = "duplicate"
@@ -233,7 +237,11 @@ class Effects:
         query = "SELECT * FROM agentkit_effects WHERE thread_id = :id AND tenant = :tenant"
         params |= {"id": self._writer.thread_id, "tenant": self._tenant}
         rows = self._writer.read(lambda s: s.execute(f"{query} AND {condition}", **params))
-        return [Effect(**load(row, "action", "result")) for row in rows]
+        return [*map(effect_of, rows)]
+
+
+def effect_of(row: Row) -> Effect:
+    return Effect(**load(row, "action", "result"))
 
 
 def doubt_about(ticket_id: str, effect: Effect) -> str:
@@ -287,7 +295,7 @@ def _lock(session: Session, first: Effect) -> Effect | None:
     (row,) = session.execute(
         "SELECT * FROM agentkit_effects WHERE id = :id FOR UPDATE", id=first.id
     )
-    return Effect(**load(row, "action", "result"))
+    return effect_of(row)
 
 
 def _is_in_flight(session: Session, effect: Effect) -> bool:

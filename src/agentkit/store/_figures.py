@@ -1,7 +1,7 @@
 """The rows that a monitor sums up, each with its `graph`. All but `waits` have `seconds`."""
 
 from agentkit.store._database import Row, Session
-from agentkit.store._requests import ASKS_A_PERSON
+from agentkit.store._requests import IS_LIVE
 
 _WAITS = "status = 'open' AND awaits IS NOT NULL"
 _QUERIES = {
@@ -10,8 +10,7 @@ _QUERIES = {
     " WHERE ended_at >= :since AND status <> 'deferred'",
     "answered": "SELECT graph, closed_at - created_at AS seconds FROM agentkit_requests"
     " WHERE status = 'answered' AND awaits IS NULL AND closed_at >= :since",
-    "open": "SELECT graph, :now - created_at AS seconds FROM agentkit_requests"
-    f" WHERE {ASKS_A_PERSON} AND (expires_at IS NULL OR expires_at > :now)",
+    "open": f"SELECT graph, :now - created_at AS seconds FROM agentkit_requests WHERE {IS_LIVE}",
     "idle": "SELECT graph, :now - coalesce((SELECT max(started_at + seconds) FROM agentkit_spans"
     "  WHERE thread_id = t.id AND started_at + seconds > t.updated_at), updated_at) AS seconds"
     " FROM agentkit_threads t WHERE status = 'running'",

@@ -9,7 +9,7 @@ from agentkit._langgraph import tables
 from agentkit.errors import InputError
 from agentkit.store import _requests
 from agentkit.store._database import Session
-from agentkit.store._requests import ASKS_A_PERSON, DUE_AT, Request
+from agentkit.store._requests import DUE_AT, IS_LIVE, Request
 from agentkit.store._scope import Scope
 from agentkit.store._threads import LEASED
 
@@ -31,7 +31,7 @@ def inbox(
     # Only the narrowest column may use an index. A planner without statistics cannot tell which.
     indexed = given[:1] if "thread_id" in given or equal.get("tenant") else {*given} - {"tenant"}
     conditions = [
-        f"{ASKS_A_PERSON} AND coalesce(expires_at > :now, TRUE) AND seq > :seq",
+        f"{IS_LIVE} AND seq > :seq",
         *(f"{name}{'' if name in indexed else ' || :nothing'} = :{name}" for name in given),
     ]
     query = " AND ".join(conditions) + " ORDER BY seq LIMIT :limit"

@@ -21,6 +21,7 @@ TERMS_KEY = "agentkit"
 """Where a block's interrupt payload keeps its version, subject and policy."""
 
 ASKS_A_PERSON = "status = 'open' AND awaits IS NULL"
+IS_LIVE = f"{ASKS_A_PERSON} AND coalesce(expires_at > :now, TRUE)"
 ABOUT_AN_EFFECT = ("outcome_unknown", "undo_failed")
 DUE_AT = "coalesce(wake_at, expires_at)"
 
@@ -48,9 +49,12 @@ def effect_in_doubt(value: Any) -> str | None:
     return value.get("idempotency_key") if terms_of(value).get("kind") in ABOUT_AN_EFFECT else None
 
 
+def is_escalation(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") == "escalation"
+
+
 def is_about_failure(value: Any) -> int:
-    is_escalation = isinstance(value, dict) and value.get("type") == "escalation"
-    return int(bool(effect_in_doubt(value) or (is_escalation and value.get("errors"))))
+    return int(bool(effect_in_doubt(value) or (is_escalation(value) and value.get("errors"))))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentkit.store import _attention, _audit, _outcomes, _requests, _threads
 from agentkit.store._database import Row, Session, dump, load
-from agentkit.store._effects import Effect
+from agentkit.store._effects import Effect, effect_of
 from agentkit.store._requests import Request
 from agentkit.store._threads import Thread
 
@@ -106,7 +106,7 @@ def _effects(
     session: Session, column: str, ids: list[str], condition: str = "TRUE"
 ) -> list[Effect]:
     rows = _among(session, f"SELECT * FROM agentkit_effects e WHERE {condition} AND {column}", ids)
-    return [Effect(**load(row, "action", "result")) for row in rows]
+    return [*map(effect_of, rows)]
 
 
 def _dismissals(session: Session, thread_ids: list[str]) -> dict[str, Row]:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from agentkit.store import _attention
 from agentkit.store._database import Row, Session
+from agentkit.store._requests import IS_LIVE
 from agentkit.store._review_items import THREAD_PREFIX
 from agentkit.store._threads import Thread
 from agentkit.store._verdicts import Verdict
@@ -21,7 +22,7 @@ View = Literal["waiting", "attention", "decided"]
 _MOST_WORDS = 20
 _CLOSED = "awaits IS NULL AND (status <> 'open' OR expires_at <= :now)"
 _REQUESTS: dict[View, list[tuple[str, str]]] = {
-    "waiting": [("created_at", f"{_attention.IS_LIVE} AND is_about_failure = 0")],
+    "waiting": [("created_at", f"{IS_LIVE} AND is_about_failure = 0")],
     "attention": [
         ("created_at", _attention.ASKS_ABOUT_FAILURE),
         ("closed_at", _attention.IS_NOT_CARRIED_OUT),
@@ -98,20 +99,11 @@ def names(session: Session, filters: Filters) -> list[Row]:
 def _query(view: View, filters: Filters, now: float) -> tuple[str, dict[str, Any]]:
     """It gives the `at` and the `id` of each item."""
     typed = filters.search.split()[:_MOST_WORDS]
-    patterns = {f"typed{n}": _pattern(word) for n, word in enumerate(typed)}
-    patterns |= {f"word{n}": _pattern(folded(word)) for n, word in enumerate(typed)}
-    patterns |= {f"amount{n}": _pattern(as_stored_amount(word)) for n, word in enumerate(typed)}
+    params = vars(filters) | {"now": now, "prefix": THREAD_PREFIX}
 
     def having(words: str | None, error: str | None) -> str:
-        """Nobody has folded an error's text, and SQLite's `lower` knows only ASCII."""
-        texts = [
-            (words, "word"),
-            (words, "amount"),
-            (error and f"lower({error})", "word"),
-            (error, "typed"),
-        ]
-        either = " OR ".join(f"{text} LIKE :{form}{{n}} ESCAPE '!'" for text, form in texts if text)
-        return " AND ".join(f"({either.format(n=n)})" for n in range(len(typed))) or "TRUE"
+        each_word = (_any_form(word, words, error, params) for word in typed)
+        return " AND ".join(each_word) or "TRUE"
 
     narrowed = [*_equal(filters)]
     if typed:
@@ -130,14 +122,20 @@ def _query(view: View, filters: Filters, now: float) -> tuple[str, dict[str, Any
         found = having(None, "(id || ' ' || coalesce(error, ''))")
         stopped = [_attention.HAS_STOPPED, *_equal(filters), found]
         parts.append(_select("updated_at", ":prefix || id", "threads t", stopped, filters))
-    return " UNION ALL ".join(parts), vars(filters) | patterns | {
-        "now": now,
-        "prefix": THREAD_PREFIX,
-    }
+    return " UNION ALL ".join(parts), params
 
 
-def _pattern(word: str) -> str:
-    return "%" + re.sub("[!%_]", r"!\g<0>", word) + "%"
+def _any_form(typed: str, words: str | None, error: str | None, params: dict[str, Any]) -> str:
+    """The condition that one of these two columns has the word. Its patterns go into `params`."""
+    forms = [(words, folded(typed)), (words, as_stored_amount(typed))]
+    if error:  # Nobody has folded an error's text, and SQLite's `lower` knows only ASCII.
+        forms += [(f"lower({error})", folded(typed)), (error, typed)]
+    likes = []
+    for column, form in dict.fromkeys(forms):
+        if column:
+            params[name := f"pattern{len(params)}"] = "%" + re.sub("[!%_]", r"!\g<0>", form) + "%"
+            likes.append(f"{column} LIKE :{name} ESCAPE '!'")
+    return f"({' OR '.join(likes)})"
 
 
 def _select(at: str, item_id: str, table: str, conditions: list[str], filters: Filters) -> str:

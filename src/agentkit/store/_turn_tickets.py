@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from agentkit._langgraph.namespaces import as_renamed
 from agentkit._langgraph.position import Position
 from agentkit.store import _outcomes
 from agentkit.store._database import Session
@@ -242,7 +243,7 @@ class Tickets:
         return path is not None and self._today(here.node).startswith(self._today(path))
 
     def _today(self, path: str) -> str:
-        return "".join(f"{self._renamed.get(name, name)}/" for name in path.split("/"))
+        return f"{as_renamed(path, self._renamed)}/"
 
     def _as_new(self, ticket: Ticket) -> Ticket | None:
         """None for a gate that runs again and decides as before."""

@@ -23,13 +23,17 @@ def parts_of(answer: Any) -> list[Any]:
     return [answer]
 
 
+def types_in(answer: Any) -> list[Any]:
+    """Each part's `type`, or None where it has none."""
+    return [part.get("type") if isinstance(part, dict) else None for part in parts_of(answer)]
+
+
 def verdict_of(status: str, answer: Any, *, was_edited: bool = False) -> Verdict:
     if status == "expired":
         return "expired"
     if status == "superseded" and answer is None:
         return "withdrawn"
-    types = (part.get("type") if isinstance(part, dict) else None for part in parts_of(answer))
-    verdicts = {_BY_TYPE.get(str(each), "answered") for each in types}
+    verdicts = {_BY_TYPE.get(str(each), "answered") for each in types_in(answer)}
     if verdicts == {"approved", "edited"} or (verdicts == {"approved"} and was_edited):
         return "edited"
     return verdicts.pop() if len(verdicts) == 1 else "answered"

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agentkit._common.json_data import leaves
 from agentkit._common.text import printable
 from agentkit.store._database import Session
 
@@ -43,8 +44,4 @@ def save(session: Session, by_request: Mapping[str, str]) -> None:
 
 
 def _values(data: Any) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for each in data.values() if isinstance(data, dict) else data:
-            yield from _values(each)
-    elif data is not None:
-        yield str(data)[:_LONGEST_VALUE]
+    return (str(leaf)[:_LONGEST_VALUE] for leaf in leaves(data) if leaf is not None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agentkit._common.json_data import leaves
 from agentkit.errors import NotAllowedError
 from agentkit.runner import AuditEntry, audit_entry_of, calls_in, moment, pending_of
 from agentkit.serve._caller import Caller
@@ -15,7 +16,17 @@ from agentkit.serve._review.summary import (
     title_key,
 )
 from agentkit.serve._review.versions import changes_to, successor_of
-from agentkit.store import Ballot, Item, Ledger, Request, check_allowed, parts_of, without_terms
+from agentkit.store import (
+    Ballot,
+    Item,
+    Ledger,
+    Request,
+    check_allowed,
+    is_escalation,
+    parts_of,
+    types_in,
+    without_terms,
+)
 
 _MOST_HISTORY = 100
 _MOST_DOCUMENTS = 8
@@ -49,12 +60,12 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         return detail
     own = [each for each in audit if each.pending_id == request.id]
     is_refused = request.status == "open" and own and own[-1].event == "reopened"
-    pending, calls = pending_of(request), current_calls(request)
+    pending, calls, edited = pending_of(request), [*_calls(request)], is_edited(request)
     detail |= {
         "kind": request.kind,
-        "calls": [_call(request, number) for number in range(len(calls))],
+        "calls": calls,
         "voters": [{key: vote.get(key) for key in ("by", "note")} for vote in request.votes],
-        "is_edited": is_edited(request),
+        "is_edited": edited,
         "changes": [*changes_to(request, requests)],
         "schema": pending.schema,
         "policy": pending.policy,
@@ -64,9 +75,10 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         "objection": _objection(request, caller),
         "refusal": own[-1].details.get("error") if is_refused else None,
         "successor": successor_of(request, requests),
-        **_content(request),
+        **_content(request, edited),
     }
-    texts = _texts([[call.args for call in calls], detail["details"]])
+    shown = leaves([[call["args"] for call in calls], detail["details"]])
+    texts = (each for each in shown if isinstance(each, str))
     documents = [*filter(markdown.is_document, dict.fromkeys(texts))][:_MOST_DOCUMENTS]
     return detail | {"documents": [(text, markdown.as_html(text)) for text in documents]}
 
@@ -88,18 +100,21 @@ def may_still_run(item: Item) -> bool:
     return item.is_of_this_turn and not item.thread.has_ended
 
 
-def _call(request: Request, number: int) -> dict[str, Any]:
+def _calls(request: Request) -> Iterator[dict[str, Any]]:
     """The middleware's own description only repeats the arguments."""
-    call = current_calls(request)[number]
-    is_telling = isinstance(call.description, str) and _MIDDLEWARES_WORDS not in call.description
-    asked = calls_in(request.value)[number].args
     parts = parts_of(request.answer) if request.status == "answered" else []
-    part = parts[number] if number < len(parts) and isinstance(parts[number], dict) else {}
-    decided = {"asked": asked, "answer": part.get("type"), "note": note_in(part)}
-    return call._asdict() | decided | ({} if is_telling else {"description": None})
+    answers = {number: part for number, part in enumerate(parts) if isinstance(part, dict)}
+    both = zip(calls_in(request.value), current_calls(request), strict=True)
+    for number, (asked, call) in enumerate(both):
+        is_telling = (
+            isinstance(call.description, str) and _MIDDLEWARES_WORDS not in call.description
+        )
+        part = answers.get(number, {})
+        decided = {"asked": asked.args, "answer": part.get("type"), "note": note_in(part)}
+        yield call._asdict() | decided | ({} if is_telling else {"description": None})
 
 
-def _content(request: Request) -> dict[str, Any]:
+def _content(request: Request, edited: bool) -> dict[str, Any]:
     """The payload's words, and whatever else it has beside its calls."""
     value = without_terms(request.value)
     if calls_in(value) and "args" not in value:  # The other formats have nothing but their calls.
@@ -112,11 +127,11 @@ def _content(request: Request) -> dict[str, Any]:
         )
     key = title_key(value)
     apart = {key, *(_SHOWN_APART if calls_in(value) else ())}
-    if value.get("type") == "escalation":
+    if is_escalation(value):
         apart |= {"type", "options", "errors"}
     rest = {name: each for name, each in value.items() if name not in apart and each is not None}
     is_told = key and value[key] != f"Approve {request.name}?"
-    words = "earlier_description" if is_edited(request) else "description"
+    words = "earlier_description" if edited else "description"
     return {"details": rest or None} | ({words: value[key]} if is_told else {})
 
 
@@ -143,14 +158,6 @@ def _entry(entry: dict[str, Any]) -> dict[str, Any]:
     answer = details.get("answer")
     kept = {key: details.get(key) for key in ("error", "note")}
     if entry["event"] in ("answered", "voted"):
-        types = (part.get("type") for part in parts_of(answer) if isinstance(part, dict))
-        kept |= {"answer": ", ".join(map(str, filter(None, types))), "note": note_in(answer)}
-    return {key: entry[key] for key in ("at", "event", "by", "name", "pending_id")} | kept
-
-
-def _texts(data: Any) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for each in data.values() if isinstance(data, dict) else data:
-            yield from _texts(each)
-    elif isinstance(data, str):
-        yield data
+        types = filter(None, types_in(answer))
+        kept |= {"answer": ", ".join(map(str, types)), "note": note_in(answer)}
+    return {key: entry[key] for key in ("at", "event", "by", "name")} | kept

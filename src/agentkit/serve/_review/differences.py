@@ -37,10 +37,9 @@ def _pieces(before: str, after: str) -> list[Piece]:
 
 
 def _compared(old: list[str], new: list[str]) -> list[tuple[bool, str, str]]:
-    matcher = SequenceMatcher(None, old, new)
     if max(len(old), len(new)) > _MOST_TO_COMPARE:
         return [(False, "".join(old), "".join(new))]
     return [
         (tag == "equal", "".join(old[a:b]), "".join(new[c:d]))
-        for tag, a, b, c, d in matcher.get_opcodes()
+        for tag, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes()
     ]

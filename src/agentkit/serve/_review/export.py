@@ -9,12 +9,11 @@ from typing import Any
 
 from agentkit._common.changes import changes_in_words
 from agentkit._common.text import clip, printable
-from agentkit.runner import calls_in, edits_in
 from agentkit.serve._review.summary import (
     arguments_in_words,
     as_text,
     current_calls,
-    name_of,
+    edited_calls,
     summary_of,
 )
 from agentkit.store import Item, Request
@@ -82,11 +81,9 @@ def _changes(request: Request) -> Iterator[str]:
     for edit in request.edits:
         why = f": {edit['note']}" if edit["note"] else ""
         yield f"{edit['by']} {changes_in_words(edit['before'], edit['after'])}{why}"
-    edits, by = edits_in(request.answer), request.answered_by or "A reviewer"
-    for number, call in enumerate(calls := calls_in(request.value)):
-        if number in edits:
-            where = f" in {name}" if (name := name_of(calls, number)) else ""
-            yield f"{by} {changes_in_words(call.args, edits[number])}{where}"
+    by = request.answered_by or "A reviewer"
+    for name, before, after in edited_calls(request, request.answer):
+        yield f"{by} {changes_in_words(before, after)}{name and f' in {name}'}"
 
 
 def _cell(value: Any) -> str:

@@ -94,10 +94,10 @@ def _of_open(request: Request) -> Standing:
 def _of_approval(item: Item, request: Request) -> Standing:
     effect = item.effect
     # Another thread with the same business key may have found out what became of this one's call.
-    was_made = effect is not None and effect.status in ("done", "undoing", "undone")
-    if request.outcome == "done" or (was_made and effect and effect.ticket_id == request.ticket):
+    made_by = effect.ticket_id if effect and effect.was_made else None
+    if request.outcome == "done" or made_by == request.ticket:
         return _of_done(effect)
-    if request.outcome == "duplicate" or was_made:
+    if request.outcome == "duplicate" or made_by:
         why = "Another approval had the same business key and was carried out, so this was not."
         undone = " That one was undone later." if effect and effect.status == "undone" else ""
         return Standing("neutral", "Already done", why + undone)

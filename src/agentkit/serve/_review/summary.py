@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from agentkit._common.changes import changes_between
@@ -9,7 +10,7 @@ from agentkit._common.json_data import storable
 from agentkit._common.text import clip
 from agentkit.runner import Call, calls_in, edits_in, moment
 from agentkit.serve._review.outcomes import standing_of
-from agentkit.store import Item, Request, parts_of, terms_of, without_terms
+from agentkit.store import Item, Request, parts_of, terms_of, types_in, without_terms
 
 _LONGEST_TITLE = 200
 _TITLE_KEYS = ("description", "reason", "question")
@@ -46,9 +47,8 @@ def summary_of(item: Item, now: float) -> dict[str, Any]:
 
 
 def decision_of(closed: Request) -> dict[str, Any]:
-    verdict, parts = closed.verdict or "expired", parts_of(closed.answer)
+    verdict, types = closed.verdict or "expired", types_in(closed.answer)
     label = _VERDICTS.get(verdict, verdict.capitalize())
-    types = [part.get("type") if isinstance(part, dict) else None for part in parts]
     if closed.status == "superseded" and closed.answer:
         label = "Edited"
     elif verdict == "answered" and all(isinstance(each, str) for each in types):
@@ -78,14 +78,17 @@ def current_calls(request: Request) -> list[Call]:
     ]
 
 
-def name_of(calls: list[Call], number: int) -> str:
-    """Empty where there is only one, which needs no name."""
-    return f"{calls[number].name} (call {number + 1})" if calls[1:] else ""
+def edited_calls(request: Request, answer: Any) -> Iterator[tuple[str, Any, Any]]:
+    """For each call that an answer edits: its name if there are several, and old and new."""
+    edits, calls = edits_in(answer), calls_in(request.value)
+    for number, call in enumerate(calls):
+        if number in edits:
+            yield f"{call.name} (call {number + 1})" if calls[1:] else "", call.args, edits[number]
 
 
 def is_edited(request: Request) -> bool:
-    both = zip(calls_in(request.value), current_calls(request), strict=True)
-    is_changed = any(any(changes_between(old.args, new.args)) for old, new in both)
+    edits = edited_calls(request, request.answer)
+    is_changed = any(any(changes_between(before, after)) for _, before, after in edits)
     return is_changed or bool(terms_of(request.value).get("edited"))
 
 

@@ -5,21 +5,16 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from agentkit.runner import calls_in, edits_in, moment
+from agentkit.runner import calls_in, moment
 from agentkit.serve._review.differences import differences
-from agentkit.serve._review.summary import name_of
+from agentkit.serve._review.summary import edited_calls
 from agentkit.store import Request
 
 
 def changes_by(request: Request, answer: Any) -> Iterator[dict[str, Any]]:
     """For each call that an answer edits: its name, and the differences."""
-    edits, calls = edits_in(answer), calls_in(request.value)
-    for number, call in enumerate(calls):
-        if number in edits:
-            yield {
-                "call": name_of(calls, number),
-                "fields": differences(call.args, edits[number]),
-            }
+    for name, before, after in edited_calls(request, answer):
+        yield {"call": name, "fields": differences(before, after)}
 
 
 def changes_to(request: Request, requests: list[Request]) -> Iterator[dict[str, Any]]:

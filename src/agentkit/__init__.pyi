@@ -95,6 +95,7 @@ from .runner import Wait as Wait
 from .search import Corpus as Corpus
 from .search import Faq as Faq
 from .search import FaqEntry as FaqEntry
+from .search import FaqResult as FaqResult
 from .search import Reranker as Reranker
 from .search import Search as Search
 from .search import Source as Source

@@ -1,7 +1,7 @@
 """A query to sources: your own files, the web, or any LangChain retriever."""
 
 from agentkit.search._corpus import Corpus
-from agentkit.search._faq import Faq, FaqEntry
+from agentkit.search._faq import Faq, FaqEntry, FaqResult
 from agentkit.search._rerank import Reranker, load_reranker
 from agentkit.search._retriever import as_search
 from agentkit.search._source import Search, Source
@@ -11,6 +11,7 @@ __all__ = [
     "Corpus",
     "Faq",
     "FaqEntry",
+    "FaqResult",
     "Reranker",
     "Search",
     "Source",

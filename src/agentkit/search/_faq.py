@@ -1,5 +1,6 @@
 """Frequently asked questions, matched by the words that they share with a message."""
 
+import copy
 import math
 import os
 import re
@@ -8,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -17,6 +18,9 @@ from agentkit.errors import InputError
 from agentkit.search._markdown import sections
 from agentkit.search._passages import ITEM
 from agentkit.search.text import cleaned, keywords, sentences
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
 
 _ALIASES = {
     "question": ("q", "questions", "title"),
@@ -57,6 +61,21 @@ class FaqEntry(BaseModel):
         return re.split(r"\s*[,;|\n]\s*", value) if isinstance(value, str) else value
 
 
+class FaqResult(BaseModel):
+    """What an FAQ has for a message.
+
+    Attributes:
+        answer: The entry to state, when one is clearly meant.
+        choices: Up to three entries with different answers, best first. It is empty when nothing
+            is related.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    answer: FaqEntry | None = None
+    choices: tuple[FaqEntry, ...] = ()
+
+
 class Faq:
     """An FAQ that finds the entry for a message. Rare words count most, and typos are forgiven.
 
@@ -72,7 +91,13 @@ class Faq:
         InputError: The file cannot be read, or a row lacks its question or its answer.
     """
 
-    def __init__(self, source: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        *,
+        embeddings: "Embeddings | None" = None,
+    ) -> None:
+        self._embeddings = embeddings
         rows = list(_rows(source))
         if not rows:
             raise InputError("The FAQ has no entries. In Markdown, make each question a heading.")
@@ -87,6 +112,25 @@ class Faq:
         self._answered = [_topic(entry.answer) for entry in self.entries]
         self._counts = Counter(stem for asked in self._asked for stem in set().union(*asked))
         self._known = set(self._counts).union(*self._answered)
+
+    def with_embeddings(self, embeddings: "Embeddings") -> "Faq":
+        """A copy of this FAQ that also matches by meaning."""
+        faq = copy.copy(self)
+        faq._embeddings = embeddings
+        return faq
+
+    def find(self, message: str, *, threshold: float = 0.55) -> FaqResult:
+        """The entry that clearly answers a message, if any, and the entries to choose from."""
+        words = self._spelt(_topic(message))
+        scores = [self._score(words, at) for at in range(len(self.entries))]
+        choices: dict[str, FaqEntry] = {}
+        for at in sorted(range(len(scores)), key=lambda at: -scores[at]):
+            if scores[at] >= 0.35:
+                choices.setdefault(self.entries[at].answer, self.entries[at])
+        best, overlap = self.match(message)
+        own = next((entry for entry in self.entries if entry.question == message.strip()), None)
+        answer = own or (best if overlap >= threshold else None)
+        return FaqResult(answer=answer, choices=tuple(choices.values())[:3])
 
     def match(self, message: str) -> tuple[FaqEntry, float]:
         """The best entry for a message, or for one of its questions, and its overlap."""

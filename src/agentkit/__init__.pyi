@@ -28,6 +28,9 @@ from .blocks.state import history as history
 from .blocks.state import merge_by_id as merge_by_id
 from .blocks.supervisor import SupervisorState as SupervisorState
 from .blocks.supervisor import make_supervisor as make_supervisor
+from .blocks.takeover import Takeover as Takeover
+from .blocks.takeover import make_takeover as make_takeover
+from .blocks.takeover import request_takeover as request_takeover
 from .blocks.undo import make_undo as make_undo
 from .blocks.wait import make_wait as make_wait
 from .blocks.worker import make_worker as make_worker
@@ -84,6 +87,9 @@ from .resilience import is_transient as is_transient
 from .resilience import resilient as resilient
 from .runner import AuditEntry as AuditEntry
 from .runner import Change as Change
+from .runner import Chat as Chat
+from .runner import ChatMessage as ChatMessage
+from .runner import ChatTurn as ChatTurn
 from .runner import PastStep as PastStep
 from .runner import Pending as Pending
 from .runner import Run as Run

@@ -51,10 +51,11 @@ def is_tool_traffic(message: BaseMessage) -> bool:
     return message.type == "tool" or bool(getattr(message, "tool_calls", None))
 
 
-def appending(state: Any, text: str, *, name: str, message_id: str) -> dict[str, Any]:
+def appending(state: Any, text: str, *, name: str | None, message_id: str) -> dict[str, Any]:
     """The update that adds a reply in the form of the other messages, if there is such a chat."""
     if not conversation_in(state) or takes_one_value_a_step("messages"):
         return {}
     if isinstance(read(state, "messages")[-1], BaseMessage):
         return {"messages": [AIMessage(text, name=name, id=message_id)]}
-    return {"messages": [{"role": "assistant", "content": text, "name": name, "id": message_id}]}
+    named = {"name": name} if name else {}
+    return {"messages": [{"role": "assistant", "content": text, **named, "id": message_id}]}

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from uuid import NAMESPACE_OID, uuid5
 
 from langgraph.errors import GraphInterrupt
+from langgraph.types import interrupt
 
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
@@ -83,6 +84,8 @@ class ProtectedCall:
     undoes: str | None = None
 
     async def run(self, call: Call) -> Outcome:
+        while self.handle.thread.is_aside:  # It could repeat the very call that waits for approval.
+            interrupt(self.action)
         in_flight = self.handle.effects.in_flight
         in_flight.append(self.ticket_id)
         try:

@@ -1,6 +1,7 @@
 """Drive any compiled graph with one writer a thread and one answer a request."""
 
 from agentkit.runner._catalog import Catalog as Catalog
+from agentkit.runner._chat import Chat, ChatTurn
 from agentkit.runner._control import ServerControl as ServerControl
 from agentkit.runner._execution import GAVE_UP as GAVE_UP
 from agentkit.runner._formats import Call as Call
@@ -14,6 +15,7 @@ from agentkit.runner._options import RunOptions as RunOptions
 from agentkit.runner._options import SignalOptions as SignalOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
+from agentkit.runner._transcript import ChatMessage
 from agentkit.runner._views import (
     AuditEntry,
     Change,
@@ -33,6 +35,9 @@ from agentkit.runner._views import pending_of as pending_of
 __all__ = [
     "AuditEntry",
     "Change",
+    "Chat",
+    "ChatMessage",
+    "ChatTurn",
     "PastStep",
     "Pending",
     "Run",

@@ -14,11 +14,12 @@ from agentkit._common.settings import check_amount
 from agentkit.errors import (
     GraphChangedError,
     InputError,
+    NotPendingError,
     ThreadBusyError,
     ThreadWaitingError,
     UnknownThreadError,
 )
-from agentkit.runner import _reads
+from agentkit.runner import _reads, _taking_over
 from agentkit.runner._abandoning import close_conversations
 from agentkit.runner._control import CallControl
 from agentkit.runner._execution import Execution
@@ -28,6 +29,7 @@ from agentkit.runner._holder import Holder
 from agentkit.runner._settings import Settings
 from agentkit.runner._steps import Steps
 from agentkit.runner._thread_options import ThreadOptions, report_missing, resolve
+from agentkit.runner._transcript import ChatMessage
 from agentkit.runner._validation import check_input, label, optional_label, validated
 from agentkit.runner._views import Run, wait_of
 from agentkit.store import Ballot, Row, RunTerms, Thread, dump
@@ -68,9 +70,11 @@ class Commands:
         thread_id: str | None,
         key: str | None,
         by: str | None,
-        supersede: bool,
-        companion_of: str | None,
+        supersede: bool | str,
+        companion_of: str | None = None,
+        said: ChatMessage | None = None,
     ) -> Steps[Run]:
+        """`said` is the customer's message in the input, where the caller knows it."""
         if input is None or isinstance(input, Command):
             raise InputError(
                 "start takes the graph's input. To answer a request use resume; "
@@ -93,16 +97,20 @@ class Commands:
                 if turn == thread.handle.thread.turn and not self.defer:
                     yield from self.continue_if_unfinished(thread)
                 return
-            yield from self._make_way_for_input(thread, supersede)
+            voids_pauses = self._withdraw(thread, supersede, by)
+            if _taking_over.is_kept_for_a_person(thread, input, key, said):
+                return
+            yield from self._make_way_for_input(thread, voids_pauses)
             check_input(thread.graph, lambda: thread.snapshot.values, input)
             row = thread.handle.thread
             if row.status == "new":
-                row = replace(row, started_by=by)
+                row = replace(row, started_by=by, companion_of=companion_of)
             options = yield from self._options(row)
             close_conversations(thread, input, by)
+            told = _taking_over.with_what_was_missed(thread, input)
             origin = columns | _origin(row, options)
             thread.handle.begin_turn(self._terms(), by=by, key=key, columns=origin)
-            yield from self._execution(thread, options).run(input=input)
+            yield from self._execution(thread, options).run(input=told)
 
         return (yield from self.holder.hold(label("thread_id", thread_id), start))
 
@@ -119,6 +127,10 @@ class Commands:
         )
 
         def resume(thread: HeldThread) -> Steps[None]:
+            if request.kind == "takeover":
+                still_open()
+                _taking_over.answer(thread, request, ballot)
+                return
             thread.handle.give_due_notices()  # An escalation counts whether or not a sweep has run.
             is_overdue = still_open().is_overdue(thread.handle.now())
             thread.check_continuable()
@@ -181,6 +193,17 @@ class Commands:
         if thread and thread.tenant:
             self.settings = self.settings.of_tenant(thread.tenant)
         return thread
+
+    def _withdraw(self, thread: HeldThread, supersede: bool | str, by: str | None) -> bool:
+        """Check the request that `supersede` names, and say whether the input voids the pauses."""
+        if not (supersede and isinstance(supersede, str)):
+            return bool(supersede)
+        named = _reads.pending(self.settings, label("supersede", supersede))
+        if named.thread_id != thread.id:
+            raise NotPendingError(f"Request {named.id} is not one of thread {thread.id!r}.")
+        if named.kind == "takeover":
+            thread.handle.takeovers.withdraw(named.id, by)
+        return named.kind != "takeover"
 
     def _make_way_for_input(self, thread: HeldThread, supersede: bool) -> Steps[None]:
         """New input makes LangGraph drop what is unfinished: a message, or an accepted answer."""

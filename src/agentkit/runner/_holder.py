@@ -104,6 +104,7 @@ class Holder:
             # Only now, so that the hook may answer.
             if not handle.is_cancelled and (failure is None or isinstance(failure, Exception)):
                 new = [r for r in handle.standing.open if (r.id, *r.notices) not in known]
+                new += filter(None, [handle.takeovers.begun])
                 yield from announce(self.settings, [r for r in new if not r.is_wait])
 
     def _cancel_if_asked(self, handle: RunHandle) -> Steps[Run | None]:

@@ -38,14 +38,33 @@ class StartOptions(RunOptions, total=False):
         idempotency_key: Input with a key that the thread has seen is not applied again.
         by: Who asks, for the audit and the rule against approving one's own request.
         supersede: Void the requests that the thread waits on, instead of refusing the input.
+            Given a request's id, it does so only while that one is open, and otherwise raises
+            `NotPendingError`.
         companion_of: A thread that this one belongs with. `prune` drops them only together.
     """
 
     thread_id: str | None
     idempotency_key: str | None
     by: str | None
-    supersede: bool
+    supersede: bool | str
     companion_of: str | None
+
+
+class ChatOptions(TypedDict, total=False):
+    """Options of `Chat.send` and its twin. Most are those of `Runner.start`.
+
+    Attributes:
+        withdraw: The id of a request that this message withdraws: one that the thread waits on,
+            or a take-over that nobody has claimed.
+    """
+
+    by: str | None
+    idempotency_key: str | None
+    withdraw: str | None
+    config: RunnableConfig | None
+    context: Any
+    tenant: str | None
+    wait: float
 
 
 class AnswerOptions(RunOptions, total=False):

@@ -120,6 +120,7 @@ class Runner:
         """Apply input to a thread, and run until the graph ends or pauses.
 
         A run that was killed on this thread is finished first, so that nothing of it is lost.
+        While a person has the conversation, the input's text goes to them and no node runs.
 
         Raises:
             InputError: The input does not fit the graph's Pydantic state.
@@ -434,7 +435,7 @@ class Runner:
         thread_id: str | None = None,
         idempotency_key: str | None = None,
         by: str | None = None,
-        supersede: bool = False,
+        supersede: bool | str = False,
         companion_of: str | None = None,
         **options: Any,
     ) -> tuple[Commands, Steps[Run]]:

@@ -45,7 +45,8 @@ def get(commands: Commands, thread_id: str) -> Steps[Run]:
             if found.obstacle:
                 return run_of(standing, values, now)
             if has_adopted or (standing.open and not found.unseen_pauses):
-                return run_of(found.standing_now(standing.requests), values, now)
+                moved = found.standing_now(standing.requests)._replace(takeover=standing.takeover)
+                return run_of(moved, values, now)
         with suppress(ThreadBusyError):
             yield from commands.holder.hold(thread_id, adopt=HeldThread.adopt_unseen_pauses)
             has_adopted = True

@@ -21,7 +21,8 @@ class Pending:
         thread_id: The thread that waits.
         graph: The name of the graph that the thread belongs to.
         kind: `approval`, `outcome_unknown` or `undo_failed` from our blocks, `breakpoint` for
-            `interrupt_before` and `interrupt_after`, otherwise `interrupt`.
+            `interrupt_before` and `interrupt_after`, `takeover` for a conversation that needs a
+            person, otherwise `interrupt`.
         name: The action or the tool that it asks about, if it names one.
         value: The interrupt's payload, as JSON data. After a voter's edit it has the edited `args`,
             and a `description` that says who changed what.
@@ -107,6 +108,8 @@ class Run:
         error: Why it failed, without secrets.
         tenant: The thread's tenant, if it has one.
         waits: The events and times that it waits for, oldest first.
+        takeover: The request for a person to take its conversation over, until they hand it back.
+            It pauses nothing, so it is not among `pending`.
     """
 
     thread_id: str
@@ -116,6 +119,7 @@ class Run:
     error: str | None = None
     tenant: str | None = None
     waits: list[Wait] = field(default_factory=list)
+    takeover: Pending | None = None
 
     def _repr_html_(self) -> str:
         title, values = f"Thread {self.thread_id} is {self.status}", _by_key(self.values)
@@ -288,7 +292,8 @@ def wait_of(request: Request) -> Wait:
 
 
 def info_of(thread: Thread) -> ThreadInfo:
-    return ThreadInfo(id=thread.id, tenant=thread.tenant or None, started_by=thread.started_by)
+    tenant = thread.tenant or None
+    return ThreadInfo(id=thread.conversation, tenant=tenant, started_by=thread.started_by)
 
 
 def run_of(standing: Standing, values: Any, now: float) -> Run:
@@ -310,6 +315,7 @@ def run_of(standing: Standing, values: Any, now: float) -> Run:
         values=values,
         pending=[pending_of(request) for request in live if not request.is_wait],
         waits=[wait_of(request) for request in live if request.is_wait],
+        takeover=pending_of(standing.takeover) if standing.takeover else None,
         error=thread.error,
         tenant=thread.tenant or None,
     )

@@ -19,6 +19,8 @@ from agentkit.store._handle import RunHandle as RunHandle
 from agentkit.store._ledger import Ledger as Ledger
 from agentkit.store._levels import Level as Level
 from agentkit.store._levels import parting as parting
+from agentkit.store._messages import Mark as Mark
+from agentkit.store._messages import SideMessage as SideMessage
 from agentkit.store._open import open_checkpointer
 from agentkit.store._pruning import Pruned, prune
 from agentkit.store._replies import KeyedCall as KeyedCall
@@ -43,6 +45,7 @@ from agentkit.store._signals import Signal as Signal
 from agentkit.store._spending import SPENDING_KEY as SPENDING_KEY
 from agentkit.store._spending import Amount as Amount
 from agentkit.store._spending import Spending as Spending
+from agentkit.store._threads import ASIDE as ASIDE
 from agentkit.store._threads import Status as Status
 from agentkit.store._threads import Thread as Thread
 from agentkit.store._tickets import Action as Action

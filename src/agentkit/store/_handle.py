@@ -23,6 +23,7 @@ from agentkit.store._requests import Pause, Request, Standing
 from agentkit.store._runs import RunTerms
 from agentkit.store._saving import Save
 from agentkit.store._spending import LedgerSpending
+from agentkit.store._takeovers import Takeovers
 from agentkit.store._threads import Status, Thread
 from agentkit.store._tickets import Ticket
 from agentkit.store._turn_tickets import Tickets
@@ -33,7 +34,7 @@ logger = logging.getLogger("agentkit")
 class RunHandle:
     """The right to write one thread. Each verb is one transaction, which checks the lease.
 
-    Blocks find the handle in their config, and use `tickets`, `effects` and `spending`.
+    Blocks find it in their config, and use `tickets`, `effects`, `spending` and `takeovers`.
 
     Attributes:
         run_kind: Why the latest run began, as `agentkit_runs` has it.
@@ -66,6 +67,7 @@ class RunHandle:
         self.effects = Effects(writer, standing.thread.tenant)
         self.events = Events(writer, standing.thread)
         self.spending = LedgerSpending(writer)
+        self.takeovers = Takeovers(writer, standing)
         heartbeat.keep(writer.lease)
 
     @classmethod
@@ -85,7 +87,7 @@ class RunHandle:
 
     @property
     def standing(self) -> Standing:
-        return Standing(self._thread, [*self._requests.values()])
+        return Standing(self._thread, [*self._requests.values()], self.takeovers.current)
 
     @property
     def awaits_input(self) -> bool:
@@ -120,6 +122,8 @@ class RunHandle:
         """
         self._earlier_turn = earlier = self.standing
         self._enter_turn(requester=by)
+        if companion_of := columns.get("companion_of"):
+            self._thread = replace(self._thread, companion_of=companion_of)
         self.run_kind = "start"
 
         def begin(session: Session) -> None:

@@ -14,6 +14,7 @@ from agentkit.store import (
     _events,
     _figures,
     _listings,
+    _messages,
     _replies,
     _requests,
     _review_items,
@@ -30,6 +31,7 @@ from agentkit.store._deliveries import Delivery
 from agentkit.store._events import Progress
 from agentkit.store._handle import RunHandle
 from agentkit.store._lease import LeasedWriter
+from agentkit.store._messages import SideMessage
 from agentkit.store._replies import KeyedCall, KeyUse
 from agentkit.store._requests import Request, Standing
 from agentkit.store._review_items import Item
@@ -124,6 +126,12 @@ class Ledger:
 
     def requests(self, thread_id: str) -> list[Request]:
         return self._read(partial(_requests.of_thread, thread_id=thread_id))
+
+    def side_messages(self, thread_id: str) -> list[SideMessage]:
+        return self._read(partial(_messages.of_thread, thread_id=thread_id))
+
+    def add_side_messages(self, thread_id: str, messages: Sequence[SideMessage]) -> None:
+        self._write(lambda session: _messages.add(session, thread_id, messages, self.now()))
 
     def tickets(self, thread: Thread) -> list[Ticket]:
         return self._read(lambda session: _tickets.of_turn(session, thread.id, thread.turn))

@@ -10,7 +10,7 @@ from agentkit._common.settings import check_count
 from agentkit._langgraph import tables
 from agentkit._langgraph.trimming import trim
 from agentkit.errors import ConfigurationError, UnknownThreadError
-from agentkit.store import _signals, _threads
+from agentkit.store import _signals, _takeovers, _threads
 from agentkit.store._checkpointer import Checkpointer, store_of
 from agentkit.store._clock import DatabaseClock
 from agentkit.store._database import Row, Session, dump
@@ -201,6 +201,8 @@ class _Pruning:
             return False
         if _signals.has_untaken_since(session, row["id"], self.cutoff):
             return False  # The thread's next input may take it.
+        if _takeovers.open_of(session, row["id"]):
+            return False
         # A direct invoke may have moved the thread since, and the ledger would not know.
         head = row["checkpoint_id"] or ""
         is_at_head = (tables.newest_id(session, row["id"]) or "") <= head

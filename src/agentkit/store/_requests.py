@@ -20,6 +20,9 @@ Status = Literal["open", "answered", "expired", "superseded"]
 TERMS_KEY = "agentkit"
 """Where a block's interrupt payload keeps its version, subject and policy."""
 
+TAKEOVER_TURN = "takeover"
+"""In the place of the turn of a take-over, which outlasts turns."""
+
 ASKS_A_PERSON = "status = 'open' AND awaits IS NULL"
 IS_LIVE = f"{ASKS_A_PERSON} AND coalesce(expires_at > :now, TRUE)"
 ABOUT_AN_EFFECT = ("outcome_unknown", "undo_failed")
@@ -190,10 +193,11 @@ class Request:
 
 
 class Standing(NamedTuple):
-    """A thread's row, and the requests since its latest input."""
+    """A thread's row, the requests since its latest input, and its open take-over."""
 
     thread: Thread
     requests: list[Request]
+    takeover: Request | None = None
 
     @property
     def open(self) -> list[Request]:
@@ -246,7 +250,12 @@ def allowances(session: Session, thread_id: str, name: str) -> list[Request]:
 
 
 def standing(session: Session, thread: Thread | None) -> Standing | None:
-    return Standing(thread, of_turn(session, thread)) if thread else None
+    if not thread:
+        return None
+    condition = "thread_id = :id AND turn IN (:turn, :takeover) ORDER BY seq"
+    found = select(session, condition, id=thread.id, turn=thread.turn, takeover=TAKEOVER_TURN)
+    takeovers = (r for r in found if r.turn == TAKEOVER_TURN and r.status == "open")
+    return Standing(thread, [r for r in found if r.turn == thread.turn], next(takeovers, None))
 
 
 def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Request:
@@ -262,7 +271,8 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
         if is_same and (known := current(session, thread.id, lost.subject)) and known.id == lost.id:
             moved = {"subject": pause.subject, "value": value, "tool_call": pause.tool_call}
             return change(session, known, **place, **moved)
-    terms = terms_of(value)
+    # An aside asks nobody. Its pause is a wait for nothing, which the chat then cancels.
+    terms = {} if thread.is_aside else terms_of(value)
     policy, is_wait = terms.get("policy") or {}, terms.get("kind") == "wait"
     lifetime = terms.get("timeout", policy.get("expires_in"))
     timers = {notice: now + policy[after] for notice, after in _NOTICES.items() if after in policy}
@@ -285,7 +295,7 @@ def ensure(session: Session, thread: Thread, pause: Pause, now: float) -> Reques
             requester=terms.get("requester") or thread.requester,
             created_at=now,
             expires_at=None if lifetime is None else now + lifetime,
-            awaits=(value["event"] or "") if is_wait else None,
+            awaits=(value["event"] or "") if is_wait else "" if thread.is_aside else None,
             wake_at=min(timers.values(), default=None),
             timers=timers,
             is_about_failure=is_about_failure(value),

@@ -293,6 +293,16 @@ _LEDGER = [
         tenant, graph, name, verdict, closed_at, expires_at, status, awaits) WHERE awaits IS NULL;
     CREATE INDEX agentkit_owed ON agentkit_requests (closed_at) WHERE outcome = 'owed'
     """,
+    """
+    ALTER TABLE agentkit_threads ADD side_turn TEXT;
+    CREATE TABLE agentkit_messages (
+        seq SERIAL_KEY,
+        thread_id TEXT NOT NULL,
+        id TEXT NOT NULL,
+        message TEXT NOT NULL,
+        UNIQUE (thread_id, id)
+    )
+    """,
 ]
 
 

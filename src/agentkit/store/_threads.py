@@ -12,15 +12,18 @@ Status = Literal["new", "running", "waiting", "done", "failed", "stalled", "canc
 
 ENDED = ("done", "cancelled")
 
+ASIDE = "#aside"
+"""Ends the id of the thread that takes a conversation's messages while that one waits."""
+
 LEASED = "(lease IS NOT NULL AND lease_until > DB_NOW)"
 _COLUMNS = (
     "id, graph, status, checkpoint_id, turn, requester, error, recipe, queued, recoveries, lease,"
     f" cancel_by, tenant, started_by, needs, events, events_before_run, trace,"
-    f" {LEASED} AS leased"
+    f" companion_of, side_turn, {LEASED} AS leased"
 )
 _OWN_TABLES = (
     "runs", "requests", "tickets", "spans", "spending", "accounts", "pruned", "events", "replies",
-    "deliveries", "signals",
+    "deliveries", "signals", "messages",
 )  # fmt: skip
 
 
@@ -55,6 +58,7 @@ class Thread:
         needs: The names of the config and context that it began with, each with a digest.
         events: The number of its last recorded event.
         trace: The W3C traceparent of the span that later runs of this turn join.
+        side_turn: The latest turn in which something was said beside the graph.
     """
 
     id: str
@@ -76,6 +80,17 @@ class Thread:
     events: int = 0
     events_before_run: int = 0
     trace: str | None = None
+    companion_of: str | None = None
+    side_turn: str | None = None
+
+    @property
+    def is_aside(self) -> bool:
+        return self.id == f"{self.companion_of}{ASIDE}"
+
+    @property
+    def conversation(self) -> str:
+        """The id of the thread that the customer is talking to."""
+        return self.id.removesuffix(ASIDE) if self.is_aside else self.id
 
     @property
     def has_ended(self) -> bool:

@@ -70,7 +70,7 @@ def edit_in(closed: Request) -> dict[str, Any]:
 def allows(allowance: Request, policy: dict[str, Any], requester: str | None) -> bool:
     """Whether whoever allowed an action for the thread could approve this call of it as well."""
     barred = (requester or "").split("\n") if policy and not policy["allow_self_approval"] else []
-    is_own = any(_same_person(allowance.answered_by, name) for name in barred)
+    is_own = any(same_person(allowance.answered_by, name) for name in barred)
     # An escalation was about that one request.
     votes = [{"roles": vote["roles"]} for vote in allowance.votes]
     return _carries(policy, votes) and not is_own
@@ -104,9 +104,9 @@ def check_allowed(request: Request, ballot: Ballot, kind: str | None) -> None:
     if policy["roles"] and ballot.roles.isdisjoint(roles):
         needed = " or ".join(roles)
         raise NotAllowedError(f"{ballot.by} cannot answer this request without the role {needed}.")
-    if kind in ("approve", "edit") and any(_same_person(ballot.by, name) for name in barred):
+    if kind in ("approve", "edit") and any(same_person(ballot.by, name) for name in barred):
         raise NotAllowedError(f"{ballot.by} made this request, so someone else must approve it.")
-    if kind == "approve" and any(_same_person(ballot.by, vote["by"]) for vote in request.votes):
+    if kind == "approve" and any(same_person(ballot.by, vote["by"]) for vote in request.votes):
         raise NotAllowedError(f"{ballot.by} has already approved. It needs someone else too.")
 
 
@@ -124,5 +124,5 @@ def _check_role_of_approval(session: Session, request: Request, ballot: Ballot) 
         raise NotAllowedError(f"{reason}, so it needs the role {needed}.")
 
 
-def _same_person(one: str | None, other: str | None) -> bool:
+def same_person(one: str | None, other: str | None) -> bool:
     return bool(one and other and one.strip().casefold() == other.strip().casefold())

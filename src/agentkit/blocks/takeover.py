@@ -1,0 +1,131 @@
+"""Call a person into a chat. They claim it in the inbox, reply, and hand it back."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from agentkit._common.drivers import Driver
+from agentkit._common.secrets import redact
+from agentkit._common.text import clip
+from agentkit._langgraph.running import node_name, step_id
+from agentkit.blocks._conversation import appending
+from agentkit.blocks._gate import as_request, needs_runner
+from agentkit.blocks._node import Node, check_functions
+from agentkit.blocks._progress import checked_update
+from agentkit.blocks.policy import ApprovalPolicy
+from agentkit.store import RunHandle
+
+_Text = str | Callable[[Any], Any]
+
+_LONGEST_TEXT = 4_000
+_TEXT = {"type": "string", "maxLength": 10_000}
+
+
+def _answer(kind: str, description: str, *required: str, **fields: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "description": description,
+        "properties": {"type": {"const": kind}, **fields},
+        "required": ["type", *required],
+        "additionalProperties": False,
+    }
+
+
+_ANSWERS = {
+    "oneOf": [
+        _answer("claim", "Take the conversation, or take it from someone.", **{"from": _TEXT}),
+        _answer("reply", "Write to the customer.", "text", text=_TEXT | {"pattern": r"\S"}),
+        _answer("release", "Leave the conversation for another person."),
+        _answer("hand_back", "Let the graph answer again.", note=_TEXT),
+    ]
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Takeover:
+    """What came of a call for a person.
+
+    Attributes:
+        id: The request in the inbox.
+        is_new: `False` if the conversation was waiting for a person already.
+        is_silent: Whether the customer's messages now go to the person and not to the graph.
+    """
+
+    id: str
+    is_new: bool
+    is_silent: bool
+
+
+def request_takeover(
+    reason: str, *, summary: str = "", roles: Collection[str] = (), silent: bool = True
+) -> Takeover:
+    """Put this thread's conversation into the inbox, from any node or tool. The run goes on.
+
+    Args:
+        reason: Why a person is needed.
+        summary: What they need to know, beside the conversation itself.
+        roles: Whoever takes it needs one of them.
+        silent: With `False`, the graph goes on answering until somebody claims the conversation.
+
+    Raises:
+        ConfigurationError: No Runner drives the graph.
+    """
+    if not (handle := RunHandle.current()):
+        raise needs_runner("A take-over is kept in the inbox")
+    content = {
+        "type": "takeover",
+        "reason": _shown(reason) or "The conversation needs a person.",
+        "summary": _shown(summary),
+        "claimed_by": None,
+        "is_silent": bool(silent),
+    }
+    policy = ApprovalPolicy(roles=roles) if roles else None
+    subject = step_id("takeover")
+    value = as_request(content, "takeover", subject, policy, requester=handle.thread.requester)
+    request = handle.takeovers.ask(handle.thread.conversation, value, _ANSWERS, node_name())
+    return Takeover(
+        id=request.id, is_new=request.subject == subject, is_silent=request.value["is_silent"]
+    )
+
+
+def make_takeover(
+    *,
+    reason: _Text = "The customer asked for a person.",
+    summary: _Text = "",
+    say: _Text | None = "I have asked a colleague to take over. They will write to you here.",
+    roles: Collection[str] = (),
+    silent: bool = True,
+    update: Callable[[Takeover], Mapping[str, Any] | None] | None = None,
+) -> Runnable[Any, Any]:
+    """Make a node that calls `request_takeover`, and tells the customer.
+
+    Args:
+        reason: Why a person is needed: text, or a function of the state.
+        summary: What they need to know, likewise.
+        say: The reply, likewise. It is added to the state's `messages`, if that holds a chat.
+        roles: Whoever takes the conversation needs one of them.
+        silent: With `False`, the graph goes on answering until somebody claims the conversation.
+        update: From the `Takeover` to further changes of state.
+    """
+    check_functions(update=update)
+    ApprovalPolicy(roles=roles)  # It refuses bad roles now.
+
+    async def call_a_person(io: Driver, state: Any) -> dict[str, Any]:
+        texts: list[Any] = [
+            await io.call(each, state) if callable(each) else each
+            for each in (reason, summary, say)
+        ]
+        why, known, reply = texts
+        ask = partial(request_takeover, why, summary=known, roles=roles, silent=silent)
+        takeover = await io.call(ask)
+        said = appending(state, reply, name=None, message_id=step_id("reply")) if reply else {}
+        return said | (checked_update(await io.call(update, takeover)) if update else {})
+
+    return Node("takeover", call_a_person)
+
+
+def _shown(text: object) -> str:
+    return clip(redact(str(text or "")[: 2 * _LONGEST_TEXT]), _LONGEST_TEXT)

@@ -5,20 +5,26 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+_CANCELLABLE = ("processing", "cancel_failed")
+_REFUNDABLE = ("delivered", "partially_refunded", "refund_failed")
+
 
 class Order(BaseModel):
     """An order, as the shop reports it.
 
     Attributes:
         id: The order number.
-        status: `processing`, `shipped`, `delivered`, `cancelled`, `refunded`, or the shop's own.
-        total: What was paid, and so what a refund pays.
+        status: `processing`, `shipped`, `delivered`, `cancelled`, `refunded`,
+            `partially_refunded`, `refund_pending`, `refund_failed`, `cancel_pending`,
+            `cancel_failed`, or the shop's own.
+        total: What was paid, and so the most that refunds pay back.
+        refunded: What has been paid back so far. Without it, an order gets one refund at most.
         currency: The currency of the total.
         customer_id: Whose it is.
         description: What was ordered.
         tracking: A tracking number or link.
-        can_cancel: By default, while it is `processing`.
-        can_refund: By default, once it is `delivered`.
+        can_cancel: By default, while it is `processing`, and after a cancellation that failed.
+        can_refund: By default, once it is `delivered`, and after a partial or failed refund.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -26,12 +32,13 @@ class Order(BaseModel):
     id: str
     status: str
     total: Decimal = Field(ge=0)
+    refunded: Decimal | None = Field(default=None, ge=0)
     currency: str = "USD"
     customer_id: str | None = None
     description: str | None = None
     tracking: str | None = None
-    can_cancel: bool = Field(default_factory=lambda given: given["status"] == "processing")
-    can_refund: bool = Field(default_factory=lambda given: given["status"] == "delivered")
+    can_cancel: bool = Field(default_factory=lambda given: given["status"] in _CANCELLABLE)
+    can_refund: bool = Field(default_factory=lambda given: given["status"] in _REFUNDABLE)
 
     @field_validator("status")
     @classmethod

@@ -6,19 +6,13 @@ from typing import Any, Literal
 from langgraph.types import Command
 
 from agentkit import Order
+from agentkit.systems.support._facts import NOUN, PAST, allows, change_of, standing
 from agentkit.systems.support._intents import Reading
 from agentkit.systems.support._order_ids import OrderIds
-from agentkit.systems.support._shop import NOUN, PAST, Shop, ShopError
-from agentkit.systems.support.state import Change, OrderChange, SupportState, Turn, replying
+from agentkit.systems.support._shop import Shop, ShopError
+from agentkit.systems.support.state import Change, SupportState, Turn, replying
 
 _MOST_ORDERS = 5
-_STATUS = {
-    "processing": "is being prepared and has not shipped yet",
-    "shipped": "has shipped and is on its way",
-    "delivered": "was delivered",
-    "cancelled": "was cancelled",
-    "refunded": "was refunded",
-}
 
 
 @dataclass(frozen=True)
@@ -48,11 +42,11 @@ class OrderAgent:
             return _reply("\n".join(map(_standing, order_ids, orders)), order_id=None)
         if (order := orders[0]) is None:
             return _reply(_standing(order_ids[0], None), asked=intent, order_id=None)
-        if change and _allows(order, change):
+        if change and allows(order, change):
             return _proposal(order, change, turn)
         if turn.held:
             notice = turn.held.notice if order.id == turn.held.order_id else ""
-            return _reply(f"{_standing(order.id, order)} {notice}".strip(), order_id=order.id)
+            return _reply(f"{standing(order)} {notice}".strip(), order_id=order.id)
         return _explanation(order, change or Reading(turn.message, self.ids).asks_about())
 
 
@@ -60,26 +54,19 @@ def _reply(text: str, **more: Any) -> Command[Any]:
     return Command(update=replying("order_agent", text, **more))
 
 
-def _allows(order: Order, change: str) -> bool:
-    return order.can_refund if change == "refund" else order.can_cancel
-
-
 def _standing(order_id: str, order: Order | None) -> str:
     if order is None:
         # Another customer's order gets the same words, so that they reveal nothing.
         return f"I can't find order {order_id}. Could you check the number?"
-    what = f" ({order.description})" if order.description else ""
-    status = _STATUS.get(order.status, f"has the status “{order.status}”")
-    tracking = f" Tracking: {order.tracking}" if order.tracking else ""
-    return f"Order {order.id}{what} {status}.{tracking}"
+    return standing(order)
 
 
 def _explanation(order: Order, change: str | None) -> Command[Any]:
     """The order's standing and, if a change came up, what can be done."""
-    text, offered = _standing(order.id, order), None
+    text, offered = standing(order), None
     if change and order.status != PAST[change]:
         other = "cancel" if change == "refund" else "refund"
-        offered = next((each for each in (change, other) if _allows(order, each)), None)
+        offered = next((each for each in (change, other) if allows(order, each)), None)
         if offered != change:
             text += f" It cannot be {PAST[change]}."
         if offered:
@@ -91,10 +78,8 @@ def _explanation(order: Order, change: str | None) -> Command[Any]:
 
 
 def _proposal(order: Order, action: Change, turn: Turn) -> Command[Any]:
-    change = OrderChange(
-        action=action, order_id=order.id, amount=order.total, currency=order.currency
-    )
-    money = f"{order.total} {order.currency}"
+    change = change_of(order, action)
+    money = f"{change.amount} {change.currency}"
     what = f"Refund {money} for order" if action == "refund" else "Cancel order"
     proposal = {
         "name": action,

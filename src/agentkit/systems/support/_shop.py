@@ -23,10 +23,8 @@ from agentkit import (
     resilient,
     safe_message,
 )
+from agentkit.systems.support._facts import NOUN, PAST
 from agentkit.systems.support.state import OrderChange, SupportState, replying
-
-NOUN = {"refund": "refund", "cancel": "cancellation"}
-PAST = {"refund": "refunded", "cancel": "cancelled"}
 
 _LONGEST_RETRY_WAIT = 3
 

@@ -16,8 +16,8 @@ from agentkit import (
     ThreadWaitingError,
     UnknownThreadError,
 )
+from agentkit.systems.support._facts import NOUN
 from agentkit.systems.support._front import ASIDE, check_owner
-from agentkit.systems.support._shop import NOUN
 from agentkit.systems.support.state import Held, Message, Turn
 
 

@@ -5,7 +5,15 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NotRequired, Self
 
 from langgraph.channels import EphemeralValue
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    field_validator,
+    model_serializer,
+)
 from typing_extensions import TypedDict
 
 from agentkit import ApprovalState, InputError, RecoveryState, RouterState, history
@@ -68,12 +76,25 @@ class Turn(BaseModel):
 
 
 class OrderChange(BaseModel):
-    """The arguments of an approval, and so of the change that follows it."""
+    """The arguments of an approval, and so of the change that follows it.
+
+    Attributes:
+        already_refunded: What the order showed as paid back when a refund was asked for.
+    """
 
     action: Change
     order_id: str
     amount: Decimal
     currency: str
+    already_refunded: Decimal = Decimal(0)
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: SerializerFunctionWrapHandler) -> Any:
+        # The ledger compares arguments, so a first change keeps those that 0.2.0 gave it.
+        fields = dump(self)
+        if not self.already_refunded:
+            fields.pop("already_refunded", None)
+        return fields
 
 
 class Message(BaseModel):

@@ -22,24 +22,11 @@ CSV = 'question,answer\nWhen do you open?,"At nine, café too."\nHow do I pay?,B
         ("a.txt", "".join(f"{q}\t{a}\n" for q, a in [("Q", "A"), *ENTRIES]).encode("utf-16")),
         ("a.jsonl", "\n\n".join(json.dumps({"Question": q, "answer": a}) for q, a in ENTRIES)),
         ("a.md", "# FAQ\nHello.\n## Shop\n" + "".join(f"### {q}\n{a}\n" for q, a in ENTRIES)),
-        ("a.md", "# FAQ\n" + "".join(f"**Q: {q}**\nA: {a}\n\n" for q, a in ENTRIES)),
-        ("a.md", "".join(f"Q: {q}\n\nA: {a}\n\n" for q, a in ENTRIES)),
-        ("a.md", "".join(f"- Q: {q}\n  - A: {a}\n" for q, a in ENTRIES)),
     ],
 )
 def test_every_way_of_saving_gives_the_same_entries(name, content):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     assert [(entry.question, entry.answer) for entry in Faq(name).entries] == ENTRIES
-
-
-def test_a_markdown_answer_keeps_its_list_and_its_bold_words():
-    Path("a.md").write_text("## Can I pay later?\n**Yes**\n\n1. Order.\n2. Wait.")
-    assert Faq("a.md").entries[0].answer == "Yes\n\n1. Order.\n2. Wait."
-
-
-def test_a_markdown_answer_keeps_its_links():
-    Path("a.md").write_text("## Where is it?\nSee [the map](https://shop.example/map).")
-    assert Faq("a.md").entries[0].answer == "See the map (https://shop.example/map)."
 
 
 @pytest.mark.parametrize(

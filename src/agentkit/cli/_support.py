@@ -17,6 +17,7 @@ import agentkit
 from agentkit._common.text import printable
 from agentkit.cli import _display
 from agentkit.cli._display import note, say
+from agentkit.cli._embeddings import load_embeddings
 from agentkit.cli._graphs import imported, own_runner
 from agentkit.cli._operations import monitor_of
 from agentkit.cli._options import Alerts, BaseUrl, Db, Graph, Json, Model, webhook
@@ -31,6 +32,14 @@ _CLASSIFIER_SECONDS = 30
 
 FaqFile = Annotated[
     Path | None, Option("--faq", metavar="FILE", help="Your FAQ: CSV, JSON Lines or Markdown.")
+]
+EmbeddingModel = Annotated[
+    str | None,
+    Option(
+        "--embeddings",
+        metavar="PROVIDER:NAME",
+        help="Also match the FAQ by meaning, such as with openai:text-embedding-3-small.",
+    ),
 ]
 Examples = Annotated[
     Path | None,
@@ -51,6 +60,7 @@ def serve(
         Option(metavar="FILE", envvar="AGENTKIT_REVIEWERS", help="Each name, token and roles."),
     ] = None,
     faq: FaqFile = None,
+    embeddings: EmbeddingModel = None,
     orders_url: Annotated[
         str | None, Option(metavar="URL", help="Your order API. Its token: AGENTKIT_ORDERS_TOKEN.")
     ] = None,
@@ -103,7 +113,7 @@ def serve(
         else:
             by_key = _MODEL_FOR_OPENAI_KEY if os.environ.get("OPENAI_API_KEY") else None
             build = _builder(model or (None if examples else by_key), base_url, examples, threshold)
-            own_faq = {"faq": agentkit.Faq(faq)} if faq else {}
+            own_faq = _faq_option(faq, embeddings)
             options["evaluate"] = partial(
                 run_scenarios,
                 load_scenarios(scenarios or SUPPORT_SCENARIOS),
@@ -133,6 +143,7 @@ def evaluate(
         Path | None, Argument(metavar="[FILE]", help="JSON Lines. By default the shipped set.")
     ] = None,
     faq: FaqFile = None,
+    embeddings: EmbeddingModel = None,
     model: Model = None,
     base_url: BaseUrl = None,
     examples: Examples = None,
@@ -148,7 +159,7 @@ def evaluate(
 
     loaded = load_scenarios(scenarios or SUPPORT_SCENARIOS)
     build = _own_builder(graph) if graph else _builder(model, base_url, examples, threshold)
-    evaluation = run_scenarios(loaded, partial(build, faq=agentkit.Faq(faq)) if faq else build)
+    evaluation = run_scenarios(loaded, partial(build, **_faq_option(faq, embeddings)))
     (_display.print_json if as_json else _show)(evaluation)
     if not scenarios and not as_json:
         say("These model-labelled scenarios are a regression set, not a measure of accuracy.")
@@ -187,6 +198,17 @@ def _builder(
     else:
         note("Classifying with rules.")
     return partial(agentkit.build_support_system, **options)
+
+
+def _faq_option(path: Path | None, embeddings: str | None) -> dict[str, Any]:
+    """`faq=` for the builder, unless it is the plain sample."""
+    from agentkit.systems.support import SAMPLE_FAQ
+
+    if not embeddings:
+        return {"faq": agentkit.Faq(path)} if path else {}
+    faq = agentkit.Faq(path or SAMPLE_FAQ, embeddings=load_embeddings(embeddings))
+    note(f"Matching the FAQ with the embeddings {embeddings}, and by words when they fail.")
+    return {"faq": faq}
 
 
 def _own_builder(spec: str) -> Callable[..., Any]:

@@ -10,8 +10,9 @@ from functools import lru_cache, partial
 
 from agentkit import Faq, RuleClassifier
 from agentkit.systems.support._order_ids import PLACEHOLDER, OrderIds
+from agentkit.systems.support.state import Change
 
-LABELS = {
+LABELS: dict[str, str] = {
     "faq": "A general question about the shop: how something works, a policy, a price or a time.",
     "order_status": "A question about the customer's own order, also whether it could be changed.",
     "refund": "A request to refund or return an order now.",
@@ -37,7 +38,7 @@ _SLANG = {"u": "you", "ur": "your", "pls": "please", "plz": "please", "wanna": "
 _SLANG |= {"wheres": "where is", "whats": "what is", "canceled": "cancelled", "cant": "can not"}
 
 _THING = r"(?:orders?|package|parcel|delivery|shipment|purchase|items?|stuff)"
-_CHANGES = {
+_CHANGES: dict[Change, re.Pattern[str]] = {
     "cancel": re.compile(
         r"\bcancel(?:l?ation|l?ing|led)?\b(?! (?:my |the |our |this )?(?:\w+ )?"
         r"(?:subscription|newsletter|account|membership|emails?|card|request|refund|policy|fees?))"
@@ -98,14 +99,6 @@ _PLEASANTRY = re.compile(
     r"thank you|cheers|bye|goodbye|ok|okay|great|perfect|cool|awesome|so much|very much|a lot|"
     r"for (?:your|the) \w+|thats all|how are you|help)\b)+\W*"
 )
-_YES = re.compile(
-    r"(?:\W*(?:yes|yeah|yep|yup|y|sure|ok|okay|please|do it|do|go ahead|thanks|confirm)\b)+\W*"
-)
-_NO = re.compile(r"\W*(?:no|nope|nah|never ?mind|not now|forget it|leave it|dont)\b[\w\s,.!]{0,12}")
-_ONLY_AN_ID = re.compile(
-    r"(?:\W*(?:oh|ok|okay|sure|yes|yeah|sorry|its|it|is|was|should|be|the|my|order|number|id|for|"
-    r"that|this|one|i|think|mean|meant|please|thanks|here|you|go|orderid|\d+)\b)+\W*"
-)
 
 
 def support_rules(
@@ -116,7 +109,7 @@ def support_rules(
 
     @lru_cache(maxsize=16)  # Each label's rule asks about the same message.
     def label_of(text: str) -> str | None:
-        return Reading(text, ids).label()
+        return Wording(text, ids).label()
 
     def holds(label: str, text: str) -> bool:
         return label_of(text) == label
@@ -125,7 +118,7 @@ def support_rules(
     return RuleClassifier({**rules, "faq": faq})
 
 
-class Reading:
+class Wording:
     """One message, in the normal form."""
 
     def __init__(self, message: str, ids: OrderIds) -> None:
@@ -141,27 +134,18 @@ class Reading:
             return requested[0]
         is_general = _GENERAL.search(self.text)
         is_mine = _ABOUT_MY_ORDER.search(self.text) or _ABOUT_IT.search(self.text)
-        about_it = self.asks_about() and re.search(
+        about_it = self.change_that_is("asked") and re.search(
             r"\b(?:cancel|refund|return) (?:it|that)\b", self.text
         )
         if self._has_id or self.text.isdigit() or ((is_mine or about_it) and not is_general):
             return "order_status"
         return "greeting" if _PLEASANTRY.fullmatch(self.text) else None
 
-    def asks_about(self) -> str | None:
-        """The change that the message only asks about."""
-        return next((change for change, stance in self._stances() if stance == "asked"), None)
+    def change_that_is(self, wanted: str) -> Change | None:
+        """The first change that the message has `asked` about, or `refused`."""
+        return next((change for change, stance in self._stances() if stance == wanted), None)
 
-    def is_yes(self) -> bool:
-        return bool(_YES.fullmatch(self.text)) and self.text.strip(".! ") != "thanks"
-
-    def is_no(self) -> bool:
-        return bool(_NO.fullmatch(self.text)) and not self._has_id
-
-    def is_only_an_id(self) -> bool:
-        return bool(_ONLY_AN_ID.fullmatch(self.text))
-
-    def _stances(self) -> list[tuple[str, str]]:
+    def _stances(self) -> list[tuple[Change, str]]:
         """Each mention of a change: `requested`, `asked` about, or `refused`."""
         clauses = [part for whole in _CLAUSE.findall(self.text) for part in _JOINT.split(whole)]
         return [

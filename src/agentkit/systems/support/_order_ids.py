@@ -9,7 +9,12 @@ _TYPED = re.compile(
     r"(?:\b[o0]rd(?:er)?(?:\s*(?:id|no|nr|number)\b\.?)?(?:\s+is\b)?[\W_]{0,3}|#\s?)(\d{3,12})\b",
     re.I,
 )
-_BARE = re.compile(r"(?<![\w$€£.,/-])(\d{4,12})(?![\w%/-]|[.,]\d| (?:dollars|euros|pounds|usd))")
+_BARE = re.compile(
+    r"(?<![\w$€£₹.,/+@-])(?<![\d$€£₹] )(\d{4,12})"
+    r"(?![\w%/@-]|[., ]\d| ?(?:[$€£₹]|dollars|euros|pounds|usd|eur|gbp))",
+    re.I,
+)
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _RULED_OUT = re.compile(r"\b(?:not|instead of|rather than|except|keep)(?: for| order)*\W*$", re.I)
 PLACEHOLDER = "orderid"
 
@@ -25,16 +30,24 @@ class OrderIds:
                 f"order_id_pattern is no regular expression: {error}."
             ) from None
 
-    def find(self, text: str, *, expected: bool = False) -> list[str]:
-        """The ids that the text is about. A bare number counts only where one is `expected`."""
-        text = unicodedata.normalize("NFKC", text)
-        found = list((self._own or _TYPED).finditer(text))
-        if expected and not found and not self._own:
-            found = list(_BARE.finditer(text))
-        meant = [match for match in found if not _RULED_OUT.search(text[: match.start()])]
-        ids = (match[0] if self._own else f"ORD-{match[1]}" for match in meant or found)
-        return list(dict.fromkeys(ids))
+    def find(self, text: str) -> list[str]:
+        """The ids that the text is about."""
+        found = _meant(self._own or _TYPED, text)
+        return [*dict.fromkeys(match[0] if self._own else f"ORD-{match[1]}" for match in found)]
+
+    def guess(self, text: str) -> list[str]:
+        """The ids that bare numbers might be. A year counts only when it stands alone."""
+        found = [] if self._own else _meant(_BARE, text)
+        is_alone = not re.search(r"[^\W\d]", text)
+        numbers = (match[1] for match in found if is_alone or not _YEAR.fullmatch(match[1]))
+        return [f"ORD-{number}" for number in dict.fromkeys(numbers)]
 
     def masked(self, text: str) -> str:
         """The text with one word in the place of each id."""
         return (self._own or _TYPED).sub(f" {PLACEHOLDER} ", unicodedata.normalize("NFKC", text))
+
+
+def _meant(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    text = unicodedata.normalize("NFKC", text)
+    found = [*pattern.finditer(text)]
+    return [match for match in found if not _RULED_OUT.search(text[: match.start()])] or found

@@ -1,105 +1,246 @@
-"""The order agent: it looks orders up, and proposes only changes that can be made."""
+"""The order agent: it looks orders up, and proposes changes that are wanted and can be made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_DOWN, Decimal
 from typing import Any, Literal
 
 from langgraph.types import Command
 
 from agentkit import Order
-from agentkit.systems.support._facts import NOUN, PAST, allows, change_of, standing
-from agentkit.systems.support._intents import Reading
-from agentkit.systems.support._order_ids import OrderIds
+from agentkit.systems.support import _withdrawal
+from agentkit.systems.support._amounts import is_in
+from agentkit.systems.support._facts import NOUN, PAST, allows, change_of, refundable, standing
+from agentkit.systems.support._knowledge import Knowledge, numbered
+from agentkit.systems.support._memory import PERSON, Memory, Wish, choices_for
+from agentkit.systems.support._reading import Reading
 from agentkit.systems.support._shop import Shop, ShopError
-from agentkit.systems.support.state import Change, SupportState, Turn, replying
+from agentkit.systems.support._wishes import may_mean_a_part, orders_meant, wish_after
+from agentkit.systems.support.state import Change, SupportState, Turn
 
 _MOST_ORDERS = 5
+_WHICH = "Which order is it? Please send me the order number."
+_TO_REVIEWER = "If you reject this with a reason, the customer reads that reason."
 
 
 @dataclass(frozen=True)
 class OrderAgent:
     shop: Shop
-    ids: OrderIds
+    knowledge: Knowledge
 
     def handle(
         self, state: SupportState
     ) -> Command[Literal["human_approval", "escalation", "__end__"]]:
-        turn = Turn(**state["turn"])
-        intent = state["intent"] or state["routing"]["label"]
-        change: Change | None = intent if intent in ("refund", "cancel") else None  # type: ignore[assignment]
-        if change and turn.held:
-            return _reply(f"{turn.held.notice} I can take another change once that is settled.")
-        named = self.ids.find(turn.message, expected=True)
-        order_ids = named or [*filter(None, [state["order_id"]])]
+        turn, memory = Turn(**state["turn"]), Memory.of(state)
+        reading = Reading.of(state, self.knowledge.ids, memory)
+        intent = state["intent"] or str(state["routing"]["label"])
+        offered = memory.wish.offer if memory.wish and intent == "yes" else None
+        if offered == "human":
+            return Command(goto="escalation")
+        if intent in ("withdraw", "withdrawn") or offered == "withdraw":
+            return Command(update=_withdrawal.handle(intent, turn, reading, memory))
+        wish = wish_after(intent, turn.message, reading, memory)
+        return _OrderTurn(self.shop, self.knowledge, turn, reading, memory).answer(wish)
+
+
+@dataclass
+class _OrderTurn:
+    shop: Shop
+    knowledge: Knowledge
+    turn: Turn
+    reading: Reading
+    memory: Memory
+
+    def answer(self, wish: Wish) -> Command[Any]:
+        if self.turn.must_sign_in:
+            return self._ask_with_faq("Please sign in first, so that I can see your orders.", None)
+        order_ids, is_said = orders_meant(wish, self.reading, self.memory)
+        if (held := self.turn.held) and wish.change:
+            return self._put_off(wish, order_ids, held.notice)
         if not order_ids:
-            return _reply("Which order is it? Please send me the order number.", asked=intent)
-        if len(order_ids) > (1 if change else _MOST_ORDERS):
-            return _reply("I take one order at a time. Which one shall I start with?", asked=intent)
+            return self._ask_which(wish)
+        if len(order_ids) > (1 if wish.change else _MOST_ORDERS):
+            text = "I take one order at a time. Which one shall I start with?"
+            return self._reply(text, _without_order(wish))
+        wish = wish.but(order_id=order_ids[0], more_ids=order_ids[1:]).doubting(
+            "order", not is_said
+        )
         try:
-            orders = [self.shop.find(order_id, turn.customer_id) for order_id in order_ids]
+            orders = [self.shop.find(each, self.turn.customer_id) for each in order_ids]
         except ShopError as error:
-            return _unavailable(error, order_ids[-1])
+            return self._unavailable(error, wish, order_ids)
+        for order in filter(None, orders):
+            self.memory = self.memory.about(order.id, order.description)
         if len(orders) > 1:
-            return _reply("\n".join(map(_standing, order_ids, orders)), order_id=None)
-        if (order := orders[0]) is None:
-            return _reply(_standing(order_ids[0], None), asked=intent, order_id=None)
-        if change and allows(order, change):
-            return _proposal(order, change, turn)
-        if turn.held:
-            notice = turn.held.notice if order.id == turn.held.order_id else ""
-            return _reply(f"{standing(order)} {notice}".strip(), order_id=order.id)
-        return _explanation(order, change or Reading(turn.message, self.ids).asks_about())
+            self.memory = self.memory.but(order_id=None)
+            return self._side_reply("\n".join(map(_standing, order_ids, orders)))
+        if (found := orders[0]) is None:
+            return self._not_found(wish, order_ids[0], is_said)
+        wish = wish.but(order_id=found.id)
+        if wish.change:
+            return self._change(wish, wish.change, found)
+        return self._problem(wish, found) if wish.action == "problem" else self._status(wish, found)
+
+    def _ask_which(self, wish: Wish) -> Command[Any]:
+        if wish.question:
+            return self._reply(_WHICH, _without_order(wish))
+        return self._ask_with_faq(_WHICH, _without_order(self._or_open_change(wish)))
+
+    def _or_open_change(self, wish: Wish) -> Wish:
+        """The number that comes next may be for the look-up, so the change is in doubt."""
+        earlier = self.memory.wish
+        is_open = earlier and earlier.change and earlier.reminder and not wish.change
+        return earlier.doubting("action") if earlier and is_open else wish
+
+    def _ask_with_faq(self, text: str, wish: Wish | None) -> Command[Any]:
+        """A message that names no order may have been a general question."""
+        if entries := self.knowledge.related(self.turn.message):
+            text += f"\n\nOr is it a general question?\n{numbered(entries)}"
+        questions, ids = [each.question for each in entries], [each.id for each in entries]
+        return self._reply(text, wish, questions, faq_choices=ids)
+
+    def _not_found(self, wish: Wish, order_id: str, is_said: bool) -> Command[Any]:
+        self.memory = self.memory.but(order_id=None)
+        text = _standing(order_id, None) if is_said else _WHICH
+        return self._reply(text, _without_order(self._or_open_change(wish)), [PERSON])
+
+    def _put_off(self, wish: Wish, order_ids: list[str], notice: str) -> Command[Any]:
+        text = f"{notice} I can take another change once that is settled."
+        held = self.turn.held
+        if len(order_ids) != 1 or (held and order_ids[0] == held.order_id):
+            return self._reply(text, None)
+        reminder = f"Do you still want the {NOUN[wish.action]} of order {order_ids[0]}?"
+        later = wish.but(order_id=order_ids[0]).asking("confirm", reminder, wish.action)
+        return Command(update=self.memory.reply("order_agent", text, later, is_asking=False))
+
+    def _status(self, wish: Wish, order: Order) -> Command[Any]:
+        if held := self.turn.held:
+            notice = held.notice if order.id == held.order_id else ""
+            return self._side_reply(f"{standing(order)} {notice}".strip())
+        if change := self.reading.asks_about:
+            return self._explain(wish.but(action=change).doubting("action"), change, order)
+        if self.reading.asks_status or self.reading.is_short or self.reading.refuses:
+            return self._side_reply(standing(order))
+        # It says more than the rules can read, and the status may be no answer to that.
+        text = f"{standing(order)} If something is wrong with it, tell me or ask for a person."
+        return self._side_reply(text, choices=[PERSON])
+
+    def _problem(self, wish: Wish, order: Order) -> Command[Any]:
+        text = f"I'm sorry to hear that. This is what our records say: {standing(order)}"
+        if self.turn.held or not allows(order, "refund"):
+            question = "Shall I pass this to a colleague?"
+            return self._reply(f"{text} {question}", wish.asking("confirm", offer="human"))
+        question = f"Shall I ask for {_in_words('refund', order, None)}?"
+        wish = wish.but(action="refund").doubting("action").asking("confirm", question, "refund")
+        return self._reply(f"{text} {question} I can also pass you to a colleague.", wish, [PERSON])
+
+    def _change(self, wish: Wish, change: Change, order: Order) -> Command[Any]:
+        if not allows(order, change):
+            return self._explain(wish, change, order)
+        most = refundable(order)
+        amount = _amount_of(wish, order) if change == "refund" else None
+        wish = wish.but(amount=amount, share=None)
+        if change == "refund" and (wish.needs_amount or not is_in(wish.currency, order.currency)):
+            return self._ask_amount(wish, order, f"I can ask for up to {most} {order.currency}.")
+        if amount is not None and not 0 < amount <= most:
+            return self._ask_amount(wish, order, f"I can ask for at most {most} {order.currency}.")
+        is_part = may_mean_a_part(wish, order.id, self.memory)
+        if not (wish.doubts - {"amount" if amount == most else ""} or is_part):
+            return self._propose(wish, change, order)
+        question = f"Shall I ask for {_in_words(change, order, amount)}?"
+        other = " For a part of it, tell me the amount." if is_part and change == "refund" else ""
+        return self._reply(
+            f"{standing(order)} {question}{other}", wish.asking("confirm", question, change)
+        )
+
+    def _ask_amount(self, wish: Wish, order: Order, limit: str) -> Command[Any]:
+        question = f"How much of order {order.id} do you want refunded?"
+        wish = wish.but(amount=None, currency=None, needs_amount=True).asking("amount", question)
+        return self._reply(f"{limit} {question}", wish)
+
+    def _explain(self, wish: Wish, change: Change, order: Order) -> Command[Any]:
+        """The order's standing, and what can be done. The wish waits for a corrected number."""
+        other: Change = "cancel" if change == "refund" else "refund"
+        offered = next((each for each in (change, other) if allows(order, each)), None)
+        text = standing(order)
+        if order.status == PAST[change] and not offered:
+            text = f"Order {order.id} was already {PAST[change]}, so there is nothing more to do."
+        elif offered != change and not (change == "refund" and order.status == "refund_pending"):
+            text += f" It cannot be {PAST[change]}."
+        if not offered:
+            return self._reply(text, wish.but(order_id=None).asking("order"), [PERSON])
+        instead = "" if offered == change else " instead"
+        text += f" It can be {PAST[offered]}{instead}. Shall I ask for that?"
+        reminder = f"Shall I ask for {_in_words(offered, order, None)}?"
+        return self._reply(text, wish.asking("confirm", reminder, offered))
+
+    def _propose(self, wish: Wish, action: Change, order: Order) -> Command[Any]:
+        change = change_of(order, action, wish.amount)
+        money = f"{change.amount} {change.currency}"
+        what = f"Refund {money} for order" if action == "refund" else "Cancel order"
+        said = dict.fromkeys(filter(None, (wish.message, self.turn.message)))
+        proposal = {
+            "name": action,
+            "args": change.model_dump(mode="json"),
+            "description": f"{what} {order.id}"
+            + (f" ({order.description})" if order.description else ""),
+            "customer_message": "\n".join(said),
+            "customer_id": self.turn.customer_id,
+            "note_to_reviewer": _TO_REVIEWER,
+        }
+        text = (
+            f"I have asked a colleague to approve the {NOUN[action]} of order {order.id} "
+            f"({money}). Nothing changes until they do."
+        )
+        update = self.memory.reply("order_agent", text, None, is_on_order=True)
+        return Command(goto="human_approval", update=update | {"change": proposal})
+
+    def _unavailable(self, error: ShopError, wish: Wish, order_ids: list[str]) -> Command[Any]:
+        named = " and ".join(order_ids)
+        text = f"I can't reach our order system right now, so I could not look up {named}."
+        if not error.is_transient:
+            return Command(goto="escalation", update={"reply": text, "trouble": str(error)})
+        self.memory = self.memory.but(order_id=order_ids[0])
+        wish = wish.asking("retry", f"Shall I try {named} again?")
+        text += " Nothing was changed. Please try again in a few minutes."
+        return self._reply(text, wish, [PERSON])
+
+    def _reply(
+        self, text: str, wish: Wish | None, choices: Sequence[str] = (), **now: Any
+    ) -> Command[Any]:
+        now |= {"choices": [*choices_for(wish), *choices]}
+        now |= {"is_on_order": bool(wish and wish.order_id)}
+        return Command(update=self.memory.reply("order_agent", text, wish, **now))
+
+    def _side_reply(self, text: str, **more: Any) -> Command[Any]:
+        """A look-up is settled by it, and a change that is still open is not."""
+        wish = self.memory.wish
+        is_kept = wish and wish.change and self.reading.refuses != wish.action
+        memory = self.memory if is_kept else self.memory.but(wish=None)
+        more |= {"is_on_order": True, "may_remind": not self.turn.held}
+        return Command(update=memory.reply_and_remind("order_agent", text, **more))
 
 
-def _reply(text: str, **more: Any) -> Command[Any]:
-    return Command(update=replying("order_agent", text, **more))
+def _without_order(wish: Wish) -> Wish:
+    what = f"Back to your {NOUN[wish.action]}" if wish.change else "Back to your order"
+    return wish.but(order_id=None, more_ids=[]).asking("order", f"{what}: which order is it?")
+
+
+def _amount_of(wish: Wish, order: Order) -> Decimal | None:
+    if wish.share is None:
+        return wish.amount
+    return (order.total * min(wish.share, Decimal(2))).quantize(Decimal("0.01"), ROUND_DOWN)
+
+
+def _in_words(change: Change, order: Order, amount: Decimal | None) -> str:
+    if change == "cancel":
+        return f"the cancellation of all of order {order.id}"
+    money = f"{change_of(order, change, amount).amount} {order.currency}"
+    return f"a refund of {money} for order {order.id}"
 
 
 def _standing(order_id: str, order: Order | None) -> str:
-    if order is None:
-        # Another customer's order gets the same words, so that they reveal nothing.
-        return f"I can't find order {order_id}. Could you check the number?"
-    return standing(order)
-
-
-def _explanation(order: Order, change: str | None) -> Command[Any]:
-    """The order's standing and, if a change came up, what can be done."""
-    text, offered = standing(order), None
-    if change and order.status != PAST[change]:
-        other = "cancel" if change == "refund" else "refund"
-        offered = next((each for each in (change, other) if allows(order, each)), None)
-        if offered != change:
-            text += f" It cannot be {PAST[change]}."
-        if offered:
-            instead = "" if offered == change else " instead"
-            text += f" It can be {PAST[offered]}{instead}. Shall I ask for that?"
-    elif change:
-        text = f"Order {order.id} was already {PAST[change]}, so there is nothing more to do."
-    return _reply(text, order_id=order.id, offered=offered)
-
-
-def _proposal(order: Order, action: Change, turn: Turn) -> Command[Any]:
-    change = change_of(order, action)
-    money = f"{change.amount} {change.currency}"
-    what = f"Refund {money} for order" if action == "refund" else "Cancel order"
-    proposal = {
-        "name": action,
-        "args": change.model_dump(mode="json"),
-        "description": f"{what} {order.id}{f' ({order.description})' if order.description else ''}",
-        "customer_message": turn.message,
-        "customer_id": turn.customer_id,
-    }
-    text = (
-        f"I have asked a colleague to approve the {NOUN[action]} of order {order.id} ({money}). "
-        "Nothing changes until they do."
+    # Another customer's order gets the same words, so that they reveal nothing.
+    return (
+        standing(order) if order else f"I can't find order {order_id}. Could you check the number?"
     )
-    update = replying("order_agent", text, order_id=order.id, change=proposal)
-    return Command(goto="human_approval", update=update)
-
-
-def _unavailable(error: ShopError, order_id: str) -> Command[Any]:
-    text = f"I can't reach our order system right now, so I could not look up {order_id}."
-    if error.is_transient:
-        return _reply(
-            f"{text} Nothing was changed. Please try again in a few minutes.", order_id=order_id
-        )
-    return Command(goto="escalation", update={"reply": text, "trouble": str(error)})

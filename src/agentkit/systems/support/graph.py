@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -17,34 +19,28 @@ from agentkit import (
     Classifier,
     DemoShop,
     Faq,
-    ModelClassifier,
     OrderApi,
+    load_model,
     make_action,
     make_approval,
     make_escalation,
-    make_router,
 )
-from agentkit.systems.support import _front, _shop
-from agentkit.systems.support._intents import LABELS, support_rules
+from agentkit.systems.support import _handover, _shop
+from agentkit.systems.support._intake import Arrival, Intake
+from agentkit.systems.support._intents import support_rules
+from agentkit.systems.support._knowledge import Knowledge
 from agentkit.systems.support._order_ids import OrderIds
 from agentkit.systems.support._orders import OrderAgent
+from agentkit.systems.support._routing import ModelRouter, router_for
 from agentkit.systems.support.state import Escalation, SupportInput, SupportState
 
 SAMPLE_FAQ = Path(__file__).with_name("faq.csv")
-
-_ROUTES = {
-    "faq": "knowledge_agent",
-    "greeting": "knowledge_agent",
-    "order_status": "order_agent",
-    "refund": "order_agent",
-    "cancel": "order_agent",
-    "human": "escalation",
-}
 
 
 def build_support_system(
     *,
     faq: Faq | str | os.PathLike[str] = SAMPLE_FAQ,
+    embeddings: Embeddings | None = None,
     orders: OrderApi | None = None,
     model: BaseChatModel | str | None = None,
     classifier: Classifier | None = None,
@@ -62,13 +58,14 @@ def build_support_system(
 
     Args:
         faq: A `Faq`, or its file. By default a sample.
+        embeddings: A LangChain embeddings model, with which the FAQ also matches by meaning.
         orders: The shop. By default a `DemoShop` in the checkpointer's database.
-        model: A chat model or its name, to classify messages. It writes no reply.
+        model: A chat model or its name, to read messages. It writes no reply.
         classifier: Any classifier of the labels in `LABELS`, in the model's place. The rules take
             over when either one fails.
         checkpointer: Needed for a conversation, and to answer an approval.
         threshold: The least confidence that is routed.
-        faq_threshold: The least overlap at which an FAQ entry is given as the answer.
+        faq_threshold: How well an FAQ entry must fit to be stated. Higher states fewer.
         policy: Who must approve a change, and by when.
         on_escalation: Told of each conversation that needs a person, at least once.
         order_id_pattern: What the shop's order numbers look like. By default `ORD-1234`.
@@ -77,20 +74,17 @@ def build_support_system(
         sleep: Replaces the waiting between attempts, in tests.
     """
     faq = faq if isinstance(faq, Faq) else Faq(faq)
+    faq = faq.with_embeddings(embeddings) if embeddings else faq
     if orders is None:
         orders = DemoShop(checkpointer if isinstance(checkpointer, agentkit.Checkpointer) else None)
     ids = OrderIds(order_id_pattern)
     shop = _shop.Shop(orders, breaker or CircuitBreaker(name="The order API"), timeout, sleep)
-    front = _front.Front(faq, faq_threshold, ids, on_escalation)
+    reader = load_model(model) if model and not classifier else None
+    knowledge = Knowledge(faq, faq_threshold, ids, threshold, not (reader or classifier))
     rules = support_rules(faq, order_id_pattern=order_id_pattern)
-    chosen = classifier or (ModelClassifier(model, LABELS) if model else None)
-    router = make_router(
-        chosen or rules,
-        _ROUTES,
-        fallback=rules if chosen else None,
-        threshold=threshold,
-        text=lambda state: state["turn"]["message"],
-    )
+    router: Any = router_for(classifier, rules, threshold)
+    if reader:
+        router = ModelRouter(reader, rules, threshold, knowledge).route
     approval = make_approval(
         lambda state: state["change"],
         on_approve="carry_out",
@@ -102,14 +96,14 @@ def build_support_system(
     carry_out = make_action(
         shop, idempotent=True, key=lambda args: args["order_id"], update=_shop.after_change
     )
-    escalation = make_escalation(pause=False, reason=_front.reason, summary=_front.summary)
+    escalation = make_escalation(pause=False, reason=_handover.reason, summary=_handover.summary)
     follow_up = make_escalation(on_retry="carry_out", on_abort="give_up", reason=_shop.unconfirmed)
 
     graph = StateGraph(SupportState, input_schema=SupportInput)
-    graph.add_node("intake", front.intake, input_schema=_front.Arrival)
-    graph.add_node("router", router)
-    graph.add_node("knowledge_agent", front.answer)
-    graph.add_node("order_agent", OrderAgent(shop, ids).handle)
+    graph.add_node("intake", Intake(faq, ids, bool(reader)).receive, input_schema=Arrival)
+    graph.add_node("router", router, destinations=("knowledge_agent", "order_agent", "escalation"))
+    graph.add_node("knowledge_agent", knowledge.answer)
+    graph.add_node("order_agent", OrderAgent(shop, knowledge).handle)
     graph.add_node("human_approval", approval)
     graph.add_node(
         "carry_out", carry_out, error_handler=_shop.after_failure, destinations=("follow_up", END)
@@ -117,7 +111,7 @@ def build_support_system(
     graph.add_node("follow_up", follow_up)
     graph.add_node("give_up", _shop.after_giving_up)
     graph.add_node("escalation", escalation)
-    graph.add_node("notify", front.notify)
+    graph.add_node("notify", _handover.Handover(on_escalation).notify)
 
     graph.add_edge(START, "intake")
     graph.add_edge("give_up", "escalation")

@@ -1,8 +1,10 @@
 """The support system's input and state, and the models that guard their boundaries."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NotRequired, Self
+from uuid import uuid4
 
 from langgraph.channels import EphemeralValue
 from pydantic import (
@@ -20,6 +22,8 @@ from agentkit import ApprovalState, InputError, RecoveryState, RouterState, hist
 from agentkit.search.text import cleaned
 
 MAX_MESSAGE_CHARS = 2000
+ASIDE = "#aside"
+"""Ends the id of the thread on which `Chat` answers while a conversation's own thread waits."""
 
 Change = Literal["refund", "cancel"]
 Route = Literal["knowledge_agent", "order_agent", "escalation"]
@@ -32,20 +36,28 @@ class SupportInput(TypedDict):
         message: What they wrote.
         customer_id: Who they are. With it, only their own orders are visible.
         owner: Who may write to the thread; by default `customer_id`. Both stay once set.
+        must_sign_in: The customer is a guest, who sees no order until they have signed in.
         held: Set by `SupportChat` for a message that arrives while an earlier one waits.
+        withdrawn: Set by `SupportChat` once it has withdrawn that request.
+        remembered: Set by `SupportChat`: the `memory` of the conversation's other thread.
     """
 
     message: Annotated[str, EphemeralValue]
     customer_id: NotRequired[Annotated[str | None, EphemeralValue]]
     owner: NotRequired[Annotated[str | None, EphemeralValue]]
+    must_sign_in: NotRequired[Annotated[bool, EphemeralValue]]
     held: NotRequired[Annotated[dict[str, Any] | None, EphemeralValue]]
+    withdrawn: NotRequired[Annotated[dict[str, Any] | None, EphemeralValue]]
+    remembered: NotRequired[Annotated[dict[str, Any] | None, EphemeralValue]]
 
 
 class Held(BaseModel):
-    """What the conversation waits on: the reply that says so, and the order."""
+    """What the conversation waits on: the reply that says so, the order, and any open approval."""
 
     notice: str
     order_id: str | None
+    request_id: str | None = None
+    action: Change | None = None
 
 
 class Turn(BaseModel):
@@ -56,7 +68,13 @@ class Turn(BaseModel):
     message: str = Field(max_length=MAX_MESSAGE_CHARS)
     customer_id: str | None = Field(default=None, min_length=1, max_length=200)
     owner: str | None = Field(default=None, min_length=1, max_length=220)
+    must_sign_in: bool = False
     held: Held | None = None
+    withdrawn: Held | None = None
+
+    @property
+    def is_guest(self) -> bool:
+        return self.must_sign_in or not self.customer_id
 
     @field_validator("message")
     @classmethod
@@ -98,12 +116,20 @@ class OrderChange(BaseModel):
 
 
 class Message(BaseModel):
-    """One entry of the conversation. An agent's has the `route` that wrote it."""
+    """One entry of the conversation.
+
+    Attributes:
+        route: The node that wrote an agent's message.
+        name: The person who wrote it instead.
+        choices: What it offers the customer to send next.
+    """
 
     role: Literal["customer", "agent"]
     content: str
     route: Route | None = None
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    name: str | None = None
+    choices: list[str] = []
 
 
 class Escalation(BaseModel):
@@ -122,10 +148,13 @@ class SupportState(RouterState, ApprovalState, RecoveryState, total=False):
     Attributes:
         messages: The whole conversation, as the fields of `Message`.
         turn: The latest message, as the fields of `Turn`.
-        intent: What the customer wants now, when the conversation and not the router says so.
+        memory: What is open and what has come up. The next three keys show a part of it.
         order_id: The order that was last talked about.
         asked: The intent that waits for an order number.
         offered: The change that a "yes" would ask for.
+        reading: What a chat model made of the latest message.
+        withdraws: The approval that it takes back.
+        intent: What the customer wants now, when the conversation and not the router says so.
         change: The fields of the `OrderChange` to approve, and its `description`.
         route: Who answered the latest message.
         reply: The latest reply.
@@ -136,6 +165,9 @@ class SupportState(RouterState, ApprovalState, RecoveryState, total=False):
 
     messages: Annotated[list[dict[str, Any]], history()]
     turn: dict[str, Any]
+    memory: dict[str, Any]
+    reading: dict[str, Any] | None
+    withdraws: str | None
     intent: str | None
     order_id: str | None
     asked: str | None
@@ -148,7 +180,17 @@ class SupportState(RouterState, ApprovalState, RecoveryState, total=False):
     trouble: str
 
 
-def replying(route: Route, text: str, **more: Any) -> dict[str, Any]:
+def as_entry(**fields: Any) -> dict[str, Any]:
+    """A `Message` as the state holds it."""
+    message = Message(**fields).model_dump(mode="json")
+    return {"id": str(uuid4())} | {
+        key: value for key, value in message.items() if key == "route" or value
+    }
+
+
+def replying(
+    route: Route, text: str, *, choices: Sequence[str] = (), **more: Any
+) -> dict[str, Any]:
     """The update with which a node answers the customer."""
-    message = Message(role="agent", content=text, route=route).model_dump(mode="json")
+    message = as_entry(role="agent", content=text, route=route, choices=[*choices])
     return {"route": route, "reply": text, "messages": [message], **more}

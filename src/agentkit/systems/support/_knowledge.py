@@ -1,0 +1,132 @@
+"""The knowledge agent: the FAQ, small talk, and messages that are not understood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langgraph.types import Command
+
+from agentkit import Faq, FaqEntry
+from agentkit.systems.support._memory import PERSON, Memory
+from agentkit.systems.support._order_ids import OrderIds
+from agentkit.systems.support._reading import Reading
+from agentkit.systems.support.state import SupportState, Turn
+
+_OFFER = "I can answer questions about the shop, and check, cancel or refund an order."
+_MOST_FOR_A_MODEL = 40
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The FAQ, with the settings by which it answers.
+
+    Attributes:
+        least_confidence: Under it, a classifier's label counts for nothing.
+        is_by_rules: Whether the rules route, whose doubt is only the FAQ's own.
+    """
+
+    faq: Faq
+    threshold: float
+    ids: OrderIds
+    least_confidence: float
+    is_by_rules: bool
+
+    def answer(
+        self, state: SupportState
+    ) -> Command[Literal["order_agent", "escalation", "__end__"]]:
+        turn, memory = Turn(**state["turn"]), Memory.of(state)
+        intent = state["intent"] or self._label(state)
+        if intent == "no":
+            return _declined(turn, memory)
+        if intent == "contact":
+            text = "Thank you. My colleague will see that with the conversation."
+            return _side_reply(turn, memory.but(contact="given"), text)
+        if intent == "greeting":
+            return _side_reply(turn, memory, turn.held.notice if turn.held else _greeting(memory))
+        answer, choices = self._find(state, may_state=intent == "faq") if intent else (None, ())
+        if answer:
+            text = f"{answer.answer}\n\nFrom our FAQ: “{answer.question}”"
+            return _side_reply(turn, memory, text, source=answer.id)
+        wish, reading = memory.wish, Reading.of(state, self.ids, memory)
+        is_asking = wish and wish.reminder and memory.is_asking and not memory.was_lost
+        if wish and is_asking and not (reading.is_question and choices):
+            if wish.question == "retry":
+                return Command(goto="order_agent", update={"intent": "answer"})
+            text = "Sorry, I did not understand that. If I cannot help, ask to talk to a person."
+            return _side_reply(turn, memory, text, choices=[PERSON], was_lost=True)
+        if choices:
+            return _offer(memory, choices)
+        is_faq = intent == "faq" and reading.is_question
+        trouble = "No FAQ entry fits the question." if is_faq else "The message was not understood."
+        return Command(goto="escalation", update={"trouble": trouble})
+
+    def related(self, message: str) -> Sequence[FaqEntry]:
+        return self.faq.find(message, threshold=self.threshold).choices
+
+    def entries_to_read(self, message: str) -> Sequence[FaqEntry]:
+        """A small FAQ goes to a model whole, since the message may be in another language."""
+        entries = self.faq.entries
+        return entries if len(entries) <= _MOST_FOR_A_MODEL else self.related(message)
+
+    def _label(self, state: SupportState) -> str | None:
+        """`other` may still be offered choices. `None` is a doubt about an order or a person."""
+        routing = state["routing"]
+        label, is_sure = routing["label"], routing["confidence"] >= self.least_confidence
+        if is_sure and (label in ("faq", "greeting") or (label == "no" and state.get("reading"))):
+            return label
+        if self.is_by_rules or routing["errors"]:
+            return "faq"
+        return "other" if label in ("faq", "other") else None
+
+    def _find(
+        self, state: SupportState, *, may_state: bool
+    ) -> tuple[FaqEntry | None, Sequence[FaqEntry]]:
+        by_model = state.get("reading") or {}
+        if may_state and (chosen := state["source"] or by_model.get("faq_id")):
+            return next((entry for entry in self.faq.entries if entry.id == chosen), None), ()
+        found = self.faq.find(state["turn"]["message"], threshold=self.threshold)
+        return found.answer if may_state and "faq_id" not in by_model else None, found.choices
+
+
+def numbered(entries: Sequence[FaqEntry]) -> str:
+    return "\n".join(f"{number}. {entry.question}" for number, entry in enumerate(entries, 1))
+
+
+def _offer(memory: Memory, entries: Sequence[FaqEntry]) -> Command[Any]:
+    which = "one of these" if entries[1:] else "this"
+    text = f"Do you mean {which}?\n{numbered(entries)}\nIf not, I can pass you to a colleague."
+    update = memory.reply_and_remind(
+        "knowledge_agent",
+        text,
+        may_remind=False,
+        choices=[*(entry.question for entry in entries), PERSON],
+        faq_choices=[entry.id for entry in entries],
+    )
+    return Command(update=update)
+
+
+def _greeting(memory: Memory) -> str:
+    return "Glad to help." if memory.wish and memory.wish.reminder else f"Glad to help. {_OFFER}"
+
+
+def _declined(turn: Turn, memory: Memory) -> Command[Any]:
+    wish, text = memory.wish, "All right, I have changed nothing."
+    # The order was only our guess, so the next message may name the right one.
+    kept = wish if wish and wish.change and "order" in wish.doubts else None
+    if turn.held:
+        text += f" {turn.held.notice}"
+    elif kept:
+        text += " If you mean another order, please send me its number."
+    else:
+        text += " Is there anything else?"
+    kept = kept and kept.but(order_id=None).asking("order")
+    return Command(update=memory.reply("knowledge_agent", text, kept, is_asking=False))
+
+
+def _side_reply(
+    turn: Turn, memory: Memory, text: str, *, source: str | None = None, **more: Any
+) -> Command[Any]:
+    # A change cannot be offered until the one that waits is settled.
+    may_remind = not (turn.held and memory.wish and memory.wish.change)
+    update = memory.reply_and_remind("knowledge_agent", text, may_remind=may_remind, **more)
+    return Command(update=update | {"source": source})

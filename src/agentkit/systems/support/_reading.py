@@ -1,0 +1,178 @@
+"""All that one message says: its intent, its order, its amount, and how it answers a question.
+
+The words are only evidence. What they leave in doubt is marked so, and is confirmed before it is
+acted on. The patterns read the normal form of `Wording`.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Self
+
+from agentkit.search.text import keywords
+from agentkit.systems.support._amounts import NUMBER, Asked, amount_in, as_decimal
+from agentkit.systems.support._intents import Wording
+from agentkit.systems.support._memory import Memory
+from agentkit.systems.support._order_ids import OrderIds
+from agentkit.systems.support.state import Change, SupportState
+
+_SHORT_MESSAGE_WORDS = 5
+
+_VERB = r"(?:refund\w*|reimburse\w*|cancel\w*|return\w*|back|send|where is|track|status of)"
+_IT = re.compile(
+    rf"\b(?:{_VERB}|want|need)(?: for| on| of| me)* (?:it|(?:this|that)(?: one| order)?)"
+    r"(?=\W*$|\W+(?:please|then|now|back|instead|anyway|thanks?|for me|any ?more|"
+    r"refund|cancel)|[.,!;])"
+    r"|^\W*(?:(?:yes|yeah|for|its|it is)\W+)*(?:the same|same|that|this)(?: one| order)\W*$"
+)
+_ITEM = re.compile(
+    rf"\b{_VERB}(?: for| on| of| me| just| only| one)*"
+    r" (?:my|the|our|those|these|that|this|an?) ((?:[^\W\d]+ ?){1,3})"
+)
+_ANOTHER = re.compile(
+    r"\b(?:(?:other|another|different|previous|earlier|older|new|newer|first|second|third|wrong)"
+    r" (?:\w+ )?(?:orders?|ones?|package|parcel|purchase)|the other|"
+    r"not (?:that|this) (?:one|order))\b"
+)
+# They name an order, or go on after its name, without saying which.
+_NO_ITEM = keywords(
+    """order orders orderid package parcel delivery shipment purchase item items stuff thing one
+    refund cancellation money amount payment full whole entire partial please now today asap back
+    thanks instead anymore immediately status update number rest difference"""
+).keys()
+_ASKS_STATUS = re.compile(
+    r"\b(?:where|when|status|track\w*|updates?|news|eta|arriv\w+|ship(?:ped|s)|delivered|check|"
+    r"happen\w*|look(?:ing)? up)\b"
+)
+_PROBLEM = re.compile(
+    r"(?:\b(?:never|not|nothing|no \w+)|nt) (?:\w+ ){0,2}?(?:got|get|gotten|receiv\w+|"
+    r"arriv\w+|came|come|here|there|work\w*|fit\w*|show\w*|turn\w*)\b"
+    r"|\b(?:broken?|damaged|cracked|smashed|shattered|faulty|defective|dented|scratched|torn|"
+    r"leak\w+|missing|stolen|empty|stopped working|wrong (?!order|one|number|address))"
+)
+_SUPPOSING = re.compile(r"\b(?:if|in case|policy|warranty|guarantee)\b")
+_YES = re.compile(
+    r"(?:\W*(?:y|sure|ok|okay|please|do it|do|do that|thanks|thank you|right|fine|alright|"
+    r"all right|thats (?:it|right|the one|correct|fine)|sounds good|why not|of course)\b)+\W*"
+    r"|\W*(?:(?:ok|okay|oh|sure|please)\W+)*"
+    r"(?:yes+|yeah?|yep|yup|correct|exactly|absolutely|confirm\w*|go ahead)\b"
+    r"(?!.*(?:\?|\b(?:but|not|no|dont|wait)\b)).*",
+    re.S,
+)
+_THANKS = re.compile(r"(?:\W*(?:thanks|thank you))+\W*")
+_NO = re.compile(
+    r"\W*(?:(?:actually|oh|ok|okay|um+|sorry|wait|please)\W+)*"
+    r"(?:no+|nope|nah|never ?mind|not now|not yet|"
+    r"forget (?:it|that|about)|leave it|dont(?: do| bother|\W*$)|stop\W*$|i(?:ll| will) keep|"
+    r"i(?:ve| have)? changed my mind)\b(?! (?:idea|clue|one|body))[^?]*"
+)
+_CORRECTS = re.compile(r"\b(?:sorry|oops|meant?|typo|actually|wrong|mistake|should be)\b|^\W*no\b")
+_AGAIN = re.compile(r"\b(?:again|retry|once more)\b|^\W*(?:(?:and|how about|what about) )?now\W*$")
+_WITHDRAWS = re.compile(
+    r"\bwithdraw|\b(?:cancel|stop|drop|undo|scrap|take back|forget(?: about)?|call off)"
+    r" (?:my|the|that|this) (?:\w+ )?(?:request|refund|cancellation|return)\b"
+)
+_REGRETS = re.compile(
+    r"\b(?:changed my mind|never ?mind|mistake|keep (?:it|the|my)|after all|forget it|undo)\b"
+)
+_DOUBT = re.compile(r"\b(?:dont|do not|not|never|how|if|whether|why|did|what)\b[^.,;!]*$")
+_CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|(?<![\w-])\+?(?:\d[ ()./-]{0,2}){7,15}(?!\w)")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One message.
+
+    Attributes:
+        label: What the rules make of it.
+        order_ids: The orders that it names.
+        guessed_ids: Those that it may mean, as with a bare number.
+        points_at_it: It says "it" or "that order".
+        points_at_another: It says "my other order".
+        item: The stems with which it describes an order, as in "the headphones".
+        asks_about: A change that it only asks about.
+        refuses: A change that it says it does not want.
+        withdraws: `True` if it takes a request back, and `None` if it may.
+    """
+
+    label: str | None
+    is_short: bool
+    is_question: bool
+    order_ids: list[str]
+    guessed_ids: list[str]
+    points_at_it: bool
+    points_at_another: bool
+    item: set[str]
+    words: set[str]
+    money: Asked
+    asks_about: Change | None
+    refuses: Change | None
+    asks_status: bool
+    has_problem: bool
+    withdraws: bool | None
+    is_yes: bool
+    is_no: bool
+    is_again: bool
+    is_correction: bool
+    has_contact: bool
+
+    @classmethod
+    def of(cls, state: SupportState, ids: OrderIds, memory: Memory) -> Self:
+        message = state["turn"]["message"]
+        reading = cls.by_rules(message, ids, memory)
+        return reading._with(found, message) if (found := state.get("reading")) else reading
+
+    @classmethod
+    def by_rules(cls, message: str, ids: OrderIds, memory: Memory) -> Self:
+        wording, named = Wording(message, ids), ids.find(message)
+        text, wish = wording.text, memory.wish
+        wants_amount = bool(wish and wish.question == "amount" and memory.is_asking)
+        has_contact = bool(_CONTACT.search(text))
+        is_no_id = named or wants_amount or (has_contact and memory.contact == "asked")
+        item, withdrawal = _ITEM.search(text), _WITHDRAWS.search(text)
+        is_plain = withdrawal and not _DOUBT.search(text[: withdrawal.start()])
+        return cls(
+            label=wording.label(),
+            is_short=len(text.split()) <= _SHORT_MESSAGE_WORDS,
+            is_question="?" in text,
+            order_ids=named,
+            guessed_ids=[] if is_no_id else ids.guess(message),
+            points_at_it=bool(_IT.search(text)),
+            points_at_another=bool(_ANOTHER.search(text)),
+            item=_described(item[1]) if item else set(),
+            words={*keywords(text)} - _NO_ITEM,
+            money=amount_in(text, expected=wants_amount),
+            asks_about=wording.change_that_is("asked"),
+            refuses=wording.change_that_is("refused"),
+            asks_status=bool(_ASKS_STATUS.search(text)),
+            has_problem=bool(_PROBLEM.search(text) and not _SUPPOSING.search(text)),
+            withdraws=True if is_plain else None if withdrawal or _REGRETS.search(text) else False,
+            is_yes=bool(_YES.fullmatch(text) and not _THANKS.fullmatch(text)),
+            is_no=bool(_NO.fullmatch(text)),
+            is_again=bool(_AGAIN.search(text)),
+            is_correction=bool(_CORRECTS.search(text)),
+            has_contact=has_contact,
+        )
+
+    def _with(self, found: dict[str, Any], message: str) -> Self:
+        """A model's findings. What the message does not show in so many words stays a guess."""
+        changes: dict[str, Any] = {"has_problem": self.has_problem or bool(found.get("problem"))}
+        if order_id := found.get("order_id"):
+            if order_id in self.order_ids:
+                changes["order_ids"] = [order_id] if found["label"] != "order_status" else None
+            elif not (self.order_ids or self.points_at_it):
+                changes["guessed_ids"] = [order_id]
+        if (
+            found.get("amount")
+            and (amount := Decimal(f"{found['amount']:.2f}")) != self.money.amount
+        ):
+            is_written = amount in map(as_decimal, re.findall(NUMBER, message))
+            changes["money"] = Asked(amount=amount, is_plain=is_written and not self.money)
+        return replace(self, **{key: value for key, value in changes.items() if value is not None})
+
+
+def _described(words: str) -> set[str]:
+    """Up to the first word that only joins, as in "the lamp because"."""
+    noun_phrase = re.split(r"\b(?:i|we|you|it|and|but|as|so|because|since|that|which)\b", words)[0]
+    is_an_order = re.search(r"\b(?:orders?|purchase|package|parcel)\b", noun_phrase)
+    return set() if is_an_order else {*keywords(noun_phrase)} - _NO_ITEM

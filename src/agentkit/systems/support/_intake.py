@@ -110,6 +110,8 @@ def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
         return None
     if _takes_back(turn, reading):
         return "withdraw"
+    if reading.withdraws:
+        return "no" if memory.wish and memory.wish.reminder else "withdraw"
     if reading.label in ("refund", "cancel"):
         return None
     if reading.has_contact and memory.contact == "asked" and not reading.order_ids:
@@ -118,7 +120,9 @@ def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
         return intent
     if memory.faq_choices and (reading.is_no or _NONE_OF_THEM.fullmatch(turn.message)):
         return "human"
-    is_about_an_order = reading.order_ids or memory.is_on_order or reading.label == "order_status"
+    # "My password does not work" is no more about the last order than it would be without one.
+    is_in_it = not reading.owned or reading.owned & memory.described().get(str(memory.order_id), set())
+    is_about_an_order = reading.label == "order_status" or (memory.is_on_order and is_in_it)
     return "problem" if reading.has_problem and is_about_an_order else None
 
 
@@ -134,8 +138,8 @@ def _takes_back(turn: Turn, reading: Reading) -> bool:
 
 def _as_an_answer(reading: Reading, memory: Memory) -> str | None:
     if not (wish := memory.wish):
-        return "withdraw" if reading.withdraws and reading.label else None
-    if reading.refuses == wish.action or reading.withdraws:
+        return None
+    if reading.refuses == wish.action:
         return "no"
     names_order = reading.order_ids or reading.guessed_ids
     is_on_its_own = reading.asks_about or (reading.asks_status and reading.is_question)

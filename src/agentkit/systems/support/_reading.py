@@ -29,6 +29,7 @@ _ITEM = re.compile(
     rf"\b{_VERB}(?: for| on| of| me| just| only| one)*"
     r" (?:my|the|our|those|these|that|this|an?) ((?:[^\W\d]+ ?){1,3})"
 )
+_OWNED = re.compile(r"\b(?:my|your) ([^\W\d]+)")
 _ANOTHER = re.compile(
     r"\b(?:(?:other|another|different|previous|earlier|older|new|newer|first|second|third|wrong)"
     r" (?:\w+ )?(?:orders?|ones?|package|parcel|purchase)|the other|"
@@ -90,6 +91,8 @@ class Reading:
         points_at_it: It says "it" or "that order".
         points_at_another: It says "my other order".
         item: The stems with which it describes an order, as in "the headphones".
+        owned: Those of what it calls "my" or "your", unless that is an order.
+        words: The stems of all its words.
         asks_about: A change that it only asks about.
         refuses: A change that it says it does not want.
         withdraws: `True` if it takes a request back, and `None` if it may.
@@ -103,6 +106,7 @@ class Reading:
     points_at_it: bool
     points_at_another: bool
     item: set[str]
+    owned: set[str]
     words: set[str]
     money: Asked
     asks_about: Change | None
@@ -140,6 +144,7 @@ class Reading:
             points_at_it=bool(_IT.search(text)),
             points_at_another=bool(_ANOTHER.search(text)),
             item=_described(item[1]) if item else set(),
+            owned=_described(owned[1]) if (owned := _OWNED.search(text)) else set(),
             words={*keywords(text)} - _NO_ITEM,
             money=amount_in(text, expected=wants_amount),
             asks_about=wording.change_that_is("asked"),

@@ -48,7 +48,10 @@ def part(amount):
         ("I want a refund | hi | hi | hi | hi | ORD-1002 | yes", LAMP),
         ("Bought in 2026, and I want a refund | it was in 2026 | 1002", LAMP),
         ("Where is ORD-1003? | Cancel my other order | ORD-1001", PHONES),
-        ("Where are ORD-1001 and ORD-1003? | Where is ORD-1003? | cancel the other one | y", PHONES),
+        (
+            "Where are ORD-1001 and ORD-1003? | Where is ORD-1003? | cancel the other one | y",
+            PHONES,
+        ),
         ("Where is ORD-1001? | Where is ORD-1003? | cancel the headphones | yes", PHONES),
         ("Where is ORD-1003? | cancel my order | no | ORD-1001", PHONES),
         ("Where is ORD-1001? | How do I reset my password? | cancel it | yes please", PHONES),
@@ -79,7 +82,7 @@ def test_a_request_is_filed_once_it_is_clear_and_not_before(memory, dialogue, re
         ("I want a refund | never mind | ORD-1002", "was delivered."),
         ("I want a refund | Where is my parcel? | ORD-1002", "Shall I ask for a refund"),
         ("Cancel ORD-1004 | and ORD-1001?", "Shall I ask for the cancellation"),
-        ("Where is ORD-1002? | I forgot my password, it does not work", "Forgot password"),
+        ("Where is ORD-1002? | I forgot my password, it does not work", "reset my password"),
         ("ORD-1004 never came", "pass this to a colleague"),
         ("ORD-1002 is the colour of mud and I hate it", "If something is wrong"),
         ("please withdraw my refund request for ORD-1002", "No request is waiting"),
@@ -200,7 +203,7 @@ def test_a_models_guess_never_overrides_the_number_in_the_message(memory):
         assert filed(talk(chat, "Wo ist ORD-1003? | Bitte ORD-1001 stornieren")) == PHONES
 
 
-WORDS = "refund|cancel|it|ORD-1002|ORD-1001|1002|$20|half|0|9999999999999999999999999999999.5 usd|yes|no"
+WORDS = "refund|cancel|it|ORD-1002|ORD-1001|1002|$20|half|0|yes|no|" + "9" * 40 + ".5 usd"
 WORDS += "|other one|withdraw|broken|the lamp|where|Try again|2|?|200%|a@b.co|never mind"
 
 

@@ -66,7 +66,10 @@ def amount_in(text: str, *, expected: bool = False) -> Asked:
     if mark.startswith(("%", "per")):
         return Asked(share=number / 100)
     currency = next((key for key, marks in _CURRENCIES.items() if re.fullmatch(marks, mark)), None)
-    is_its_object = expected or asked or re.match(r" (?:back|refund)", text[chosen.end() :])
+    is_alone = text.strip(" .!") == chosen[0]
+    is_its_object = (
+        expected or is_alone or asked or re.match(r" (?:back|refund)", text[chosen.end() :])
+    )
     is_plain = bool(is_its_object) and len(found) == 1
     if currency == "cents":
         return Asked(amount=number / 100, is_plain=is_plain)

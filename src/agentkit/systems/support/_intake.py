@@ -121,7 +121,9 @@ def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
     if memory.faq_choices and (reading.is_no or _NONE_OF_THEM.fullmatch(turn.message)):
         return "human"
     # "My password does not work" is no more about the last order than it would be without one.
-    is_in_it = not reading.owned or reading.owned & memory.described().get(str(memory.order_id), set())
+    is_in_it = not reading.owned or reading.owned & memory.described().get(
+        str(memory.order_id), set()
+    )
     is_about_an_order = reading.label == "order_status" or (memory.is_on_order and is_in_it)
     return "problem" if reading.has_problem and is_about_an_order else None
 

@@ -38,6 +38,7 @@ nav:
       - agents/middleware.md
       - agents/tools.md
       - agents/conversations.md
+      - agents/chat.md
       - replay.md
   - Running graphs:
       - runner.md
@@ -56,6 +57,7 @@ nav:
       - blocks/action.md
       - blocks/undo.md
       - blocks/wait.md
+      - blocks/takeover.md
       - blocks/supervisor.md
       - blocks/router.md
       - blocks/handoff.md

@@ -60,6 +60,7 @@ from .errors import NotAllowedError as NotAllowedError
 from .errors import NotApprovedError as NotApprovedError
 from .errors import NotPendingError as NotPendingError
 from .errors import OrderRefusedError as OrderRefusedError
+from .errors import OutcomeUnknownError as OutcomeUnknownError
 from .errors import SearchError as SearchError
 from .errors import StoreError as StoreError
 from .errors import ThreadBusyError as ThreadBusyError

@@ -92,6 +92,10 @@ class NotApprovedError(AgentKitError):
     """An action or a gate was reached without a valid approval."""
 
 
+class OutcomeUnknownError(AgentKitError):
+    """Raised by an action's function, to have a person find out whether its call took effect."""
+
+
 class CircuitOpenError(AgentKitError):
     """The call was not made because its service keeps failing.
 

@@ -8,10 +8,13 @@ from agentkit import (
     AgentKitError,
     DemoShop,
     HttpOrderApi,
+    Order,
     OrderRefusedError,
     is_transient,
     open_checkpointer,
 )
+from agentkit.orders._demo import _TABLES
+from agentkit.store import open_tables
 from tests.support.graphs import at_once
 from tests.support.web import order_api, serving
 
@@ -38,6 +41,33 @@ def test_a_change_happens_once_and_only_where_the_order_allows(shop):
     for order_id in ("ORD-1002", "ORD-1003", "ORD-9"):
         with pytest.raises(OrderRefusedError):
             shop.refund(order_id, amount=TOTAL, idempotency_key="c")
+
+
+def test_partial_refunds_stop_at_the_total(shop):
+    def refund(amount, key):
+        order = shop.refund("ORD-1002", amount=Decimal(amount), idempotency_key=key)
+        return order.status, order.refunded
+
+    assert [refund("20", key) for key in "aab"] == [("partially_refunded", n) for n in (20, 20, 40)]
+    for amount in ("109.51", "0", "-1"):
+        with pytest.raises(OrderRefusedError):
+            refund(amount, "c")
+    assert refund("109.50", "d") == ("refunded", TOTAL)
+
+
+def test_a_shop_of_an_earlier_release_keeps_its_refunds_and_their_keys(saver):
+    row = {"order_id": "ORD-1002", "idempotency_key": "a", "status": "refunded", "amount": "149.50"}
+    open_tables(saver, "shop", _TABLES[:1]).write(
+        lambda s: s.insert("agentkit_shop_changes", **row)
+    )
+    shop = DemoShop(saver)
+    assert shop.refund("ORD-1002", amount=TOTAL, idempotency_key="a").status == "refunded"
+    assert shop.refunds() == {"ORD-1002": TOTAL}
+
+
+@pytest.mark.parametrize("refunded", [True, False, "2026-01-05", [], -1])
+def test_a_refunded_field_that_is_no_sum_is_left_out(refunded):
+    assert Order(id="1", status="delivered", total=5, refunded=refunded).refunded is None
 
 
 @pytest.mark.parametrize("order_id", ["ORD-9", "..", "../orders/ORD-1001", "ORD-1001?x", "' OR 1"])
@@ -74,6 +104,7 @@ def test_the_client_keeps_its_connection_and_sends_the_key(remote):
     [
         (Response(status_code=503), True),
         (Response(status_code=409, headers={"Retry-After": "1"}), True),
+        (Response('{"title": "A request is outstanding for this Idempotency-Key"}', 409), True),
         (Response(status_code=401), False),
         (Response(status_code=302, headers={"Location": "/v1/orders/ORD-1001"}), False),
     ],

@@ -155,7 +155,7 @@ def test_an_approval_outlasts_an_outage(memory, answer, paid):
     assert (run.status, run.values["escalated"], shop.refunds()) == ("done", not paid, paid)
 
 
-def test_a_lost_reply_over_http_is_repeated_with_the_same_key(memory):
+def test_a_lost_reply_over_http_is_found_in_the_order(memory):
     shop = DemoShop()
     app = order_api(shop, "token")
     with serving(app) as url, HttpOrderApi(f"{url}/v1", token="token") as orders:
@@ -163,8 +163,7 @@ def test_a_lost_reply_over_http_is_repeated_with_the_same_key(memory):
         chat.send("t", REFUND)
         shop.fault = "lost_reply"
         assert "is refunded" in chat.decide("t", True).reply
-    first, second = (seen["key"] for seen in app.state.seen if seen["action"])
-    assert (first, shop.refunds()) == (second, PAID)
+    assert (sum(bool(seen["action"]) for seen in app.state.seen), shop.refunds()) == (1, PAID)
 
 
 def test_a_wrong_token_goes_to_a_person(memory):

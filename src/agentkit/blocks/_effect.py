@@ -16,7 +16,7 @@ from agentkit._common.secrets import describe
 from agentkit._traces.switch import current_tracer
 from agentkit.blocks._doubt import Doubt
 from agentkit.blocks._safeguards import Safeguards
-from agentkit.errors import ConfigurationError, ThreadBusyError
+from agentkit.errors import ConfigurationError, OutcomeUnknownError, ThreadBusyError
 from agentkit.resilience import is_transient, may_follow_an_effect, wait_after
 from agentkit.store import WAIT_SECONDS, Action, Claim, Effect, RunHandle
 
@@ -25,11 +25,12 @@ _LONGEST_BACKOFF_SECONDS = 10
 
 
 class Outcome(NamedTuple):
-    """Only a tool has a `reply`."""
+    """Only a tool has a `reply`, and only a refusal a `reason`."""
 
     status: Literal["done", "duplicate", "aborted", "refused"]
     result: Any = None
     reply: str | None = None
+    reason: str | None = None
 
 
 Call = Callable[[Effect], Awaitable[Outcome]]
@@ -55,7 +56,7 @@ def key_for(
 def outcome_of(effect: Effect, ticket_id: str) -> Outcome:
     """What an effect that is not in doubt means for this ticket."""
     if effect.status == "refused":
-        return Outcome("refused", effect.error, effect.reply)
+        return Outcome("refused", storable(effect.result), effect.reply, effect.error)
     if effect.status == "undone":
         return Outcome("aborted")
     first = effect.ticket_id == ticket_id
@@ -181,16 +182,18 @@ class ProtectedCall:
         except GraphInterrupt:
             raise  # a pause is no failure
         except Exception as error:
-            is_unclear = effect.is_unclear or int(may_follow_an_effect(error))
+            asks = isinstance(error, OutcomeUnknownError)
+            is_unclear = effect.is_unclear or int(asks or may_follow_an_effect(error))
             effect = replace(effect, status="failed", error=describe(error), is_unclear=is_unclear)
             await self._finish(effect)
             # After a timeout or a lost connection, nobody knows whether it took effect.
-            if self.in_an_undo or (self.leaves_doubt(error) and not self.safeguards.idempotent):
+            asks |= self.leaves_doubt(error) and not self.safeguards.idempotent
+            if asks or self.in_an_undo:
                 return replace(effect, updated_at=self.handle.now()), error
             raise
         effect = replace(effect, status="done", result=storable(made.result), reply=made.reply)
         if made.status == "refused":
-            effect = replace(effect, status="refused", result=None, error=made.result)
+            effect = replace(effect, status="refused", error=made.reason)
         await self._finish(effect)
         return effect, None
 

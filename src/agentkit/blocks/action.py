@@ -38,8 +38,11 @@ def make_action(
     lookup_delay: float | timedelta = LOOKUP_DELAY,
     name: str | None = None,
     key: Callable[[dict[str, Any]], Any] | None = None,
+    refusal: Callable[[Any], Any] | None = None,
+    still_stands: Callable[..., Any] | None = None,
     on_done: str | None = None,
     on_abort: str | None = None,
+    on_refused: str | None = None,
     update: Callable[[Approval], Mapping[str, Any]] | None = None,
 ) -> Runnable[Any, Any]:
     """Make a node that calls `fn` with the arguments of each unused approval of its name.
@@ -51,7 +54,9 @@ def make_action(
     node pauses, and a person answers `done`, `retry` or `abort`.
 
     Args:
-        fn: The effect; may be async. It also gets `idempotency_key` if it has that parameter.
+        fn: The effect; may be async. If it has such parameters, it also gets `idempotency_key`,
+            and `in_doubt`: whether an earlier attempt may have taken effect. It raises
+            `OutcomeUnknownError` to have a person asked.
         args: From the state to the arguments. They are fixed at the first attempt.
         undo: What `make_undo` calls to take the effect back. It gets those of the same arguments
             that it names, and likewise `result` and an `idempotency_key` of its own.
@@ -66,8 +71,15 @@ def make_action(
         name: The proposal's `name` that this node carries out; by default the function's.
         key: From the arguments to a business key, such as the order id. Of all approvals with
             the same name and key, on any thread, only the first takes effect.
-        on_done: Where to go next. An ordinary edge works too, but also fires after an abort.
+        refusal: From the result to the reason why the call had no effect, or `None` if it had one.
+            A refused call frees its business key, and the next has a new idempotency key.
+        still_stands: Asked before an approval counts as a duplicate, with the earlier call's
+            arguments and `result` as `undo` gets them. `False` says that the effect has come to
+            nothing since, which frees the business key.
+        on_done: Where to go next. An ordinary edge works too, but also fires after an abort or a
+            refusal.
         on_abort: Where to go after an abort; by default nowhere.
+        on_refused: Where to go after a refusal; by default `on_abort`.
         update: From the approval, with its `outcome` and `result`, to further changes of state.
 
     Raises:
@@ -75,19 +87,28 @@ def make_action(
             no `args`.
     """
     check_functions(fn=fn, args=args, undo=undo, undo_lookup=undo_lookup, key=key, update=update)
+    check_functions(refusal=refusal, still_stands=still_stands)
+    if still_stands and not key:
+        raise ConfigurationError("still_stands frees a business key, so it needs key.")
     if undo_lookup and not undo:
         raise ConfigurationError("undo_lookup asks what came of an undo, so it needs undo.")
     safeguards = Safeguards(
         idempotent=idempotent, key_lifetime=key_lifetime, lookup=lookup, lookup_delay=lookup_delay
     )
     spec = ActionSpec(
-        fn=fn, name=name or _name_of(fn), safeguards=safeguards, undo=undo, undo_lookup=undo_lookup
+        fn=fn,
+        name=name or _name_of(fn),
+        safeguards=safeguards,
+        undo=undo,
+        undo_lookup=undo_lookup,
+        refusal=refusal,
+        still_stands=still_stands,
     )
-    action = _Action(spec, args, key, on_done, on_abort, update)
+    action = _Action(spec, args, key, on_done, on_abort, on_refused or on_abort, update)
     return Node(
         spec.name or "action",
         action.run,
-        (on_done, on_abort),
+        (on_done, on_abort, on_refused),
         needs_runner=action.why_ledger_is_needed,
         spec=spec,
     )
@@ -105,6 +126,7 @@ class _Action:
     key: Callable[[dict[str, Any]], Any] | None
     on_done: str | None
     on_abort: str | None
+    on_refused: str | None
     update: Callable[[Approval], Mapping[str, Any]] | None
 
     @property
@@ -133,8 +155,9 @@ class _Action:
             await io.call(
                 handle.tickets.use, [each["id"] for each in used], running.checkpoint_id()
             )
-        aborted = any(approval["outcome"] == "aborted" for approval in used)
-        goto = self.on_abort if aborted else self.on_done
+        outcomes = {approval["outcome"] for approval in used}
+        goto = self.on_refused if "refused" in outcomes else self.on_done
+        goto = self.on_abort if "aborted" in outcomes else goto
         # With no ticket left by the tasks beside it, it cannot say how the effect ended.
         return Command(update=_as_one_step(changes), goto=goto if goto and used else ())
 
@@ -174,9 +197,13 @@ class _Action:
         spec.check_callable_with(ticket["args"])
         if not handle:
             return await spec.call(io, ticket["args"], key)
+        earlier = spec.still_stands and await io.call(handle.effects.holding, key)
+        if earlier and earlier.ticket_id != ticket["id"] and not await spec.stands(io, earlier):
+            await io.call(handle.effects.release, earlier)
         protected = ProtectedCall(io, handle, ticket["id"], key, action, spec.safeguards)
         outcome = await protected.run(partial(spec.attempt, io))
-        return Outcome("aborted") if outcome.status == "refused" else outcome
+        # Only `refusal` makes that outcome known to a graph. An undo can leave one too.
+        return Outcome("aborted") if outcome.status == "refused" and not spec.refusal else outcome
 
 
 def _as_one_step(changes: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -52,8 +52,9 @@ class Approval(TypedDict):
         by: Who decided, if known; `["policy"]` when there was no need to ask.
         comment: The reviewer's notes, feedback or reason.
         outcome: What `make_action` made of the ticket. `duplicate` means that another approval
-            with the same business key had already been carried out. After `make_undo` it is
-            `undone`, or `not_undone` where a person has given that up.
+            with the same business key had already been carried out, and `refused` that the call
+            had no effect. After `make_undo` it is `undone`, or `not_undone` where a person has
+            given that up.
         result: What the action's function returned.
     """
 
@@ -66,7 +67,7 @@ class Approval(TypedDict):
     status: Literal["approved", "revise", "rejected", "expired", "void"]
     by: list[str]
     comment: str
-    outcome: Literal["done", "duplicate", "aborted", "undone", "not_undone"] | None
+    outcome: Literal["done", "duplicate", "refused", "aborted", "undone", "not_undone"] | None
     result: Any
 
 

@@ -3,7 +3,14 @@
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 _CANCELLABLE = ("processing", "cancel_failed")
 _REFUNDABLE = ("delivered", "partially_refunded", "refund_failed")
@@ -40,6 +47,15 @@ class Order(BaseModel):
     can_cancel: bool = Field(default_factory=lambda given: given["status"] in _CANCELLABLE)
     can_refund: bool = Field(default_factory=lambda given: given["status"] in _REFUNDABLE)
 
+    @field_validator("refunded", mode="wrap")
+    @classmethod
+    def _only_a_sum(cls, value: object, check: ValidatorFunctionWrapHandler) -> object:
+        # Some shops have a flag or a date of this name.
+        try:
+            return check(value)
+        except ValidationError:
+            return None
+
     @field_validator("status")
     @classmethod
     def _one_spelling(cls, status: str) -> str:
@@ -52,6 +68,7 @@ class OrderApi(Protocol):
 
     A change that repeats an `idempotency_key` must not take effect again. One that the order does
     not allow raises `OrderRefusedError`. An outage raises an error that `is_transient` knows.
+    Once a change has been made or is pending, `get` must show that.
     """
 
     def get(self, order_id: str) -> Order | None:

@@ -23,7 +23,19 @@ _TABLES = [
         status TEXT NOT NULL,
         amount TEXT NOT NULL
     )
+    """,
     """
+    CREATE TABLE agentkit_shop_entries (
+        order_id TEXT NOT NULL,
+        idempotency_key TEXT NOT NULL,
+        status TEXT NOT NULL,
+        amount TEXT NOT NULL,
+        PRIMARY KEY (order_id, idempotency_key)
+    );
+    INSERT INTO agentkit_shop_entries
+        SELECT order_id, idempotency_key, status, amount FROM agentkit_shop_changes;
+    DROP TABLE agentkit_shop_changes
+    """,
 ]
 _ORDERS = {
     row[0]: dict(zip(("id", "customer_id", "status", "total", "description"), row, strict=True))
@@ -52,7 +64,7 @@ class DemoShop:
         """What goes wrong with calls. Set it to switch a fault on or off.
 
         `down` fails every call and `flaky` half of them. `slow` takes 8 seconds. `lost_reply` makes
-        a change and then times out, so that only a repeat with the same key learns of it.
+        a change and then times out.
         """
         (row,) = self._database.read(lambda s: s.execute("SELECT fault FROM agentkit_shop"))
         fault: Fault = row["fault"]
@@ -65,10 +77,9 @@ class DemoShop:
         self._database.write(lambda session: session.update("agentkit_shop", "demo", fault=fault))
 
     def refunds(self) -> dict[str, Decimal]:
-        """What was paid back, by order."""
-        query = "SELECT order_id, amount FROM agentkit_shop_changes WHERE status = 'refunded'"
-        rows = self._database.read(lambda session: session.execute(query))
-        return {row["order_id"]: Decimal(row["amount"]) for row in rows}
+        """What was paid back in all, by order."""
+        orders = self._database.read(lambda session: [_read(session, each) for each in _ORDERS])
+        return {order.id: order.refunded for order in orders if order.refunded}
 
     def get(self, order_id: str) -> Order | None:
         """The order, or `None`."""
@@ -76,7 +87,7 @@ class DemoShop:
         return self._database.read(lambda session: _find(session, order_id))
 
     def refund(self, order_id: str, *, amount: Decimal, idempotency_key: str) -> Order:
-        """Refund a delivered order."""
+        """Refund a delivered order, or a part of what is left of it."""
         return self._change(order_id, "refunded", amount, idempotency_key)
 
     def cancel(self, order_id: str, *, idempotency_key: str) -> Order:
@@ -87,15 +98,14 @@ class DemoShop:
         def change(session: Session) -> tuple[Order, bool]:
             session.execute("SELECT 1 FROM agentkit_shop FOR UPDATE")
             order = _find(session, order_id)
-            query = "SELECT idempotency_key FROM agentkit_shop_changes WHERE order_id = :id"
-            if order and session.first(query, id=order_id) == {"idempotency_key": key}:
+            query = "SELECT 1 FROM agentkit_shop_entries WHERE order_id = :id"
+            if order and session.first(f"{query} AND idempotency_key = :key", id=order_id, key=key):
                 return order, False
-            is_allowed = order and (order.can_refund if status == "refunded" else order.can_cancel)
-            if not (order and is_allowed and 0 <= amount <= order.total):
+            if not (order and _allows(order, status, amount)):
                 raise OrderRefusedError(f"Order {order_id} cannot be {status}.")
             row = {"idempotency_key": key, "status": status, "amount": str(amount)}
-            session.insert("agentkit_shop_changes", order_id=order_id, **row)
-            return Order.model_validate(_ORDERS[order_id] | {"status": status}), True
+            session.insert("agentkit_shop_entries", order_id=order_id, **row)
+            return _read(session, order_id), True
 
         self._misbehave()
         order, is_new = self._database.write(change)
@@ -111,8 +121,21 @@ class DemoShop:
             time.sleep(_SLOW_SECONDS)
 
 
+def _allows(order: Order, status: str, amount: Decimal) -> bool:
+    if status == "cancelled":
+        return order.can_cancel
+    return order.can_refund and 0 < amount <= order.total - (order.refunded or 0)
+
+
 def _find(session: Session, order_id: str) -> Order | None:
-    if order_id not in _ORDERS:
-        return None
-    query = "SELECT status FROM agentkit_shop_changes WHERE order_id = :id"
-    return Order.model_validate(_ORDERS[order_id] | (session.first(query, id=order_id) or {}))
+    return _read(session, order_id) if order_id in _ORDERS else None
+
+
+def _read(session: Session, order_id: str) -> Order:
+    query = "SELECT status, amount FROM agentkit_shop_entries WHERE order_id = :id"
+    order, entries = _ORDERS[order_id], session.execute(query, id=order_id)
+    refunded = sum(Decimal(entry["amount"]) for entry in entries)
+    status = entries[0]["status"] if entries else order["status"]
+    if 0 < refunded < Decimal(order["total"]):
+        status = "partially_refunded"
+    return Order.model_validate(order | {"status": status, "refunded": refunded})

@@ -83,7 +83,7 @@ class HttpOrderApi:
     def _change(self, path: str, body: dict[str, Any], key: str) -> Order:
         with self._connections.lend() as client:
             response = client.post(path, json=body, headers={"Idempotency-Key": key})
-        if response.status_code == 409 and "Retry-After" in response.headers:
+        if _is_outstanding(response):
             raise TimeoutError("The order API is still working on this idempotency key.")
         if response.status_code in _REFUSED:
             raise OrderRefusedError(f"The order API refused with HTTP {response.status_code}.")
@@ -94,6 +94,14 @@ def _path(order_id: str) -> str:
     # An id of dots would otherwise lead out of /orders/.
     escaped = quote(order_id, safe="")
     return f"orders/{escaped if escaped.strip('.') else escaped.replace('.', '%2E')}"
+
+
+def _is_outstanding(response: httpx.Response) -> bool:
+    """The IETF's Idempotency-Key draft answers an early repeat with 409, and this as its title."""
+    return response.status_code == 409 and (
+        "Retry-After" in response.headers
+        or "outstanding for this idempotency-key" in response.text.lower()
+    )
 
 
 def _order(response: httpx.Response) -> Order:

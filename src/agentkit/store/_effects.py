@@ -13,6 +13,7 @@ from agentkit.store._scope import NO_TENANT
 from agentkit.store._tickets import Action, Ticket
 
 _UNDO = "/undo"
+_USED_UP = ("refused", "undone")
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,31 @@ class Effects:
     def in_doubt(self, action: Action) -> list[Effect]:
         """The thread's attempts at this very call whose outcome nobody knows."""
         return [e for e in self._find("status IN ('started', 'failed')") if e.action == action]
+
+    def holding(self, key: str) -> Effect | None:
+        """The finished effect, of any thread, that makes a new call under this key a duplicate."""
+
+        def holding(session: Session) -> Effect | None:
+            query, live = "SELECT * FROM agentkit_effects WHERE id = :id", key
+            while (row := session.first(query, id=live)) and row["status"] in _USED_UP:
+                live = _key_after(live)
+            return effect_of(row) if row and row["status"] == "done" else None
+
+        return self._writer.read(holding)
+
+    def release(self, effect: Effect) -> None:
+        """Record that a finished effect has come to nothing, which frees its business key."""
+
+        def release(session: Session) -> None:
+            latest = _lock(session, effect)
+            if latest and latest.status == "done":
+                error, now = "It was accepted, and later came to nothing.", self._writer.now()
+                latest = replace(latest, status="refused", error=error, updated_at=now)
+                _save(session, latest)
+                _outcomes.note_released(session, effect.id)
+                self.audit(session, latest, "effect_released")
+
+        self._writer.write(release)
 
     def claim(
         self,
@@ -271,11 +297,14 @@ def _under_a_live_key(
     while earlier := _lock(session, attempt):
         if earlier.status == "undoing" and doubt_about(first.ticket_id, earlier) == repeat:
             _save(session, earlier := replace(earlier, status="undone"))
-        if earlier.status not in ("refused", "undone") or earlier.ticket_id == first.ticket_id:
+        if earlier.status not in _USED_UP or earlier.ticket_id == first.ticket_id:
             break
-        key = str(uuid5(NAMESPACE_OID, f"after {earlier.id}"))
-        attempt = replace(attempt, id=key, generation=earlier.generation + 1)
+        attempt = replace(attempt, id=_key_after(earlier.id), generation=earlier.generation + 1)
     return attempt, earlier
+
+
+def _key_after(key: str) -> str:
+    return str(uuid5(NAMESPACE_OID, f"after {key}"))
 
 
 def _key_in_use(session: Session, first: Effect) -> str:

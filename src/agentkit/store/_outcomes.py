@@ -48,6 +48,15 @@ def note_done(session: Session, thread_id: str, ticket_id: str, effect_id: str) 
     )
 
 
+def note_released(session: Session, effect_id: str) -> None:
+    """The effect came to nothing, and a later approval is about to take its place."""
+    session.execute(
+        "UPDATE agentkit_requests SET outcome = 'replaced'"
+        " WHERE effect_id = :effect AND outcome IN ('done', 'duplicate')",
+        effect=effect_id,
+    )
+
+
 def note_replaced(session: Session, thread_id: str, ticket_id: str, heir: str | None) -> None:
     """A later decision has made a ticket void. A call on it that is in doubt stays to be seen to.
 

@@ -61,7 +61,7 @@ class Attempt:
         reason = safe_message(ValueError(message.text))
         if self._is_repeat:
             raise RepeatRefusedError(reason)
-        return Outcome("refused", reason, reply)
+        return Outcome("refused", None, reply, reason)
 
     def _raising_tool(self) -> BaseTool:
         """A failure must reach the ledger before it is turned into a message for the model."""

@@ -74,7 +74,7 @@ def failure(name: str, call_id: str | None, content: Any) -> ToolMessage:
 def plain_message(outcome: Outcome, name: str, call_id: str | None) -> ToolMessage:
     """From the result alone, as a person gave it or another call had it."""
     if outcome.status == "refused":
-        return failure(name, call_id, as_text(outcome.result))
+        return failure(name, call_id, as_text(outcome.reason))
     return ToolMessage(as_text(outcome.result), tool_call_id=call_id or "", name=name)
 
 

@@ -1,32 +1,28 @@
-"""Every call to the order API, behind one breaker, and what the customer is told of a change."""
+"""Every call to the order API, behind one breaker."""
 
 import operator
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
-
-from langgraph.errors import NodeError
-from langgraph.graph import END
-from langgraph.types import Command
+from typing import Any, TypeVar
 
 from agentkit import (
     AgentKitError,
-    Approval,
     CircuitBreaker,
     ConfigurationError,
     HttpOrderApi,
     Order,
     OrderApi,
-    OrderRefusedError,
     is_transient,
-    make_error_handler,
     resilient,
     safe_message,
 )
-from agentkit.systems.support._facts import NOUN, PAST
-from agentkit.systems.support.state import OrderChange, SupportState, replying
+from agentkit.systems.support.state import OrderChange
+
+_Result = TypeVar("_Result")
 
 _LONGEST_RETRY_WAIT = 3
+_WATCH_PAUSES = (0.5, 1, 1.5, 2, 3, 3, 4)
 
 
 class ShopError(AgentKitError):
@@ -36,8 +32,6 @@ class ShopError(AgentKitError):
 
 
 class Shop:
-    """Called with an approved change, it makes that change."""
-
     def __init__(
         self,
         orders: OrderApi,
@@ -50,15 +44,17 @@ class Shop:
                 f"orders needs get, refund and cancel. Got a {type(orders).__name__}; "
                 "for a URL, pass HttpOrderApi(url)."
             )
-        guarded: Any = partial(
-            resilient, breaker=breaker, timeout=timeout, max_wait=_LONGEST_RETRY_WAIT, sleep=sleep
-        )
+        self._sleep = sleep or time.sleep
+        self._patiently: Any = partial(resilient, max_wait=_LONGEST_RETRY_WAIT, sleep=sleep)
+        guarded: Any = partial(self._patiently, breaker=breaker, timeout=timeout)
         # The wait for a connection is outside the timeout and the breaker: a queue is no outage.
         # In an outage the breaker opens, which empties the queue at once.
         limit = orders.max_connections if isinstance(orders, HttpOrderApi) else None
         in_turn: Any = resilient(operator.call, attempts=1, max_concurrency=limit)
-        self._get, self._refund, self._cancel = (
-            partial(in_turn, guarded(call)) for call in (orders.get, orders.refund, orders.cancel)
+        self._get = partial(in_turn, guarded(orders.get))
+        self._get_once, self._refund, self._cancel = (
+            partial(in_turn, guarded(call, attempts=1))
+            for call in (orders.get, orders.refund, orders.cancel)
         )
 
     def find(self, order_id: str, customer_id: str | None) -> Order | None:
@@ -70,69 +66,30 @@ class Shop:
             raise ShopError(error) from error
         return order if order and customer_id in (None, order.customer_id) else None
 
-    def __call__(self, idempotency_key: str, **approved: Any) -> None:
-        # No fallback here: the ledger would take its result for a change that was made.
-        change = OrderChange(**approved)
-        if change.action == "refund":
-            self._refund(change.order_id, amount=change.amount, idempotency_key=idempotency_key)
-        else:
-            self._cancel(change.order_id, idempotency_key=idempotency_key)
+    def glance(self, order_id: str) -> Order | None:
+        """The order, if one request gets it."""
+        try:
+            return Order.model_validate(self._get_once(order_id), from_attributes=True)
+        except Exception:
+            return None
 
+    def watch(self, order_id: str) -> Iterator[Order]:
+        """The order now and after each pause, for as long as a slow change is waited for."""
+        deadline = time.monotonic() + sum(_WATCH_PAUSES)
+        for pause in (0, *_WATCH_PAUSES):
+            if time.monotonic() > deadline:
+                return
+            if pause:
+                self._sleep(pause)
+            if order := self.glance(order_id):
+                yield order
 
-def after_decision(approval: Approval) -> dict[str, Any]:
-    if approval["status"] == "approved":
-        return {}
-    change = OrderChange(**approval["args"])
-    how = "was not approved in time" if approval["status"] == "expired" else "was not approved"
-    text = f"I'm sorry, the {NOUN[change.action]} of order {change.order_id} {how}."
-    return replying("order_agent", f"{text} Nothing was changed.")
+    def send(self, change: OrderChange, idempotency_key: str) -> Any:
+        """Ask for the change with one request, and give the reply as it came."""
+        if change.action == "cancel":
+            return self._cancel(change.order_id, idempotency_key=idempotency_key)
+        return self._refund(change.order_id, amount=change.amount, idempotency_key=idempotency_key)
 
-
-def after_change(approval: Approval) -> dict[str, Any]:
-    change = OrderChange(**approval["args"])
-    if approval["outcome"] == "duplicate":
-        text = (
-            f"Order {change.order_id} was already {PAST[change.action]}, so I did not do it again."
-        )
-    elif change.action == "refund":
-        text = (
-            f"Order {change.order_id} is refunded: {change.amount} {change.currency} is on its way."
-        )
-    else:
-        text = f"Order {change.order_id} is now cancelled."
-    return replying("order_agent", text, escalated=False)
-
-
-def after_failure(state: SupportState, error: NodeError) -> Command[str]:
-    """A refusal ends the matter. After any other failure the approval waits for a retry."""
-    if isinstance(error.error, OrderRefusedError):
-        change = OrderChange(**(state["change"] or {})["args"])
-        text = f"I'm sorry, order {change.order_id} can no longer be {PAST[change.action]}."
-        return Command(goto=END, update=replying("order_agent", f"{text} I changed nothing."))
-    handler = make_error_handler(
-        on_retry="carry_out", on_escalate="follow_up", max_failures=1, update=_promise_follow_up
-    )
-    return handler(state, error)
-
-
-def _promise_follow_up(state: SupportState, failure: dict[str, Any]) -> dict[str, Any]:
-    change = OrderChange(**(state["change"] or {})["args"])
-    text = (
-        f"The {NOUN[change.action]} of order {change.order_id} is approved, but our order system "
-        "has not confirmed it. A colleague will follow up, and it will not be done twice."
-    )
-    return replying("order_agent", text, escalated=True)
-
-
-def unconfirmed(state: SupportState) -> str:
-    what = (state["change"] or {})["description"]
-    return f"The order API has not confirmed an approved change: {what}. A retry is safe."
-
-
-def after_giving_up(state: SupportState) -> dict[str, Any]:
-    change = OrderChange(**(state["change"] or {})["args"])
-    return {
-        "reply": f"I could not confirm the {NOUN[change.action]} of order {change.order_id}.",
-        "trouble": f"An approved {NOUN[change.action]} of {change.order_id} was given up, and may "
-        "or may not have happened.",
-    }
+    def with_retries(self, attempt: Callable[[], _Result]) -> _Result:
+        result: _Result = self._patiently(attempt)()
+        return result

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from agentkit import (
     make_approval,
     make_escalation,
 )
-from agentkit.systems.support import _handover, _shop
+from agentkit.systems.support import _changing, _handover, _outcomes, _shop
 from agentkit.systems.support._intake import Arrival, Intake
 from agentkit.systems.support._intents import support_rules
 from agentkit.systems.support._knowledge import Knowledge
@@ -90,14 +91,24 @@ def build_support_system(
         on_approve="carry_out",
         policy=policy,
         allow_edit=False,
-        update=_shop.after_decision,
+        update=_outcomes.after_decision,
     )
     # The business key makes two threads that wait on one order pay once.
+    changes = _changing.Changes(shop)
     carry_out = make_action(
-        shop, idempotent=True, key=lambda args: args["order_id"], update=_shop.after_change
+        changes,
+        idempotent=True,
+        key=_changing.business_key,
+        refusal=_changing.refusal,
+        still_stands=changes.still_stands,
+        on_abort="give_up",
+        on_refused=END,
+        update=partial(_outcomes.after_change, shop),
     )
     escalation = make_escalation(pause=False, reason=_handover.reason, summary=_handover.summary)
-    follow_up = make_escalation(on_retry="carry_out", on_abort="give_up", reason=_shop.unconfirmed)
+    follow_up = make_escalation(
+        on_retry="carry_out", on_abort="give_up", reason=_outcomes.unconfirmed
+    )
 
     graph = StateGraph(SupportState, input_schema=SupportInput)
     graph.add_node("intake", Intake(faq, ids, bool(reader)).receive, input_schema=Arrival)
@@ -106,10 +117,13 @@ def build_support_system(
     graph.add_node("order_agent", OrderAgent(shop, knowledge).handle)
     graph.add_node("human_approval", approval)
     graph.add_node(
-        "carry_out", carry_out, error_handler=_shop.after_failure, destinations=("follow_up", END)
+        "carry_out",
+        carry_out,
+        error_handler=_outcomes.after_failure,
+        destinations=("follow_up", "give_up", END),
     )
     graph.add_node("follow_up", follow_up)
-    graph.add_node("give_up", _shop.after_giving_up)
+    graph.add_node("give_up", _outcomes.after_giving_up)
     graph.add_node("escalation", escalation)
     graph.add_node("notify", _handover.Handover(on_escalation).notify)
 

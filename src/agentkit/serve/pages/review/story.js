@@ -22,6 +22,7 @@ const EVENTS = new Map([
   ["effect_done", "Call succeeded"],
   ["effect_failed", "Call failed"],
   ["effect_skipped", "Call skipped, as already done"],
+  ["effect_released", "Earlier call found to have come to nothing"],
   ["effect_unknown", "Call left with its outcome unknown"],
 ]);
 

@@ -106,7 +106,7 @@ def test_a_refusal_that_the_graph_swallows_stays_until_it_is_marked_as_handled(s
     runner.resume(request, "approve", by="lead", roles=["finance"])
     chat.send("t", "How do I track my order?")
     inbox = Inbox(runner, roles="finance")
-    assert inbox.standings("attention") == {"t": "Call failed"}
+    assert inbox.standings("attention") == {"t": "Refused"}
     assert not inbox.item(request)["can_recover"]
     assert Inbox(runner, "clerk").dismiss(request).status_code == 403
     assert inbox.dismiss(request, " ").status_code == 422

@@ -104,6 +104,11 @@ def test_a_question_within_an_answer_is_found_and_cuts_nothing_off():
     ]
 
 
+def test_steps_may_be_indented_with_their_html():
+    text = "  <details>\n    <summary>How?</summary>\n    1. Pack.\n    2. Post.\n  </details>"
+    assert read(text) == [("How?", "1. Pack.\n2. Post.")]
+
+
 def test_a_table_of_contents_is_no_entry():
     assert read("# FAQ\n## Contents\n- [**Why?**](#why)\n## Why?\nSo.") == [("Why?", "So.")]
 

@@ -19,7 +19,7 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+ ?:).*?\n(?:---|\.\.\.)[ \
 # MkDocs folds an answer under `??? question "..."`, and indents it.
 _ADMONITION = re.compile(r'^(?:!!!|\?\?\?\+?) [^"\n]*(?:"(.*)")? *\n((?:(?: {4}.*)?\n)+)', re.M)
 _COLON_FENCE = re.compile(r"^ *:{3,}.*$", re.M)
-_SUMMARY = re.compile(r"<summary\b[^>]*>(.*?)</summary>", re.S)
+_SUMMARY = re.compile(r"<summary\b[^>]*>(.*?)</summary>(.*?)(?=</?details\b|\Z)", re.S)
 _INLINE_TAG = re.compile(
     r"<!--|</?(?:a|b|br|code|del|details|em|h\d|i|img|kbd|mark|small|span|strong|su[bp]|summary|u)\b",
     re.I,
@@ -58,7 +58,8 @@ def lines_of(text: str) -> list[Line]:
     text = _ADMONITION.sub(_as_details, text)
     # CommonMark takes what touches these tags for HTML, but people write Markdown there.
     text = _SUMMARY.sub(
-        lambda m: f"\n<summary>{parser.renderInline(m[1].strip())}</summary>\n\n", text
+        lambda m: f"\n<summary>{parser.renderInline(m[1].strip())}</summary>\n\n{dedent(m[2])}",
+        text,
     )
     text = text.replace("</details>", "\n\n</details>\n\n")
     body = LexborHTMLParser(f"<body>{parser.render(text)}").body

@@ -29,6 +29,7 @@ from agentkit import (
     is_transient,
     make_escalation,
 )
+from tests.support.chats import REASON, call_a_person, desk
 from tests.support.graphs import Bank, Clock, asking, chain, refund_graph, side_by_side
 from tests.support.inboxes import HANG, mail_inbox
 from tests.support.servers import make_certificate
@@ -312,3 +313,13 @@ def test_only_slack_and_a_signature_need_the_extra(monkeypatch, web):
             make(web.url)
     Webhook(web.url)("Hello")
     assert len(web.posts) == 1
+
+
+def test_a_takeover_says_why_and_who_may_take_it(channel, memory):
+    sender, texts = channel
+    request = call_a_person(desk(memory, on_request=sender, roles=["support"]), "t", "Hello?")
+    (text,) = texts()
+    for part in ("A conversation needs a person", f"Reason: {REASON}", "May answer: support"):
+        assert part in text
+    assert ("Order 7 is late." in text, f"review#{request.id}" in text) == (True, True)
+    assert "is_silent" not in text

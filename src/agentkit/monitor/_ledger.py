@@ -27,6 +27,7 @@ def records(ledger: Ledger, seconds: float, tenant: str | None) -> dict[str, Rec
         waits = Waits(node=row["node"], event=row["event"] or None, count=row["count"], until=until)
         by_graph[row["graph"]].waits.append(waits)
     figures["idle"] += figures.pop("overslept")
+    figures["open"] += figures.pop("unclaimed")
     for name, rows in figures.items():
         for row in rows:
             getattr(by_graph[row["graph"]], name).append(row["seconds"])

@@ -45,8 +45,8 @@ class Summary:
         cost: US dollars at list price.
         unknown: `tokens` or `cost`, if some calls gave none, so that the figure is a floor.
         cap_used: The largest share of a supervisor's `max_steps`, or of the recursion limit.
-        review_wait: From a request to its answer.
-        waiting: The open requests.
+        review_wait: From a request to its answer. Take-overs are left out.
+        waiting: The open requests. A take-over counts only while nobody has claimed it.
         longest_wait: The age of the oldest, in seconds.
         unfinished: Threads that are running, deferred or stalled, as by a wait's due timeout.
         longest_idle: The longest that one of them has gone without ending a node, in seconds.

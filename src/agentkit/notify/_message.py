@@ -23,6 +23,7 @@ _TITLES = {
     "outcome_unknown": "Outcome unknown",
     "undo_failed": "Undo failed",
     "breakpoint": "Paused at a breakpoint",
+    "takeover": "A conversation needs a person",
 }
 _NOTICES = {"reminder": "Reminder", "escalation": "Escalated"}
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
@@ -66,9 +67,16 @@ def _request(request: dict[str, Any], link: str | None) -> Message:
     rest = dict(value) if isinstance(value, dict) else {}
     title, reason = _TITLES.get(request["kind"], "Answer needed"), None
     passages = {"Description": rest.pop("description", None)}
+    who = {}
     if rest.get("type") == "escalation" and rest.keys() >= {"reason", "summary"}:
         title, reason = "Escalation", rest.get("reason")
         passages = {"Summary": rest.get("summary"), "Carried out": rest.get("carried_out")}
+    elif request["kind"] == "takeover":
+        reason, passages = rest.get("reason"), {"Summary": rest.get("summary")}
+        who = {
+            "Claimed by": rest.get("claimed_by"),
+            "May answer": " or ".join(roles_that_may_answer(request)),
+        }
     elif actions := _actions(value):
         passages["Arguments"] = _fitted(actions)
     elif name and "args" in rest:
@@ -83,6 +91,7 @@ def _request(request: dict[str, Any], link: str | None) -> Message:
         "Action": name,
         "Reason": reason,
         "Asked by": request.get("requested_by"),
+        **who,
         "Expires": expiry and f"{expiry.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
         **_place(request),
         "Request": request["id"],

@@ -1,16 +1,26 @@
 """The rows that a monitor sums up, each with its `graph`. All but `waits` have `seconds`."""
 
 from agentkit.store._database import Row, Session
-from agentkit.store._requests import IS_LIVE
+from agentkit.store._requests import IS_LIVE, TAKEOVER_TURN
 
 _WAITS = "status = 'open' AND awaits IS NOT NULL"
+# A take-over waits only while nobody has it, and how long a person then talks is no wait.
+_PAUSES = f"turn <> '{TAKEOVER_TURN}'"
+_LAST_CHANGE_OF_HANDS = (
+    "FROM agentkit_audit a WHERE a.thread_id = r.thread_id AND a.created_at >= r.created_at"
+    " AND a.event IN ('claimed', 'released') ORDER BY a.seq DESC LIMIT 1"
+)
 _QUERIES = {
     "runs": "SELECT graph, status, error, tokens, cost, unknown, cap_used,"
     " ended_at - started_at AS seconds FROM agentkit_runs"
     " WHERE ended_at >= :since AND status <> 'deferred'",
     "answered": "SELECT graph, closed_at - created_at AS seconds FROM agentkit_requests"
-    " WHERE status = 'answered' AND awaits IS NULL AND closed_at >= :since",
-    "open": f"SELECT graph, :now - created_at AS seconds FROM agentkit_requests WHERE {IS_LIVE}",
+    f" WHERE status = 'answered' AND awaits IS NULL AND {_PAUSES} AND closed_at >= :since",
+    "open": "SELECT graph, :now - created_at AS seconds FROM agentkit_requests"
+    f" WHERE {IS_LIVE} AND {_PAUSES}",
+    "unclaimed": f"SELECT graph, :now - coalesce((SELECT a.created_at {_LAST_CHANGE_OF_HANDS}),"
+    f" r.created_at) AS seconds FROM agentkit_requests r WHERE {IS_LIVE} AND NOT {_PAUSES}"
+    f" AND coalesce((SELECT a.event {_LAST_CHANGE_OF_HANDS}), '') <> 'claimed'",
     "idle": "SELECT graph, :now - coalesce((SELECT max(started_at + seconds) FROM agentkit_spans"
     "  WHERE thread_id = t.id AND started_at + seconds > t.updated_at), updated_at) AS seconds"
     " FROM agentkit_threads t WHERE status = 'running'",

@@ -56,6 +56,7 @@ from agentkit.store._verdicts import parts_of as parts_of
 from agentkit.store._verdicts import types_in as types_in
 from agentkit.store._voting import Ballot as Ballot
 from agentkit.store._voting import check_allowed as check_allowed
+from agentkit.store._voting import same_person as same_person
 
 # The other names are for the rooms above, and are no part of the public surface.
 __all__ = ["Checkpointer", "Pruned", "open_checkpointer", "prune"]

@@ -1,6 +1,8 @@
 """The conversation that led to an item, and what was said after its answer."""
 
+import math
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from itertools import takewhile
 from typing import Any
 
@@ -9,18 +11,52 @@ from langchain_core.messages import BaseMessage
 from agentkit._common.text import clip
 from agentkit._langgraph import snapshots
 from agentkit.blocks import conversations_in
-from agentkit.runner import Call, Runner, calls_in
+from agentkit.runner import Call, Chat, ChatMessage, Runner, calls_in, ledger_behind, moment
 from agentkit.serve._review.summary import as_text
-from agentkit.store import Item
+from agentkit.serve._review.takeovers import contacts_in
+from agentkit.store import Item, Request
 
 _MOST_MESSAGES = 40
 _LONGEST_MESSAGE = 4_000
+_MOST_IN_A_CHAT = 200
+_LONGEST_IN_A_CHAT = 10_000
 _USERS = ("human", "user", "customer")
 
 Said = dict[str, Any]
 
 
 def conversations_of(runner: Runner, item: Item) -> list[dict[str, Any]]:
+    if (request := item.request) and request.kind == "takeover":
+        return [_whole_chat(Chat(runner).history(item.thread.id))]
+    sections = _in_the_graph(runner, item)
+    if request and item.thread.side_turn and (meanwhile := _while_open(runner, request)):
+        sections = sections or [_section(None, [], [], [])]
+        sections[0]["meanwhile"] = meanwhile[-_MOST_MESSAGES:]
+    return sections
+
+
+def _whole_chat(said: list[ChatMessage]) -> dict[str, Any]:
+    return {
+        "earlier": len(said[:-_MOST_IN_A_CHAT]),
+        "messages": [_in_a_chat(m.role, m.text, m.person, m.at) for m in said[-_MOST_IN_A_CHAT:]],
+        "contacts": contacts_in(said),
+    }
+
+
+def _while_open(runner: Runner, request: Request) -> list[Said]:
+    """What was said beside the graph. It may be "never mind", which a reviewer needs to read."""
+    return [
+        _in_a_chat(each.role, each.text, each.person, moment(each.created_at))
+        for each in ledger_behind(runner).side_messages(request.thread_id)
+        if each.turn == request.turn and each.created_at <= (request.closed_at or math.inf)
+    ]
+
+
+def _in_a_chat(role: str, text: str, person: str | None, at: datetime | None) -> Said:
+    return {"role": role, "text": clip(text, _LONGEST_IN_A_CHAT), "person": person, "at": at}
+
+
+def _in_the_graph(runner: Runner, item: Item) -> list[dict[str, Any]]:
     """The top graph's first. A subgraph on the way to the request may have one of its own."""
     latest = _messages_in(runner.get(item.thread.id).values)
     if not ((request := item.request) and request.checkpoint_id):
@@ -53,7 +89,7 @@ def _section(
         "earlier": len(said[:-_MOST_MESSAGES]),
         "before": shown(said[-_MOST_MESSAGES:]),
         "after": shown(following[:_MOST_MESSAGES]),
-        "results": [*_results(calls, said[-1]["calls"], following)],
+        "results": [*_results(calls, said[-1]["calls"] if said else [], following)],
     }
 
 

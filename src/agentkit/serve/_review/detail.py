@@ -24,6 +24,7 @@ from agentkit.store import (
     check_allowed,
     is_escalation,
     parts_of,
+    same_person,
     types_in,
     without_terms,
 )
@@ -32,6 +33,12 @@ _MOST_HISTORY = 100
 _MOST_DOCUMENTS = 8
 _MIDDLEWARES_WORDS = "Tool execution requires approval"
 _SHOWN_APART = ("name", "args", "requested_by", "tool_call_id")
+_NOTE_KEY = "note_to_reviewer"
+_EVENTS_OF_A_TAKEOVER = {
+    "requested": "person_called",
+    "answered": "handed_back",
+    "superseded": "call_withdrawn",
+}
 
 
 def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
@@ -39,11 +46,13 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
     requests = [each for each in ledger.requests(thread.id) if not each.is_wait]
     audit = [*map(audit_entry_of, ledger.audit(thread.id, thread.tenant))]
     history = _without_bookkeeping(audit, requests)
-    asked = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
+    takeovers = {each.id for each in requests if each.kind == "takeover"}
+    live = [each.id for each in requests if each.status == "open" and not each.is_overdue(now)]
+    asked = [each for each in live if each not in takeovers]
     trouble = str(outcomes.of_run(item)) if can_recover(item) else None
     detail = summary_of(item, now) | {
         "changed_at": moment(item.changed_at),
-        "history": [_entry(vars(each)) for each in history[-_MOST_HISTORY:]],
+        "history": [_entry(vars(each), takeovers) for each in history[-_MOST_HISTORY:]],
         "earlier_history": len(history[:-_MOST_HISTORY]),
         "can_recover": can_recover(item),
         "can_dismiss": can_dismiss(item),
@@ -55,14 +64,23 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         ],
         "run_trouble": trouble,
         "follow_up": next((each for each in asked if each != item.id), None),
+        "takeover": next((each for each in live if each in takeovers), None),
     }
     if not request:
         return detail
+    if request.kind == "takeover":
+        return detail | {
+            "calls": [],
+            "reason": request.value["reason"],
+            "summary": request.value["summary"],
+            "is_mine": same_person(request.value["claimed_by"], caller.name),
+            "policy": request.policy or None,
+            "objection": _objection(request, caller, "claim"),
+        }
     own = [each for each in audit if each.pending_id == request.id]
     is_refused = request.status == "open" and own and own[-1].event == "reopened"
     pending, calls, edited = pending_of(request), [*_calls(request)], is_edited(request)
     detail |= {
-        "kind": request.kind,
         "calls": calls,
         "voters": [{key: vote.get(key) for key in ("by", "note")} for vote in request.votes],
         "is_edited": edited,
@@ -72,7 +90,7 @@ def detail_of(ledger: Ledger, item: Item, caller: Caller) -> dict[str, Any]:
         "escalated_to": pending.escalated_to,
         "answer": request.answer if request.verdict == "answered" else None,
         "result": item.effect.result if item.effect else None,
-        "objection": _objection(request, caller),
+        "objection": _objection(request, caller, "approve"),
         "refusal": own[-1].details.get("error") if is_refused else None,
         "successor": successor_of(request, requests),
         **_content(request, edited),
@@ -126,19 +144,20 @@ def _content(request: Request, edited: bool) -> dict[str, Any]:
             else {"details": value}
         )
     key = title_key(value)
-    apart = {key, *(_SHOWN_APART if calls_in(value) else ())}
+    note = {_NOTE_KEY: value[_NOTE_KEY]} if isinstance(value.get(_NOTE_KEY), str) else {}
+    apart = {key, *note, *(_SHOWN_APART if calls_in(value) else ())}
     if is_escalation(value):
         apart |= {"type", "options", "errors"}
     rest = {name: each for name, each in value.items() if name not in apart and each is not None}
     is_told = key and value[key] != f"Approve {request.name}?"
     words = "earlier_description" if edited else "description"
-    return {"details": rest or None} | ({words: value[key]} if is_told else {})
+    return {"details": rest or None} | note | ({words: value[key]} if is_told else {})
 
 
-def _objection(request: Request, caller: Caller) -> str | None:
-    """Why the policy would refuse this caller's approval."""
+def _objection(request: Request, caller: Caller, answer: str) -> str | None:
+    """Why the policy would refuse this caller's answer."""
     try:
-        check_allowed(request, Ballot(None, caller.name, frozenset(caller.roles)), "approve")
+        check_allowed(request, Ballot(None, caller.name, frozenset(caller.roles)), answer)
     except NotAllowedError as error:
         return str(error)
     return None
@@ -152,12 +171,15 @@ def _without_bookkeeping(audit: list[AuditEntry], requests: list[Request]) -> li
     return [each for each in audit if (each.event, each.pending_id) not in left_out]
 
 
-def _entry(entry: dict[str, Any]) -> dict[str, Any]:
+def _entry(entry: dict[str, Any], takeovers: set[str]) -> dict[str, Any]:
     """Without the arguments, which a long report would repeat in every entry."""
     details = entry["details"]
     answer = details.get("answer")
     kept = {key: details.get(key) for key in ("error", "note")}
-    if entry["event"] in ("answered", "voted"):
+    if entry["pending_id"] in takeovers:
+        event = _EVENTS_OF_A_TAKEOVER.get(entry["event"], entry["event"])
+        kept |= {"event": event, "note": note_in(answer)}
+    elif entry["event"] in ("answered", "voted"):
         types = filter(None, types_in(answer))
         kept |= {"answer": ", ".join(map(str, types)), "note": note_in(answer)}
     return {key: entry[key] for key in ("at", "event", "by", "name")} | kept

@@ -28,6 +28,8 @@ _ENDS = {"done": "Run finished", "cancelled": "Run cancelled"}
 def standing_of(item: Item, now: float) -> Standing:
     if not (request := item.request):
         return _of_thread(item)
+    if request.kind == "takeover":
+        return _of_takeover(request)
     if request.is_overdue(now) or request.status == "expired":
         return Standing("neutral", "Expired", "Nobody decided in time, so it counts as rejected.")
     if request.status == "open":
@@ -70,6 +72,17 @@ def _of_thread(item: Item) -> Standing:
     if item.needs_attention and run.tone == "neutral":
         return Standing("bad", "Stalled", "Its time to wait is up, and no sweep has run it on.")
     return run
+
+
+def _of_takeover(request: Request) -> Standing:
+    if request.status == "answered":
+        return Standing("neutral", "Handed back", "That let the agent answer again.")
+    if request.status != "open":
+        return Standing("neutral", "Withdrawn", "The customer stopped waiting for a person.")
+    if holder := request.value["claimed_by"]:
+        return Standing("neutral", f"With {holder}", "The agent is silent until it is handed back.")
+    agent = "is silent" if request.value["is_silent"] else "goes on answering"
+    return Standing("open", "Waits for a person", f"The agent {agent} meanwhile.")
 
 
 def _of_open(request: Request) -> Standing:

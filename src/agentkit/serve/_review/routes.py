@@ -21,6 +21,7 @@ from agentkit.serve._review.conversation import conversations_of
 from agentkit.serve._review.detail import can_dismiss, detail_of, may_still_run
 from agentkit.serve._review.export import as_csv
 from agentkit.serve._review.summary import summary_of
+from agentkit.serve._review.takeovers import news_of
 from agentkit.serve._review.versions import changes_by
 from agentkit.serve._routing import new_router
 from agentkit.serve._site import AsReviewer, Visit
@@ -100,7 +101,10 @@ def list_items(visit: AsReviewer, page: Annotated[Page, Query()]) -> Json:
         ledger.review_items([*dict.fromkeys([*cursors, *page.keep])], filters),
         ledger.now(),
     )
-    rows = [summary_of(item, now) | {"cursor": cursors.get(item.id)} for item in items]
+    rows = [
+        summary_of(item, now) | news_of(ledger, item) | {"cursor": cursors.get(item.id)}
+        for item in items
+    ]
     return Json(
         {
             "items": [row for row in rows if row["cursor"]],

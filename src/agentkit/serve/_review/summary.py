@@ -34,7 +34,10 @@ def summary_of(item: Item, now: float) -> dict[str, Any]:
         about = {"title": f"Thread {thread.id}", "gist": clip(thread.error or "", _LONGEST_TITLE)}
         return row | about | {"is_open": False, "created_at": moment(item.changed_at)}
     is_open = request.status == "open" and not request.is_overdue(now)
+    if request.kind == "takeover":
+        row["claimed_by"] = request.value["claimed_by"] if is_open else None
     return row | {
+        "kind": request.kind,
         "title": clip(" ".join(title_of(request).split()), _LONGEST_TITLE),
         "gist": clip(arguments_in_words(current_calls(request), 40), _LONGEST_TITLE),
         "is_open": is_open,
@@ -51,6 +54,8 @@ def decision_of(closed: Request) -> dict[str, Any]:
     label = _VERDICTS.get(verdict, verdict.capitalize())
     if closed.status == "superseded" and closed.answer:
         label = "Edited"
+    elif closed.kind == "takeover" and verdict == "answered":
+        label = "Handed back"
     elif verdict == "answered" and all(isinstance(each, str) for each in types):
         label = f"Answered {', '.join(map(str, types))}"
     voters = [vote["by"] for vote in closed.votes] if closed.status == "answered" else []
@@ -100,6 +105,8 @@ def title_key(value: Any) -> str | None:
 def title_of(request: Request) -> str:
     """The graph's own words, unless an edit has made them untrue."""
     value = without_terms(request.value)
+    if request.kind == "takeover":
+        return f"Take-over: {value['reason']}"
     names = ", ".join(call.name for call in calls_in(value)) or request.name
     if is_edited(request):
         return f"{names} (edited)"

@@ -57,6 +57,7 @@ export function answerView(item) {
       <fieldset class="part" ?disabled=${isOvertaken || isSending}>${view}</fieldset>`;
   return html`<form id="answer" class="fields" novalidate aria-label="Answer" @submit=${onSubmit}>
     ${item.is_open && item.objection ? html`<p class="notice">${visible(item.objection)}</p>` : nothing}
+    ${item.note_to_reviewer ? html`<p id="note-to-reviewer" class="notice warning">${visible(item.note_to_reviewer)}</p>` : nothing}
     ${forms.map(part)}
     <div class="row">
       <button id="send" class="primary" ?disabled=${isOvertaken} aria-disabled=${isSending || nothing}>

@@ -14,7 +14,7 @@ const VERDICTS = {
   edited: "Edited",
   sent_back: "Sent back",
   rejected: "Rejected",
-  answered: "Another answer",
+  answered: "Handed back, or another answer",
   expired: "Expired",
   withdrawn: "Withdrawn",
 };

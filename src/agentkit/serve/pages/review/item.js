@@ -9,6 +9,7 @@ import { hasNextItem, openNextItem } from "./list.js";
 import { recoveryView } from "./recovery.js";
 import { redraw, state } from "./state.js";
 import { conversationView, historyView } from "./story.js";
+import { takeoverView } from "./takeover.js";
 import { changedFields, moment, names, secondsUntil, shown, visible } from "./values.js";
 
 export function itemView() {
@@ -19,12 +20,16 @@ export function itemView() {
 }
 
 function article(item) {
+  const isTakeover = item.kind === "takeover";
+  const body = isTakeover ? takeoverView(item) : item.calls ? request(item) : item.doubts.map(doubt);
   return html`<article aria-labelledby="title">
     <div class="fields">
       <h2 id="title" tabindex="-1">${visible(item.title)}</h2>
-      ${standing(item)} ${item.calls ? request(item) : item.doubts.map(doubt)} ${recoveryView(item)}
+      ${standing(item)} ${body} ${recoveryView(item)}
     </div>
-    <div class="fields story">${facts(item)} ${conversationView()} ${historyView(item)}</div>
+    <div class="fields story">
+      ${facts(item)} ${isTakeover ? nothing : conversationView(item)} ${historyView(item)}
+    </div>
   </article>`;
 }
 
@@ -45,7 +50,7 @@ function standing(item) {
       }
       ${notes.map(({ by, note }) => html`<p><span class="value">${visible(by)}: “${visible(note)}”</span></p>`)}
       ${decision?.note && item.calls.length < 2 ? html`<p><span class="value">“${visible(decision.note)}”</span></p>` : nothing}
-      ${label ? html`<p>${label === decision?.label ? nothing : html`<strong>${label}.</strong>`} ${visible(text)}</p>` : nothing}
+      ${label ? html`<p>${label === decision?.label ? nothing : html`<strong>${visible(label)}.</strong>`} ${visible(text)}</p>` : nothing}
     </div>
     ${
       next || (isDealtWith && draftOf(item.id).wasShown && hasNextItem())

@@ -63,10 +63,11 @@ function pages({ rows, has_previous, has_next }) {
 function rowView(row) {
   const { decision, standing, expires_at } = row;
   const left = row.is_open && expires_at ? secondsUntil(expires_at) : Infinity;
-  const decided =
-    decision &&
-    decision.label !== standing.label &&
-    [decision.label, decision.by.join(", ")].filter(Boolean).join(" by ");
+  const words = [
+    decision?.label !== standing.label && decision?.label,
+    decision?.by.length && `by ${decision.by.join(", ")}`,
+  ];
+  const decided = words.filter(Boolean).join(" ");
   const isCurrent = row.id === selectedId();
   // Tab stops at one row, and the arrow keys reach the others.
   const rows = currentList().rows;
@@ -82,7 +83,8 @@ function rowView(row) {
       <strong>${visible(row.title)}</strong>
       <span class="muted">${visible(row.gist || row.graph)}</span>
       <span class="muted">
-        ${standing.label ? html`<span class="badge ${standing.tone}">${standing.label}</span>` : nothing}
+        ${row.hasLeft || !row.unanswered ? nothing : html`<span class="badge warning">${count(row.unanswered)} unanswered</span>`}
+        ${standing.label ? html`<span class="badge ${standing.tone}">${visible(standing.label)}</span>` : nothing}
         ${decided ? `${visible(decided)} · ` : ""}${ago(decision?.at ?? row.created_at)}${left < SOON_SECONDS ? ` · expires in ${duration(Math.max(left, 1))}` : ""}
       </span>
     </a>
@@ -109,6 +111,7 @@ function nextRow() {
   const isToDo = (row) =>
     row.id !== selectedId() &&
     !row.hasLeft &&
+    [null, undefined, state.who.reviewer].includes(row.claimed_by) &&
     (row.is_open ? !row.votes.includes(state.who.reviewer) : row.needs_attention);
   return rows.slice(here + 1).find(isToDo) ?? (currentList()?.has_next ? undefined : rows.find(isToDo));
 }

@@ -7,6 +7,7 @@ import { latestOnly, state, update } from "./state.js";
 const PAGE = 50;
 
 export const itemWatchers = [];
+export const conversationWatchers = [];
 
 export const loadList = latestOnly(
   ({ isAnew = false } = {}) => {
@@ -32,6 +33,7 @@ function inPlace(earlier, { items, kept, has_next }) {
   const latest = new Map([...items, ...kept].map((item) => [item.id, item]));
   const rows = earlier.map((row) => ({
     ...row,
+    unanswered: 0,
     ...latest.get(row.id),
     cursor: row.cursor,
     hasLeft: !latest.get(row.id)?.cursor,
@@ -58,9 +60,11 @@ export const loadItem = latestOnly(
         item.history.at(-1)?.at !== state.item.history.at(-1)?.at ||
         item.standing.label !== state.item.standing.label);
     const isNewsOfItself = isNews && item.id === state.item?.id;
+    // A message leaves no entry in the history.
+    const mayHaveMessages = isNews || item?.changed_at !== state.item?.changed_at;
     update({ item, itemProblem: "", confirming: item?.is_open ? state.confirming : null });
     if (!item) return;
-    if (isNews || state.conversations?.problem) loadConversations(item.id);
+    if (mayHaveMessages || state.conversations?.problem) loadConversations(item.id);
     if (isNewsOfItself && state.list) loadList();
     for (const watcher of itemWatchers) watcher(item);
   },
@@ -69,10 +73,19 @@ export const loadItem = latestOnly(
 
 const loadConversations = latestOnly(
   (id) => call(about("conversation", id)),
-  (sections, id) => id === selectedId() && update({ conversations: { sections } }),
+  (sections, id) => {
+    if (id !== selectedId()) return;
+    update({ conversations: { sections } });
+    for (const watcher of conversationWatchers) watcher(state.item);
+  },
   // 501 is for a graph that this server cannot build, which no retry will mend.
-  (error) =>
-    update({ conversations: error.status === 501 ? { note: error.message } : { problem: error.message } }),
+  ({ status, message }) =>
+    update({
+      conversations: {
+        sections: state.conversations?.sections,
+        [status === 501 ? "note" : "problem"]: message,
+      },
+    }),
 );
 
 export const loadFilterChoices = latestOnly(

@@ -7,10 +7,12 @@ import { filtersView, isFiltered, viewsView } from "./filters.js";
 import { itemView } from "./item.js";
 import { listView } from "./list.js";
 import { html, nothing, render } from "./lit.js";
-import { itemWatchers, loadItem, loadList } from "./loading.js";
+import { conversationWatchers, itemWatchers, loadItem, loadList } from "./loading.js";
 import { noticeOwnAnswer } from "./sending.js";
 import { signIn, signInView, whoView } from "./session.js";
 import { drawWith, focus, state, update } from "./state.js";
+import { noticeOwnReply } from "./replying.js";
+import { takingConfirmation, keepingChatAtItsEnd } from "./takeover.js";
 import { count, visible } from "./values.js";
 
 const SECONDS = { busy: 1, shown: 4, hidden: 60 };
@@ -30,7 +32,7 @@ function page() {
         ? html`<main class=${selectedId() ? "panes has-item" : "panes"}>
             <section id="list" aria-label="List">${filtersView()} ${listView()}</section>
             <section id="item" aria-label="Selected item">${itemView()}</section>
-            ${confirmation()} ${banner()}
+            ${state.confirming?.from ? takingConfirmation() : confirmation()} ${banner()}
           </main>`
         : html`<main>${who === null ? signInView() : waiting}</main>`
     }`;
@@ -58,7 +60,7 @@ function draw() {
   const focused = document.activeElement;
   const [hadSignIn, hadRows] = ["#token", "#rows"].map((each) => document.querySelector(each));
   const [wasInItem, wasInList] = ["#item, dialog", "#list"].map((pane) => focused?.closest(pane));
-  render(page(), document.body);
+  keepingChatAtItsEnd(() => render(page(), document.body));
   const dialog = document.querySelector("dialog");
   if (dialog && dialog.open !== Boolean(state.confirming)) dialog[dialog.open ? "close" : "showModal"]();
 
@@ -114,6 +116,7 @@ function poll({ isDue = false } = {}) {
 if (JSON.rawJSON) {
   drawWith(draw);
   itemWatchers.push(noticeOwnAnswer);
+  conversationWatchers.push(noticeOwnReply);
   addEventListener("popstate", onAddress);
   document.addEventListener("visibilitychange", () => poll({ isDue: true }));
   setInterval(poll, SECONDS.busy * 1000);

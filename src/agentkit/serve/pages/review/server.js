@@ -24,11 +24,12 @@ export function signedOut(signInProblem) {
 }
 
 // `read` takes the response. By default it is JSON, whose numbers keep all their digits.
-export async function call(path, { body, read = exactJson, patience = PATIENCE_MS } = {}) {
+export async function call(path, { body, key, read = exactJson, patience = PATIENCE_MS } = {}) {
   const demo = ["name", "roles"]
     .filter(remembered)
-    .map((key) => [`X-Demo-${key}`, encodeURIComponent(remembered(key))]);
-  const options = { body, token: remembered("token"), headers: Object.fromEntries(demo) };
+    .map((what) => [`X-Demo-${what}`, encodeURIComponent(remembered(what))]);
+  const headers = { ...Object.fromEntries(demo), ...(key && { "Idempotency-Key": key }) };
+  const options = { body, token: remembered("token"), headers };
   try {
     // An app's own sign-in may answer with a redirect to its page.
     return await send(path, read, {

@@ -2,6 +2,7 @@
 
 import { humanized } from "../common.js";
 import { timeline } from "../timeline.js";
+import { follow, linkTo } from "./address.js";
 import { html, nothing } from "./lit.js";
 import { call, ofThread } from "./server.js";
 import { state } from "./state.js";
@@ -18,6 +19,8 @@ const EVENTS = new Map([
   ["reopened", "Answer refused by the graph"],
   ["voided", "Approval made void"],
   ["dismissed", "Marked as handled"],
+  ["person_called", "Take-over requested"],
+  ["call_withdrawn", "Take-over withdrawn"],
   ["effect_started", "Call made"],
   ["effect_done", "Call succeeded"],
   ["effect_failed", "Call failed"],
@@ -26,36 +29,52 @@ const EVENTS = new Map([
   ["effect_unknown", "Call left with its outcome unknown"],
 ]);
 
-export function conversationView() {
+export function conversationView({ takeover }) {
   const { sections = [], problem, note } = state.conversations ?? {};
   if (problem || note) return html`<p class="muted">The conversation cannot be shown. ${problem ?? note}</p>`;
-  return sections.map(
-    ({ within, earlier, before, after }) =>
-      html`<section class="fields">
-        <h3>Conversation${within ? ` in ${visible(within)}` : ""}</h3>
-        ${earlier ? html`<p class="muted">${count(earlier)} earlier messages are left out.</p>` : nothing}
-        <ol class="messages">
-          ${before.map(message)}
-        </ol>
-        ${
-          after.length
-            ? html`<h4>After the answer</h4>
-                <ol class="messages">
-                  ${after.map(message)}
-                </ol>`
-            : nothing
-        }
-      </section>`,
-  );
+  const link = takeover
+    ? html`<p>
+        <a href=${linkTo(takeover)} @click=${follow}>A person has been called into this conversation</a>
+      </p>`
+    : nothing;
+  return [
+    link,
+    ...sections.map(
+      ({ within, earlier, before, meanwhile, after }) =>
+        html`<section class="fields">
+          <h3>Conversation${within ? ` in ${visible(within)}` : ""}</h3>
+          ${earlier ? html`<p class="muted">${count(earlier)} earlier messages are left out.</p>` : nothing}
+          <ol class="messages">
+            ${before.map(message)}
+          </ol>
+          ${
+            meanwhile
+              ? html`<h4>While it waited</h4>
+                  <ol class="messages">
+                    ${meanwhile.map(message)}
+                  </ol>`
+              : nothing
+          }
+          ${
+            after.length
+              ? html`<h4>After the answer</h4>
+                  <ol class="messages">
+                    ${after.map(message)}
+                  </ol>`
+              : nothing
+          }
+        </section>`,
+    ),
+  ];
 }
 
-function message({ role, name, text, calls, has_failed }) {
+export function message({ role, name, person, text, at, calls = [], has_failed }) {
   const speaker =
     role === "tool"
       ? `Result of ${name ?? "a tool"}${has_failed ? " (error)" : ""}`
-      : (SPEAKERS.get(role) ?? humanized(role));
-  return html`<li>
-    <p class="muted">${visible(speaker)}</p>
+      : (person ?? SPEAKERS.get(role) ?? humanized(role));
+  return html`<li class=${person ? "person" : role === "user" ? "user" : nothing}>
+    <p class="muted">${visible(speaker)}${at ? html` · ${moment(at)}` : nothing}</p>
     <p><span class="value">${visible(text)}</span></p>
     ${calls.length ? html`<p class="muted">Asks to call ${visible(calls.join(", "))}</p>` : nothing}
   </li>`;

@@ -1,8 +1,11 @@
 import json
+import shlex
 import subprocess
 import sys
 
 import pytest
+
+from agentkit.cli import main
 
 HANDBOOK = """\
 # Handbook
@@ -52,3 +55,19 @@ def handbook(tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/handbook.md").write_text(HANDBOOK)
     return "notes"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command in this process. Gives what it printed, or with --json its result."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["agentkit", *shlex.split(line)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        assert (ended.value.code or 0) == status, err
+        return json.loads(out) if "--json" in line else out + err
+
+    return run

@@ -1,15 +1,11 @@
 """Sleeping threads, events, escalations and undos on the command line, all in this process."""
 
-import json
 import re
-import shlex
-import sys
 import time
 
 import pytest
 
 from agentkit import Runner
-from agentkit.cli import main
 from tests.support.graphs import refund_graph
 from tests.support.parcels import DAY, ESCALATING, parcel_graph
 
@@ -31,21 +27,9 @@ def refunds(checkpointer):
     return Runner(graph.compile(checkpointer), name="refunds", clock=clock)
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Gives what the command printed, or with --json its result."""
+@pytest.fixture(autouse=True)
+def no_time_skipped():
     skipped.clear()
-    monkeypatch.setattr(sys, "path", [*sys.path])
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["agentkit", *shlex.split(line)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
-        assert (ended.value.code or 0) == status, err
-        return json.loads(out) if "--json" in line else out + err
-
-    return run
 
 
 def test_every_view_of_a_sleeping_thread_says_what_it_waits_for(run):

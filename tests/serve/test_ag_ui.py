@@ -20,6 +20,7 @@ from tests.support.agents import (
     streaming_model,
     words,
 )
+from tests.support.chats import desk, reply
 from tests.support.graphs import Bank, asking, chain, logged
 from tests.support.host import hosting
 from tests.support.review import PACKAGES, package_file
@@ -211,3 +212,17 @@ def test_a_client_that_hangs_up_late_cancels_no_later_run(host, memory):
     ):
         wait_until(lambda: runner.inbox() and runner.get("t").status == "waiting")
     assert runner.get("t").status == "waiting"
+
+
+def test_a_person_takes_over_and_the_client_keeps_the_whole_conversation(front_end, memory):
+    run = front_end(runner := desk(memory), "customer")
+    run(say="help")
+    kept = run(say="Hello?")
+    (told,) = [each["value"] for each in kept["events"] if each.get("name") == "agentkit.takeover"]
+    assert (deltas(kept), kept["interrupts"], told["claimed_by"]) == ([], [], None)
+    runner.resume(told["id"], reply("Hi"), by="Ana")
+    texts = ["help", "One moment.", "Hello?", "Ana, a colleague: Hi"]
+    assert [each["content"] for each in run()["messages"]] == texts
+    run(say="Thanks")
+    runner.resume(told["id"], "hand_back", by="Ana")
+    assert [m["content"] for m in run(say="abc")["messages"]] == [*texts, "Thanks", "abc", "cba"]

@@ -35,7 +35,13 @@ def test_replies_show_the_wait_and_an_event_ends_it(host, runner):
     assert lead.get("/threads/t/trace").json()[-1]["waits_for"] == wait
     assert (lead.get("/inbox").json(), lead.start({}).status_code) == ([], 409)
 
-    assert signal(lead).json() == {"thread_id": "t", "status": "done", "pending": [], "waits": []}
+    assert signal(lead).json() == {
+        "thread_id": "t",
+        "status": "done",
+        "pending": [],
+        "waits": [],
+        "takeover": None,
+    }
     with lead.following("/threads/t/events", params={"after": end["id"]}) as events:
         seen = [each.get("node") or each["type"] for each in events]
     assert seen == ["start", "packing", "ship", "end"]

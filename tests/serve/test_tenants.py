@@ -33,6 +33,11 @@ def bodies(request_id):
         "/review/check": [{"id": request_id, "answer": {"type": "edit", "args": {"amount": 1}}}],
         "/review/dismiss": [{"id": each, "note": "x"} for each in (request_id, "thread:t")],
         "/threads/{thread_id}/signal": [{"event": "packed"}],
+        "/threads/{thread_id}/messages": [
+            {"text": "hi"},
+            {"text": "hi", "withdraw": request_id},
+            {"text": "hi", "tenant": "north"},
+        ],
         "/threads/{thread_id}/cancel": [{}],
         "/threads/{thread_id}/recover": [{}],
         "/ag-ui": [

@@ -5,7 +5,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from agentkit import Runner
+from agentkit import Chat, Runner
+from tests.support.chats import desk, reply
 from tests.support.host import hosting
 from tests.support.parcels import parcel_graph
 from tests.support.servers import wait_until
@@ -68,3 +69,17 @@ def test_the_server_leaves_the_work_after_an_event_to_a_worker(workers, memory):
     assert reply.json()["status"] == "running"
     with workers.app.connection_for_read() as broker:
         assert broker.SimpleQueue("agentkit.parcels").get(timeout=30).payload[0] == ["parcels", "t"]
+
+
+def test_the_server_leaves_a_chat_to_a_worker_and_keeps_a_persons_part_itself(workers, memory):
+    with hosting(runner := desk(memory), workers=workers) as client:
+
+        def send(text):
+            sent = client("customer").post("/threads/t/messages", json={"text": text}).json()
+            return sent["status"], sent["reply"]
+
+        assert send("help") == ("running", "")
+        request = runner.recover("t").takeover
+        assert send("Hello?") == ("done", "")
+        assert client().answer(vars(request), reply("Hi")).json()["status"] == "done"
+    assert [m.text for m in Chat(runner).history("t")] == ["help", "One moment.", "Hello?", "Hi"]

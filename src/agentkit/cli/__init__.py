@@ -34,6 +34,7 @@ for _command in (
     _answers.approve,
     _answers.revise,
     _answers.reject,
+    _answers.reply,
     _answers.answer,
     _threads.signal,
     _threads.recover,

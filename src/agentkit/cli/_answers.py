@@ -58,6 +58,19 @@ def reject(
     _answer(request, _decision("reject", message=reason), by, role, queue, as_json, graph, db)
 
 
+def reply(
+    request: RequestId,
+    text: Annotated[str, Argument(metavar="TEXT", help="What the customer will read.")],
+    by: By = None,
+    role: Roles = None,
+    as_json: Json = False,
+    graph: Graph = None,
+    db: Db = None,
+) -> None:
+    """Write to the customer in a take-over. That claims it, if nobody has."""
+    _answer(request, _decision("reply", text=text), by, role, False, as_json, graph, db)
+
+
 def answer(
     request: RequestId,
     value: Annotated[str, Argument(metavar="ANSWER", help="JSON, or plain text such as retry.")],
@@ -102,7 +115,8 @@ def _answer(
                 "This request does not say what answers it takes. "
                 f"Give the exact one with: agentkit answer {request} JSON"
             )
-        view = View(runner, recipe, as_json, db, graph)
+        is_takeover = any(p.id == request and p.kind == "takeover" for p in waiting)
+        view = View(runner, recipe, as_json, db, graph, with_conversation=is_takeover)
         voter: dict[str, Any] = {"by": who(by), "roles": roles or ()}
         if queue:
             view.handed_over(agentkit.Workers().resume(runner, request, value, **voter))

@@ -20,7 +20,7 @@ from agentkit.cli._systems import Recipe
 from agentkit.errors import AgentKitError, InputError
 
 if TYPE_CHECKING:
-    from agentkit import Pending, Run, Runner
+    from agentkit import ChatMessage, Pending, Run, Runner
 
 _LOGS = ("decisions", "handoffs", "spending", "worker_findings")
 
@@ -40,6 +40,7 @@ class View:
     as_json: bool
     db: str | None
     graph: str | None = None
+    with_conversation: bool = False
 
     @property
     def is_research(self) -> bool:
@@ -97,14 +98,24 @@ class View:
             self._show_research(run)
         else:
             say(_display.standing(run), "bold")
-            if not run.pending:
+            if (said := self._conversation(run)) is not None:
+                _display.conversation(said)
+            elif not run.pending:
                 say(_display.as_json(without_logs(run.values), indent=2))
             for pending in run.pending:
                 _display.request_details(pending)
+            if run.takeover:
+                _display.takeover(run.takeover)
+
+    def _conversation(self, run: "Run") -> "list[ChatMessage] | None":
+        """In place of the state, which lacks what is said to a person."""
+        is_wanted = self.with_conversation or run.takeover
+        return agentkit.Chat(self.runner).history(run.thread_id) if is_wanted else None
 
     def _for_scripts(self, run: "Run") -> dict[str, Any]:
         report = {"report": run.values.get("report") or None} if self.is_research else {}
-        return vars(run) | report
+        said = self._conversation(run)
+        return vars(run) | report | ({} if said is None else {"conversation": said})
 
     def _show_research(self, run: "Run") -> None:
         if report := run.values.get("report"):
@@ -177,6 +188,10 @@ class View:
             note("Waiting for an answer:")
             for command in _ways_to_answer(pending):
                 note(f"  {self.command(command)}")
+        if run.takeover:
+            note("To write to the customer, or to let the graph answer again:")
+            note("  " + self.command(f'reply {run.takeover.id} "TEXT"'))
+            note("  " + self.command(f"answer {run.takeover.id} hand_back"))
         for wait in run.waits:
             if wait.event:
                 note("To send the event:")

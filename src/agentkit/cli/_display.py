@@ -11,7 +11,7 @@ from rich.text import Text
 from agentkit._common.text import clip, printable
 
 if TYPE_CHECKING:
-    from agentkit import AuditEntry, Change, Pending, Run, Span
+    from agentkit import AuditEntry, Change, ChatMessage, Pending, Run, Span
 
 _SUMMARY_CHARACTERS = 200
 _CHANGED_LINES = 20
@@ -63,6 +63,24 @@ def request_details(pending: "Pending") -> None:
         say(f"Expires at {pending.expires_at:%Y-%m-%d %H:%M} UTC.")
 
 
+def takeover(request: "Pending") -> None:
+    say(f"Request {request.id} (take-over)", "bold")
+    say(
+        "\n".join(
+            filter(None, [request.value["reason"], request.value["summary"], _holder(request)])
+        )
+    )
+
+
+def conversation(messages: Sequence["ChatMessage"]) -> None:
+    """Further lines are indented, so that no text can pass for another speaker's."""
+    if not messages:
+        say("The thread has no messages.")
+    for each in messages:
+        speaker = each.person or ("Customer" if each.role == "user" else "Agent")
+        say(f"{speaker}: " + "\n    ".join(each.text.splitlines()), "bold" * (each.role == "user"))
+
+
 def inbox(requests: Sequence["Pending"]) -> None:
     if not requests:
         say("Nothing is waiting.")
@@ -70,7 +88,9 @@ def inbox(requests: Sequence["Pending"]) -> None:
         asked = f"{pending.created_at:%Y-%m-%d %H:%M} UTC"
         say(_line([pending.id, asked, pending.graph, f"thread {pending.thread_id}"]), "bold")
         say(f"  {_summary(pending.value)}")
-        if pending.policy:
+        if pending.kind == "takeover":
+            say(f"  {_holder(pending)}")
+        elif pending.policy:
             asker = pending.requested_by and f"Asked by {pending.requested_by}."
             say(f"  {_line([asker, _votes(pending)])}")
 
@@ -104,6 +124,13 @@ def changes(by_key: Mapping[str, "Change"]) -> None:
             say(_short(line), "red" if line[0] == "-" else "green")
         if len(lines) > _CHANGED_LINES:
             say(f"and {len(lines) - _CHANGED_LINES:,} more lines, which --json shows", "dim")
+
+
+def _holder(takeover: "Pending") -> str:
+    if holder := takeover.value["claimed_by"]:
+        return f"{holder} has the conversation."
+    roles = " or ".join((takeover.policy or {}).get("roles", ()))
+    return f"The conversation waits for a person{roles and f' with the role {roles}'}."
 
 
 def _votes(pending: "Pending") -> str:

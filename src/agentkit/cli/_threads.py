@@ -66,13 +66,16 @@ def show(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write an approved report here, as Markdown.")
     ] = None,
+    conversation: Annotated[
+        bool, Option("--conversation", help="Show its chat in place of its state.")
+    ] = False,
     as_json: Json = False,
     graph: Graph = None,
     db: Db = None,
 ) -> None:
     """Show a thread and what it waits on."""
     with runner_for(any_id, graph, db) as (runner, thread_id, recipe):
-        view, run = View(runner, recipe, as_json, db, graph), runner.get(thread_id)
+        view, run = View(runner, recipe, as_json, db, graph, conversation), runner.get(thread_id)
         view.show(run)
         if out:
             view.save_report(run, out)

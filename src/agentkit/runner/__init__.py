@@ -10,12 +10,15 @@ from agentkit.runner._formats import edits_in as edits_in
 from agentkit.runner._hosting import as_it_would_be_saved as as_it_would_be_saved
 from agentkit.runner._hosting import hosted as hosted
 from agentkit.runner._hosting import ledger_behind as ledger_behind
+from agentkit.runner._hosting import with_untold as with_untold
 from agentkit.runner._options import AnswerOptions as AnswerOptions
 from agentkit.runner._options import RunOptions as RunOptions
 from agentkit.runner._options import SignalOptions as SignalOptions
 from agentkit.runner._options import StartOptions as StartOptions
 from agentkit.runner._runner import Runner
+from agentkit.runner._taking_over import message_id as message_id
 from agentkit.runner._transcript import ChatMessage
+from agentkit.runner._transcript import messages_in as messages_in
 from agentkit.runner._views import (
     AuditEntry,
     Change,

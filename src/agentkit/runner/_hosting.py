@@ -1,12 +1,16 @@
 """A Runner as a server, a worker or the command line drives it: on somebody else's behalf."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import BaseMessage, HumanMessage
+
 from agentkit.runner._runner import Runner
+from agentkit.runner._transcript import shown, with_earlier
 from agentkit.runner._validation import check_edit, validated
+from agentkit.runner._views import Run
 from agentkit.store import EVERYONE, Ledger, Request, Scope
 
 
@@ -32,6 +36,20 @@ def as_it_would_be_saved(runner: Runner, request: Request, answer: Any) -> Any:
     if schema and answer["type"] == "edit":
         check_edit(schema, answer["edited_action"]["args"])
     return answer
+
+
+def with_untold(ledger: Ledger, run: Run) -> Run:
+    """Its `messages` go on with what a customer and a person have said since the last input,
+    in the form in which the next input will add that to the state."""
+    held = run.values.get("messages") if isinstance(run.values, Mapping) else None
+    thread = ledger.thread(run.thread_id) if held and isinstance(held, list) else None
+    if not (held and thread and thread.side_turn == thread.turn):
+        return run
+    beside = ledger.side_messages(thread.id)
+    untold = shown(each for each in beside if each.turn == thread.turn and not each.is_aside)
+    next_message = HumanMessage("next") if isinstance(held[-1], BaseMessage) else ("user", "next")
+    *added, _ = with_earlier({"messages": [next_message]}, untold)["messages"]
+    return replace(run, values={**run.values, "messages": [*held, *added]})
 
 
 def ledger_behind(runner: Runner) -> Ledger:

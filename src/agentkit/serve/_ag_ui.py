@@ -11,7 +11,7 @@ from fastapi import APIRouter, Response
 
 from agentkit._common.text import is_printable_line
 from agentkit.errors import AgentKitError, InputError, NotPendingError, UnknownThreadError
-from agentkit.runner import Pending, Run
+from agentkit.runner import Pending, Run, message_id
 from agentkit.serve import _jobs
 from agentkit.serve._ag_ui_events import Translator
 from agentkit.serve._guards import Limits
@@ -61,7 +61,8 @@ class _Call:
             async for event in self._work():
                 yield event
             assert self._run
-            for event in self._translator.closing(self._run, self._visit.caller, **ids):
+            run = await _jobs.as_heard(self._visit, self._run)
+            for event in self._translator.closing(run, self._visit.caller, **ids):
                 yield event
         except Exception as error:
             failure = failure_of(error)
@@ -139,6 +140,8 @@ class _Call:
         """The user's last words. The thread has its own record of the rest, which counts."""
         had = state_of(self._run).get("messages") if self._run else None
         known = {getattr(each, "id", None) for each in had} if isinstance(had, list) else set()
+        beside = self._visit.site.ledger.side_messages(self._thread_id) if self._run else []
+        kept = {each.id for each in beside}
         new: list[ag.UserMessage] = []
         for message in reversed(self._body.messages):
             if not isinstance(message, ag.UserMessage) or message.id in known:
@@ -147,6 +150,9 @@ class _Call:
                 raise InputError(
                     f"Send at most {_MOST_NEW_MESSAGES} new messages, each with an id."
                 )
+            # One that was kept for a person has an id of its own, which a snapshot hands out.
+            if kept & {message.id, message_id(self._thread_id, message.id)}:
+                break
             # A state may keep no messages, so an input's last id is also its idempotency key.
             if self._run and self._visit.site.ledger.turn_started_with(self._thread_id, message.id):
                 break

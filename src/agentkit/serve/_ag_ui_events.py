@@ -13,7 +13,7 @@ from agentkit._common.json_data import storable
 from agentkit.errors import InvalidAnswerError
 from agentkit.runner import GAVE_UP, Pending, Run
 from agentkit.serve._caller import Caller
-from agentkit.serve._shown import messages_of, request_of, state_of
+from agentkit.serve._shown import messages_of, request_of, state_of, takeover_of
 from agentkit.store import Row
 
 _ERRORS = {
@@ -86,6 +86,8 @@ class Translator:
         if caller.is_reviewer:
             state = {key: value for key, value in state_of(run).items() if key != "messages"}
             yield ag.StateSnapshotEvent(snapshot=storable(state))
+        if takeover := takeover_of(run, caller):
+            yield ag.CustomEvent(name="agentkit.takeover", value=storable(takeover))
         if run.status in _ERRORS:
             error = run.error or ""
             is_shown = caller.is_reviewer and error.startswith(GAVE_UP)  # No log has that one.

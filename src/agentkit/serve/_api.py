@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from agentkit.errors import ConfigurationError
 from agentkit.monitor import Monitor
 from agentkit.runner import Runner
-from agentkit.serve import _about, _inbox, _review, _runs, _threads
+from agentkit.serve import _about, _inbox, _messages, _review, _runs, _threads
 from agentkit.serve._ag_ui import ag_ui_routes
 from agentkit.serve._guards import Limits
 from agentkit.serve._public import public_routes
@@ -48,7 +48,7 @@ def make_api(
 
 def api_of(site: Site, identify: Callable[..., Any]) -> APIRouter:
     api = APIRouter(lifespan=site.background.lifespan, max_body_size=site.limits.body_bytes)
-    routers = (_runs.router, _inbox.router, _review.router, _threads.router, _about.router)
+    routers = [each.router for each in (_runs, _inbox, _review, _threads, _messages, _about)]
     api.include_router(identified(site, identify, *routers, ag_ui_routes(site.limits)))
     api.include_router(public_routes(site.runner))
     return api

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import HTTPException, Response
+from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from agentkit.serve import _jobs
@@ -37,7 +37,7 @@ async def start_run(visit: Anyone, body: Start, key: Key) -> Json:
 
     async def call() -> Any:
         job = await _start(visit, thread_id, body, once)
-        return outcome_of(await job.result(), visit.caller)
+        return outcome_of(await _jobs.as_heard(visit, await job.result()), visit.caller)
 
     return Json(await once.reply(call, thread_id))
 
@@ -55,8 +55,7 @@ async def stream_run(visit: Anyone, body: Start, key: Key) -> Response:
 
 
 async def _start(visit: Visit, thread_id: str, body: Start, once: Once) -> Job:
-    if not visit.caller.all_tenants and body.tenant not in (None, visit.caller.tenant):
-        raise HTTPException(403, "The tenant comes from the caller. Leave it out.")
+    visit.check_tenant(body.tenant)
     input = await graph_input(visit, body.input)
     options = {"idempotency_key": once.id, "supersede": body.supersede, "tenant": body.tenant}
     return _jobs.start(visit, thread_id, input, **options)

@@ -10,7 +10,7 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 
-from agentkit.runner import Pending, Run
+from agentkit.runner import ChatMessage, Pending, Run
 from agentkit.serve._caller import Caller
 
 
@@ -45,14 +45,34 @@ def request_of(pending: Pending, caller: Caller) -> Any:
     return {key: getattr(pending, key) for key in ("id", "kind", "name", "expires_at")}
 
 
+def chat_message_of(message: ChatMessage, caller: Caller) -> dict[str, Any]:
+    """A graph may keep anything among a message's other keys."""
+    return {
+        key: each for key, each in vars(message).items() if caller.is_reviewer or key != "details"
+    }
+
+
+def takeover_of(run: Run, caller: Caller) -> dict[str, Any] | None:
+    """Its reason and its summary are written for reviewers."""
+    if not (request := run.takeover):
+        return None
+    known = {"id": request.id} | {key: request.value[key] for key in ("claimed_by", "is_silent")}
+    return vars(request) | known if caller.is_reviewer else known
+
+
 def standing_of(run: Run, caller: Caller) -> dict[str, Any]:
-    pending = [request_of(each, caller) for each in run.pending]
-    waits = [*map(vars, run.waits)]
-    return {"thread_id": run.thread_id, "status": run.status, "pending": pending, "waits": waits}
+    return {
+        "thread_id": run.thread_id,
+        "status": run.status,
+        "pending": [request_of(each, caller) for each in run.pending],
+        "waits": [*map(vars, run.waits)],
+        "takeover": takeover_of(run, caller),
+    }
 
 
 def not_begun(thread_id: str) -> dict[str, Any]:
-    return {"thread_id": thread_id, "status": "not_begun", "pending": [], "waits": []}
+    nothing: dict[str, Any] = {"pending": [], "waits": [], "takeover": None}
+    return {"thread_id": thread_id, "status": "not_begun"} | nothing
 
 
 def outcome_of(run: Run, caller: Caller) -> dict[str, Any]:

@@ -112,6 +112,10 @@ class Visit:
         if not self.caller.is_reviewer:
             raise HTTPException(403, "Only a reviewer may do this.")
 
+    def check_tenant(self, named: str | None) -> None:
+        if not self.caller.all_tenants and named not in (None, self.caller.tenant):
+            raise HTTPException(403, "The tenant comes from the caller. Leave it out.")
+
 
 # FastAPI calls these even where `identify` lacked a header, and then calls no route.
 async def _anyone(request: Request) -> Any:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import Header, Query, Response
 from pydantic import BaseModel, ConfigDict
 
+from agentkit.runner import with_untold
 from agentkit.serve import _jobs
 from agentkit.serve._idempotency import Key, Once
 from agentkit.serve._jobs import Place
@@ -13,6 +14,7 @@ from agentkit.serve._routing import new_router
 from agentkit.serve._shown import messages_of, not_begun, standing_of
 from agentkit.serve._site import Anyone, AsReviewer
 from agentkit.serve._streams import event_stream
+from agentkit.store import Ledger, Thread
 
 router = new_router()
 
@@ -60,17 +62,26 @@ async def events(
     thread = await ledger.offload(ledger.thread, thread_id)
     before_run, last = (thread.events_before_run, thread.events) if thread else (0, 0)
     if (seen := after if last_event_id is None else last_event_id) is None:
-        return event_stream(visit, Place(thread_id, before_run))
+        is_past = (
+            thread and run.status != "running" and await ledger.offload(_was_kept, ledger, thread)
+        )
+        return event_stream(visit, Place(thread_id, None if is_past else before_run))
     if seen >= last and run.status != "running":
         return Response(status_code=204)  # This tells an EventSource not to connect again.
     return event_stream(visit, Place(thread_id, min(seen, last)))
+
+
+def _was_kept(ledger: Ledger, thread: Thread) -> bool:
+    """Whether the latest message went to a person. The latest run's words are no reply to it."""
+    beside = ledger.side_messages(thread.id) if thread.side_turn == thread.turn else []
+    return any(m.turn == thread.turn and m.role == "user" and not m.is_aside for m in beside)
 
 
 @router.get("/threads/{thread_id:path}/history")
 def history(visit: Anyone, thread_id: str) -> Json:
     """The thread's `messages`, and how it stands."""
     with visit.runner_for(thread_id) as runner:
-        run = runner.get(thread_id)
+        run = with_untold(visit.site.ledger, runner.get(thread_id))
     return Json(standing_of(run, visit.caller) | {"messages": messages_of(run, visit.caller)})
 
 

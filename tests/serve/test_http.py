@@ -102,12 +102,40 @@ def test_a_guest_reaches_only_their_own_thread(site, reviewers):
     assert say(other, "hello", "u", customer_id="cust-1").status_code == 403
 
 
+def test_the_trace_and_the_diagram_are_empty_for_a_customer(site, reviewers):
+    client = site(reviewers=reviewers)
+    guest, lead = client(), client(LEAD)
+    say(guest, REFUND)
+    for path in ("/threads/t/trace", "/graph/diagram", "/chat/graph"):
+        assert "order_agent" in lead.get(path).text
+    assert guest.get("/threads/t/trace").json() == []
+    assert guest.get("/graph/diagram").text == "graph TD;\n"
+    assert guest.get("/chat/graph").status_code == 401
+
+
+def test_a_customer_learns_who_has_the_chat_and_not_why(site, reviewers):
+    client = site(reviewers=reviewers, customer_secret=SECRET)
+    customer = client(signed("cust-1"))
+    called = say(customer, "I want to talk to a person").json()
+    assert called["takeover"] == {"person": None, "is_silent": True}
+    client.runner.resume(client.runner.inbox()[0].id, {"type": "reply", "text": "Hi"}, by="Ana")
+    history = customer.get("/threads/t/history").json()
+    assert history["takeover"] == {"person": "Ana", "is_silent": True}
+    assert history["messages"][-1]["name"] == "Ana"
+
+
+def test_the_reason_for_a_rejection_reaches_the_customer(site):
+    client = site()()
+    say(client, REFUND)
+    assert "It was used" in decide(client, False, reason="It was used.").json()["reply"]
+
+
 def test_a_signed_in_customer_sees_their_orders_and_a_guest_none(site, reviewers):
     client = site(reviewers=reviewers, customer_secret=SECRET)
     assert say(client(signed("cust-1")), REFUND).json()["approval"]
     assert client(signed("cust-1")).get("/inbox").status_code == 403
-    for thread, token in (("u", signed("cust-2")), ("v", None)):
-        assert "can't find" in say(client(token), REFUND, thread).json()["reply"]
+    assert "can't find" in say(client(signed("cust-2")), REFUND, "u").json()["reply"]
+    assert "sign in" in say(client(), REFUND, "v").json()["reply"]
     for token in (signed("cust-1", -100), signed("cust-1", secret="x" * 32)):
         assert say(client(token), "hi").status_code == 401
 
@@ -204,6 +232,9 @@ def test_bad_settings_are_refused(site, reviewers):
     for options in ({"reviewers": []}, {"reviewers": reviewers * 2}, {"customer_secret": SECRET}):
         with pytest.raises(ConfigurationError):
             site(**options)
+    for secret, address in ((None, "/sign-in"), (SECRET, "javascript:go()"), (SECRET, "shop.test")):
+        with pytest.raises(ConfigurationError, match="sign-in address"):
+            site(reviewers=reviewers, customer_secret=secret, sign_in_url=address)
 
 
 @pytest.mark.parametrize("name", [" ", "two\nlines", "lead\x1b[0m"])

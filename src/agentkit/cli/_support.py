@@ -59,6 +59,9 @@ def serve(
         Path | None,
         Option(metavar="FILE", envvar="AGENTKIT_REVIEWERS", help="Each name, token and roles."),
     ] = None,
+    sign_in_url: Annotated[
+        str | None, Option(metavar="URL", help="Where a customer gets a fresh link to the chat.")
+    ] = None,
     faq: FaqFile = None,
     embeddings: EmbeddingModel = None,
     orders_url: Annotated[
@@ -104,6 +107,7 @@ def serve(
     options: dict[str, Any] = {
         "reviewers": reviewers and load_reviewers(reviewers),
         "customer_secret": os.environ.get("AGENTKIT_CUSTOMER_SECRET") or None,
+        "sign_in_url": sign_in_url,
         "workers": agentkit.Workers() if queue else None,
     }
     with ExitStack() as stack:

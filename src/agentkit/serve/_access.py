@@ -21,6 +21,7 @@ from agentkit.serve._tokens import bearer_token, customer_id_in, unauthorized
 _SHORTEST_TOKEN = 16
 _SHORTEST_SECRET = 32
 _ROLE = re.compile(r"[^\s,;|]+")
+_ADDRESS = re.compile(r"https?://[^\s/]\S*|/\S*")
 _GUEST_COOKIE = "agentkit_guest"
 _GUEST_SECONDS = 90 * 24 * 3600
 
@@ -74,14 +75,19 @@ class Customer(Caller):
 
     customer_id: str | None
     is_guest: bool
+    must_sign_in: bool = False
     is_reviewer: bool = False
 
 
 class Access:
     def __init__(
-        self, reviewers: Iterable[Reviewer] | None, customer_secret: str | None, guards: Guards
+        self,
+        reviewers: Iterable[Reviewer] | None,
+        customer_secret: str | None,
+        sign_in_url: str | None,
+        guards: Guards,
     ) -> None:
-        self.is_demo = reviewers is None
+        self.is_demo, self.sign_in_url = reviewers is None, sign_in_url
         known = list(reviewers or ())
         # By digest, so that the time of a look-up says nothing about a token.
         self._reviewers = {_digest(each.token.get_secret_value()): each for each in known}
@@ -96,6 +102,10 @@ class Access:
         ):
             raise ConfigurationError(
                 f"A customer secret needs reviewers too, and {_SHORTEST_SECRET} or more characters."
+            )
+        if sign_in_url is not None and not (customer_secret and _ADDRESS.fullmatch(sign_in_url)):
+            raise ConfigurationError(
+                "A sign-in address needs a customer secret, and starts with https://, http:// or /."
             )
 
     async def anyone(self, request: Request, response: Response) -> Caller:
@@ -131,8 +141,15 @@ class Access:
                 secure=request.url.scheme == "https",
             )
         guest = f"guest-{_digest(cookie)[:32]}"
+        if self._customer_secret is None:
+            return Customer(guest, customer_id=None, is_guest=True)
         # Where customers can sign in, a guest is a customer with no orders.
-        return Customer(guest, customer_id=guest if self._customer_secret else None, is_guest=True)
+        return Customer(guest, customer_id=guest, is_guest=True, must_sign_in=True)
+
+
+def storage_key(caller: Caller) -> str:
+    """Under which a browser keeps this caller's chats apart from another's, without their name."""
+    return _digest(repr((caller.is_reviewer, caller.tenant, caller.name)))[:32]
 
 
 def _as_they_say(request: Request) -> Caller:

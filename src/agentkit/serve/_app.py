@@ -10,7 +10,7 @@ from agentkit.evals import Evaluation
 from agentkit.monitor import Monitor
 from agentkit.runner import Runner
 from agentkit.serve import _about, _chat
-from agentkit.serve._access import Access, Reviewer
+from agentkit.serve._access import Access, Customer, Reviewer, storage_key
 from agentkit.serve._api import api_of
 from agentkit.serve._guards import Limits
 from agentkit.serve._public import page
@@ -28,6 +28,7 @@ def create_app(
     *,
     reviewers: Iterable[Reviewer] | None = None,
     customer_secret: str | None = None,
+    sign_in_url: str | None = None,
     limits: Limits | None = None,
     evaluate: Callable[[], Evaluation] | None = None,
     find_runner: FindRunner | None = None,
@@ -41,6 +42,8 @@ def create_app(
         runner: Whose threads to serve.
         reviewers: Who may answer. With none it is a demo: anyone may, but only from localhost.
         customer_secret: The key of customers' HS256 tokens, whose `sub` is the customer id.
+        sign_in_url: Where the chat page sends a guest, or a customer whose link has expired. It
+            should lead back to `/#token=JWT`.
         limits: On size, rate and threads.
         evaluate: What `/eval/run` runs. By default the shipped scenarios, with the rules.
         find_runner: From a thread id to a context manager that gives its Runner. With it, the
@@ -51,7 +54,7 @@ def create_app(
     """
     has_chat = _chat.can_chat(runner)
     site = Site(runner, limits, workers, monitor, find_runner=find_runner, runs_here=has_chat)
-    access = Access(reviewers, customer_secret, site.guards)
+    access = Access(reviewers, customer_secret, sign_in_url, site.guards)
     swept = [] if site.workers_for(runner) else [runner]
     # Swagger's page would load from a CDN.
     app = FastAPI(
@@ -65,7 +68,7 @@ def create_app(
     app.add_middleware(SafeResponses)
 
     # These come first, so they take the place of the API's routes with the same paths.
-    for_guests_too = [_about_routes(is_demo=access.is_demo, has_chat=has_chat)]
+    for_guests_too = [_about_routes(access, has_chat=has_chat)]
     if has_chat:
         for_guests_too.append(_chat.router)
         of_reviewers = _chat.reviewers_routes(evaluate, is_demo=access.is_demo)
@@ -80,15 +83,23 @@ def create_app(
     return app
 
 
-def _about_routes(*, is_demo: bool, has_chat: bool) -> APIRouter:
+def _about_routes(access: Access, *, has_chat: bool) -> APIRouter:
     router = new_router()
 
     @router.get("/whoami", include_in_schema=False)
     def whoami(visit: Anyone) -> dict[str, Any]:
-        return _about.whoami(visit) | {"demo": is_demo, "chat": has_chat}
+        caller = visit.caller
+        return _about.whoami(visit) | {
+            "demo": access.is_demo,
+            "chat": has_chat,
+            "storage_key": storage_key(caller),
+            "must_sign_in": isinstance(caller, Customer) and caller.must_sign_in,
+            "sign_in_url": access.sign_in_url,
+        }
 
-    diagram = router.get(
-        "/graph/diagram", response_class=PlainTextResponse, include_in_schema=False
-    )
-    diagram(_about.diagram)
+    @router.get("/graph/diagram", response_class=PlainTextResponse, include_in_schema=False)
+    def diagram(visit: Anyone) -> str:
+        # Empty and not refused, so that a customer's client that asks for it still works.
+        return _about.diagram(visit) if visit.caller.is_reviewer else "graph TD;\n"
+
     return router

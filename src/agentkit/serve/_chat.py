@@ -37,6 +37,7 @@ class Decision(BaseModel):
     thread_id: ThreadId
     approved: StrictBool
     approval_id: str | None = None
+    reason: str | None = None
 
 
 def can_chat(runner: object) -> bool:
@@ -65,6 +66,7 @@ async def send(visit: Anyone, body: ChatRequest, key: Key) -> Json:
             customer_id=(customer or body).customer_id,
             owner=customer.name if customer else None,
             idempotency_key=key,
+            must_sign_in=bool(customer and customer.must_sign_in),
         )
         return _shown(reply)
 
@@ -81,7 +83,10 @@ def history(visit: Anyone, thread_id: str) -> Json:
 @router.get("/threads/{thread_id:path}/trace", include_in_schema=False)
 def trace(visit: Anyone, thread_id: str) -> Json:
     chat = _chat_with(visit, thread_id)
-    return Json(chat.trace(thread_id)) if chat else _threads.trace(visit, thread_id)
+    if not chat:
+        return _threads.trace(visit, thread_id)
+    # Empty and not refused, so that a customer's client that asks for it still works.
+    return Json(chat.trace(thread_id) if visit.caller.is_reviewer else [])
 
 
 def reviewers_routes(evaluate: Callable[[], Evaluation] | None, *, is_demo: bool) -> APIRouter:
@@ -99,6 +104,18 @@ def reviewers_routes(evaluate: Callable[[], Evaluation] | None, *, is_demo: bool
 
         once = Once(visit, key, "chat/resume", body)
         return Json(await once.reply(partial(asyncio.to_thread, call)))
+
+    @routes.get("/chat/graph", include_in_schema=False)
+    def graph(visit: AsReviewer) -> dict[str, Any]:
+        """What the page draws its diagram from."""
+        drawn = visit.runner.graph.get_graph()
+        edges = [
+            {"from": edge.source, "to": edge.target, "is_conditional": edge.conditional}
+            for edge in drawn.edges
+        ]
+        # An error handler is a node that no edge touches.
+        joined = {node for edge in drawn.edges for node in (edge.source, edge.target)}
+        return {"nodes": [node for node in drawn.nodes if node in joined], "edges": edges}
 
     @routes.get("/eval/run")
     def run_evaluation(_: AsReviewer) -> Evaluation:
@@ -130,11 +147,15 @@ def _chat_with(visit: Visit, thread_id: str) -> SupportChat | None:
 
 
 def _shown(reply: ChatReply) -> dict[str, Any]:
-    """A reply as a customer may see it: without who must approve, and who has."""
-    pending = reply.approval
+    """A reply as a customer may see it: without its approvers, or why a person was called."""
+    pending, called = reply.approval, reply.takeover
     approval = pending and {
         "id": pending.id,
         **{key: pending.value[key] for key in ("name", "args", "description")},
         "expires_at": pending.expires_at,
     }
-    return vars(reply) | {"approval": approval}
+    takeover = called and {
+        "person": called.value["claimed_by"],
+        "is_silent": called.value["is_silent"],
+    }
+    return vars(reply) | {"approval": approval, "takeover": takeover}

@@ -1,22 +1,18 @@
 // What both pages need: the API, and elements whose text is never read as HTML.
 
-export const byId = (id) => document.getElementById(id);
-
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children.filter((child) => child || child === 0));
   return node;
 }
 
-// The status is 0 when no whole reply came.
+// The status is 0 when no whole reply came. `retryAfter` is in seconds, and 0 if the server gave none.
 export class ApiError extends Error {
-  constructor(message, status, body = {}) {
+  constructor(message, status, body = {}, retryAfter = 0) {
     super(message);
-    Object.assign(this, { status, body });
+    Object.assign(this, { status, body, retryAfter });
   }
 }
-
-export const api = (path, options) => send(path, (response) => response.json(), options);
 
 export async function send(path, read, { body, token, headers = {}, ...options } = {}) {
   options.headers = { ...headers };
@@ -35,7 +31,7 @@ export async function send(path, read, { body, token, headers = {}, ...options }
   if (response.type === "opaqueredirect") throw new ApiError("Sign in first.", 401);
   const reply = (await response.json().catch(() => null)) ?? {};
   const message = typeof reply.detail === "string" ? reply.detail : `The server answered ${response.status}.`;
-  throw new ApiError(message, response.status, reply);
+  throw new ApiError(message, response.status, reply, Number(response.headers.get("Retry-After")) || 0);
 }
 
 export function duration(seconds) {
@@ -48,8 +44,4 @@ export function duration(seconds) {
 export function humanized(name) {
   const words = String(name).replaceAll("_", " ");
   return words.charAt(0).toUpperCase() + words.slice(1);
-}
-
-export function whileVisible(refresh, milliseconds) {
-  setInterval(() => document.hidden || refresh(), milliseconds);
 }

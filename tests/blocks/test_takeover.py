@@ -221,3 +221,34 @@ def test_a_conversation_that_waits_for_a_person_is_not_pruned(saver):
 def test_it_needs_the_runner():
     with pytest.raises(ConfigurationError, match="needs the Runner"):
         echo_graph(None).invoke({"messages": [("user", "help")]})
+
+
+def waiting_agent(saver, *steps):
+    @tool
+    def call_a_person() -> str:
+        """Hand the chat to a colleague."""
+        request_takeover("Angry.", silent=False)
+        return "A colleague is coming."
+
+    call = AIMessage("", tool_calls=[{"name": "call_a_person", "args": {}, "id": "p"}])
+    bank = Bank()
+    tools, middleware = [refund_tool(bank), call_a_person], ActionMiddleware({"refund": {}})
+    chat = Chat(Runner(agent_of([call, refunds(40), *steps], tools, middleware, saver=saver)))
+    return chat, chat.send("t", "Refund me.").run
+
+
+def test_an_approval_can_be_withdrawn_while_a_person_has_the_chat(memory):
+    chat, run = waiting_agent(memory)
+    chat.runner.resume(run.takeover.id, "claim", by="Ana")
+    assert chat.send("t", "No refund after all.", withdraw=run.pending[0].id).reply == ""
+    assert [each.id for each in chat.runner.inbox()] == [run.takeover.id]
+
+
+def test_a_slow_aside_does_not_speak_after_a_claim(memory):
+    def overtaken(prompt):
+        chat.runner.resume(run.takeover.id, reply("Ana here."), by="Ana")
+        return "Too late."
+
+    chat, run = waiting_agent(memory, overtaken)
+    assert chat.send("t", "Hello?").reply == ""
+    assert said(chat)[1:] == [("user", "Hello?"), ("Ana", "Ana here.")]

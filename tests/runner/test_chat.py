@@ -1,5 +1,12 @@
+import operator
+from datetime import timedelta
+from typing import Annotated
+
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel
 
 from agentkit import (
     ActionMiddleware,
@@ -8,6 +15,7 @@ from agentkit import (
     NotPendingError,
     Runner,
     UnknownThreadError,
+    prune,
 )
 from tests.support.agents import agent_of, refund_tool, refunds, strict
 from tests.support.graphs import Bank, at_once
@@ -119,3 +127,54 @@ def test_the_aside_has_the_tenant_and_the_options_of_its_conversation(memory):
 def test_a_bad_message_is_refused(memory, thread, text):
     with pytest.raises(InputError):
         chat_of(memory, [])[0].send(thread, text)
+
+
+def test_a_message_outlasts_a_failure_on_the_aside(saver):
+    chat, _ = chat_of(saver, [refunds(400), OSError("down"), "Two.", "One.", "Paid."])
+    (request,) = chat.send("t", "Refund me.").run.pending
+    with pytest.raises(OSError, match="down"):
+        chat.send("t", "1?", idempotency_key="k")
+    assert chat.history("t")[-1].text == "1?"
+    assert chat.send("t", "2?").reply == "Two."
+    assert chat.send("t", "1?", idempotency_key="k").reply == "One."
+    chat.runner.resume(request.id, "approve")
+    assert prune(saver, older_than=timedelta(0)).threads == 2
+
+
+def test_messages_at_once_on_the_aside_each_get_their_reply(saver):
+    def by_text(prompt):
+        return refunds(400) if "pay" in prompt[-1].text else f"re {prompt[-1].text}"
+
+    chat, bank = chat_of(saver, [by_text] * 7)
+    chat.send("t", "pay")
+    texts = ["a", "pay 1", "b", "pay 2", "c", "pay 3"]
+    turns = at_once(*(lambda text=text: chat.send("t", text) for text in texts))
+    assert [each.reply for each in turns] == ["re a", "Later.", "re b", "Later.", "re c", "Later."]
+    assert (len(chat.history("t")), bank.paid) == (13, [])
+
+
+def test_a_withdrawal_never_takes_another_request_with_it(memory):
+    chat, bank = chat_of(memory, [refunds(400, 500), strict])
+    first, second = chat.send("t", "Refund me.").run.pending
+    with pytest.raises(InputError, match=f"would also void {first.id}"):
+        chat.send("t", "Not the second.", withdraw=second.id)
+    chat.runner.resume(first.id, "approve")
+    chat.runner.resume(second.id, "reject")
+    assert bank.paid == [400]
+
+
+def test_a_state_that_wants_message_objects_gets_them(memory):
+    class Typed(BaseModel):
+        messages: Annotated[list[AnyMessage], operator.add]
+
+    graph = StateGraph(Typed).add_edge(START, "echo")
+    graph.add_node("echo", lambda state: {"messages": [AIMessage(state.messages[-1].content)]})
+    assert Chat(Runner(graph.compile(memory))).send("t", "Hi").reply == "Hi"
+
+
+def test_another_tenants_thread_never_serves_as_the_aside(memory):
+    chat, _ = chat_of(memory, ["Mine.", refunds(400)])
+    chat.runner.start({"messages": [("user", "Hi")]}, thread_id="t#aside", tenant="other")
+    chat.send("t", "Refund me.")
+    with pytest.raises(InputError, match="no aside"):
+        chat.send("t", "My secret")

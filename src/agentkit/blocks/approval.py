@@ -205,6 +205,8 @@ class _Gate:
         if not self.when:
             return False
         if handle := RunHandle.current():
+            if handle.thread.is_aside:
+                return False
             here, shown = running.position(), by_id(read(state, "approvals") or ())
             is_edited = await io.call(handle.tickets.was_edited_away, proposal, here, shown)
             if is_edited or handle.is_expected_to_ask(here.node):

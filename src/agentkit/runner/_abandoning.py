@@ -19,12 +19,19 @@ _STOPPED = "The call has no result, because its run was stopped. It may not have
 
 
 def apply_cancel(thread: HeldThread) -> None:
-    row = thread.handle.thread
-    if thread.found.head and not row.has_ended:
+    give_up(thread, thread.handle.thread.cancel_by or None)
+    thread.handle.clear_cancel()
+
+
+def give_up(thread: HeldThread, by: str | None) -> None:
+    if thread.handle.thread.has_ended:
+        return
+    if thread.handle.has_run:
+        thread.inspect()
+    if thread.found.head:
         steps = _ended_steps(thread)
         _close_calls(thread, steps, [])
-        _abandon(thread, steps, row.cancel_by or None)
-    thread.handle.clear_cancel()
+        _abandon(thread, steps, by)
 
 
 def close_conversations(thread: HeldThread, input: Any, by: str | None) -> None:

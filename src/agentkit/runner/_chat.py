@@ -1,31 +1,31 @@
 """A conversation over a Runner, which goes on while its thread waits or a person has it."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, Unpack, get_args
+
+from langchain_core.messages import BaseMessage
 
 from agentkit.errors import ConfigurationError, InputError, ThreadWaitingError
-from agentkit.runner import _reads, _upkeep
+from agentkit.runner import _upkeep
+from agentkit.runner._aside import Aside, replies_in
 from agentkit.runner._commands import Commands
 from agentkit.runner._drivers import arun, run
-from agentkit.runner._formats import calls_in
 from agentkit.runner._options import ChatOptions
 from agentkit.runner._runner import Runner
 from agentkit.runner._steps import Steps
 from agentkit.runner._taking_over import message_id
 from agentkit.runner._transcript import (
     ChatMessage,
-    end_of,
+    as_entry,
     messages_in,
     replies_to,
-    shown,
     transcript,
-    with_earlier,
 )
 from agentkit.runner._validation import label, optional_label
 from agentkit.runner._views import Run
-from agentkit.store import ASIDE, Mark, SideMessage
+from agentkit.store import ASIDE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class Chat:
     ) -> None:
         if not isinstance(runner, Runner):
             raise ConfigurationError("Chat takes a Runner. Pass Runner(graph).")
-        self.runner, self._to_input, self._busy = runner, to_input or _as_messages, busy
+        self.runner, self._to_input, self._busy = runner, to_input or self._as_messages, busy
 
     def send(self, thread_id: str, text: str, **options: Unpack[ChatOptions]) -> ChatTurn:
         """Answer one message, or keep it for the person who has the conversation.
@@ -118,103 +118,50 @@ class Chat:
             raise InputError("A message is text, and must not be empty.")
         commands = Commands(self.runner._settings, **options)
         message = ChatMessage(role="user", text=text, id=message_id(thread_id, key))
-        sending = _Sending(commands, thread_id, message, key, by, self._to_input, self._busy)
-        return commands, sending.send(withdraw)
+        return commands, self._steps(commands, thread_id, message, key, by, withdraw)
+
+    def _steps(
+        self,
+        commands: Commands,
+        thread_id: str,
+        message: ChatMessage,
+        key: str | None,
+        by: str | None,
+        withdraw: str | None,
+    ) -> Steps[ChatTurn]:
+        beside = partial(commands.settings.ledger.side_messages, thread_id)
+        is_aside = key and any(each.id == message.id and each.is_aside for each in beside())
+        waiting = (yield from _upkeep.get(commands, thread_id)) if is_aside else None
+        while not waiting:
+            try:
+                input = self._to_input(message, None)
+                thread = yield from commands.start(
+                    input, thread_id, key, by, withdraw or False, said=message
+                )
+            except ThreadWaitingError:
+                thread, withdraw = (yield from _upkeep.get(commands, thread_id)), None
+                if thread.status == "failed":
+                    raise  # A node raised it.
+                # An answer may have come since the thread refused the message.
+                waiting = thread if thread.status in ("waiting", "stalled") else None
+            else:
+                was_kept = any(each.id == message.id for each in beside())
+                replies = [] if was_kept else replies_to(message.id, messages_in(thread.values))
+                return ChatTurn(reply="\n\n".join(each.text for each in replies), run=thread)
+        by = optional_label("by", by)
+        aside = yield from Aside(
+            commands, waiting, message, by, self._to_input, self._busy
+        ).answer()
+        reply = "\n\n".join(each.text for each in replies_in(beside(), message))
+        return ChatTurn(reply=reply, run=(yield from _upkeep.get(commands, thread_id)), aside=aside)
+
+    def _as_messages(self, message: ChatMessage, waiting: Run | None) -> dict[str, Any]:
+        channel = self.runner.graph.channels.get("messages")
+        as_object = bool(channel) and _names_messages(getattr(channel, "ValueType", None))
+        return {"messages": [as_entry(message, as_object)]}
 
 
-@dataclass(frozen=True)
-class _Sending:
-    commands: Commands
-    thread_id: str
-    message: ChatMessage
-    key: str | None
-    by: str | None
-    to_input: Callable[[ChatMessage, Run | None], Any]
-    busy: str
-
-    @property
-    def aside_id(self) -> str:
-        return f"{self.thread_id}{ASIDE}"
-
-    def send(self, withdraw: str | None) -> Steps[ChatTurn]:
-        commands, input = self.commands, self.to_input(self.message, None)
-        _reads.thread(commands.settings, self.thread_id)
-        is_repeat = self.key and commands.settings.ledger.turn_started_with(self.aside_id, self.key)
-        while True:
-            if not is_repeat:
-                with suppress(ThreadWaitingError):
-                    return (yield from self._send_to_thread(input, withdraw))
-            waiting = yield from _upkeep.get(commands, self.thread_id)
-            # An answer may have come since the thread refused the message.
-            if is_repeat or waiting.status not in ("running", "done", "cancelled"):
-                return (yield from self._send_aside(waiting))
-
-    def _send_to_thread(self, input: Any, withdraw: str | None) -> Steps[ChatTurn]:
-        thread = yield from self.commands.start(
-            input, self.thread_id, self.key, self.by, withdraw or False, said=self.message
-        )
-        was_kept = any(each.id == self.message.id for each in self._beside())
-        replies = [] if was_kept else replies_to(self.message.id, messages_in(thread.values))
-        return ChatTurn(reply=_text_of(replies), run=thread)
-
-    def _send_aside(self, waiting: Run) -> Steps[ChatTurn]:
-        commands, beside = self.commands, self._beside()
-        earlier = [*_unknown_to_the_aside(waiting, beside), _reminder(waiting)]
-        input = with_earlier(self.to_input(self.message, waiting), earlier)
-        aside = yield from commands.start(
-            input, self.aside_id, self.key, self.by, True, companion_of=self.thread_id
-        )
-        replies = replies_to(self.message.id, messages_in(aside.values))
-        if aside.waits:
-            aside = yield from _upkeep.cancel(commands, self.aside_id, None)
-            replies = [ChatMessage(role="assistant", text=self.busy)]
-        if all(each.id != self.message.id for each in beside):
-            said = _as_side_messages([self.message, *replies], end_of(waiting.values, beside))
-            commands.settings.ledger.add_side_messages(self.thread_id, said)
-        thread = yield from _upkeep.get(commands, self.thread_id)
-        replies = [*shown(m for m in self._beside() if m.id.startswith(f"{self.message.id}-"))]
-        return ChatTurn(reply=_text_of(replies), run=thread, aside=aside)
-
-    def _beside(self) -> list[SideMessage]:
-        return self.commands.settings.ledger.side_messages(self.thread_id)
-
-
-def _as_messages(message: ChatMessage, waiting: Run | None) -> dict[str, Any]:
-    return {"messages": [{"role": "user", "content": message.text, "id": message.id}]}
-
-
-def _as_side_messages(said: list[ChatMessage], follows: Mark) -> list[SideMessage]:
-    """The replies' ids come from the message's, so that a repeat finds them."""
-    return [
-        SideMessage(
-            id=f"{said[0].id}-{number}" if number else str(each.id),
-            role=each.role,
-            text=each.text,
-            details=each.details,
-            follows=follows,
-            is_aside=True,
-        )
-        for number, each in enumerate(said)
-    ]
-
-
-def _unknown_to_the_aside(waiting: Run, beside: list[SideMessage]) -> list[ChatMessage]:
-    said, own = transcript(waiting.values, beside), {each.id for each in beside if each.is_aside}
-    known = max((number for number, each in enumerate(said, 1) if each.id in own), default=0)
-    return said[known:]
-
-
-def _reminder(waiting: Run) -> ChatMessage:
-    """It names no arguments, which may be for reviewers only."""
-    names = [call.name for pending in waiting.pending for call in calls_in(pending.value)]
-    what = f"My request for {', '.join(names)}" if names else "My work on the earlier request"
-    waits_for = "a person's answer" if waiting.pending else "something to happen"
-    return ChatMessage(
-        role="assistant",
-        text=f"({what} waits for {waits_for}, and is not done yet. Until then I can answer "
-        "questions, but I cannot ask for it again or make another change.)",
-    )
-
-
-def _text_of(messages: list[ChatMessage]) -> str:
-    return "\n\n".join(each.text for each in messages)
+def _names_messages(annotation: Any) -> bool:
+    """Whether a state's annotation asks for LangChain's messages, which a dict is not."""
+    is_one = isinstance(annotation, type) and issubclass(annotation, BaseMessage)
+    return is_one or any(map(_names_messages, get_args(annotation)))

@@ -14,7 +14,6 @@ from agentkit._common.settings import check_amount
 from agentkit.errors import (
     GraphChangedError,
     InputError,
-    NotPendingError,
     ThreadBusyError,
     ThreadWaitingError,
     UnknownThreadError,
@@ -32,6 +31,7 @@ from agentkit.runner._thread_options import ThreadOptions, report_missing, resol
 from agentkit.runner._transcript import ChatMessage
 from agentkit.runner._validation import check_input, label, optional_label, validated
 from agentkit.runner._views import Run, wait_of
+from agentkit.runner._withdrawing import withdraw
 from agentkit.store import Ballot, Row, RunTerms, Thread, dump
 
 
@@ -83,7 +83,7 @@ class Commands:
         key, by = optional_label("idempotency_key", key), optional_label("by", by)
         columns: Row = {}
         if companion_of := optional_label("companion_of", companion_of):
-            self._keep_to_tenant_of(companion_of)
+            self.keep_to_tenant_of(companion_of)
             columns["companion_of"] = companion_of
         if thread_id is None:
             thread_id = (self.config or {}).get("configurable", {}).get("thread_id")
@@ -94,25 +94,41 @@ class Commands:
 
         def start(thread: HeldThread) -> Steps[None]:
             if key and (turn := self.settings.ledger.turn_started_with(thread.id, key)):
-                if turn == thread.handle.thread.turn and not self.defer:
+                is_latest = turn == thread.handle.thread.turn
+                if is_latest and not (self.defer or _taking_over.is_claimed(thread)):
                     yield from self.continue_if_unfinished(thread)
                 return
-            voids_pauses = self._withdraw(thread, supersede, by)
-            if _taking_over.is_kept_for_a_person(thread, input, key, said):
-                return
-            yield from self._make_way_for_input(thread, voids_pauses)
-            check_input(thread.graph, lambda: thread.snapshot.values, input)
-            row = thread.handle.thread
-            if row.status == "new":
-                row = replace(row, started_by=by, companion_of=companion_of)
-            options = yield from self._options(row)
-            close_conversations(thread, input, by)
-            told = _taking_over.with_what_was_missed(thread, input)
-            origin = columns | _origin(row, options)
-            thread.handle.begin_turn(self._terms(), by=by, key=key, columns=origin)
-            yield from self._execution(thread, options).run(input=told)
+            voids_pauses = withdraw(thread, supersede, by)
+            is_kept = partial(_taking_over.is_kept_for_a_person, thread, input, key, said)
+            if not is_kept():
+                yield from self._make_way_for_input(thread, voids_pauses)
+                # The work that was finished first may have called a person.
+                if not (thread.handle.has_run and is_kept()):
+                    yield from self.run_input(thread, input, by, key, columns)
 
         return (yield from self.holder.hold(label("thread_id", thread_id), start))
+
+    def run_input(
+        self,
+        thread: HeldThread,
+        input: Any,
+        by: str | None,
+        key: str | None,
+        columns: Row,
+        *,
+        is_last: bool = True,
+    ) -> Steps[None]:
+        """Begin a turn, which drops whatever is unfinished."""
+        check_input(thread.graph, lambda: thread.snapshot.values, input)
+        row = thread.handle.thread
+        if row.status == "new":
+            row = replace(row, started_by=by, **columns)
+        options = yield from self._options(row)
+        close_conversations(thread, input, by)
+        input = _taking_over.with_what_was_missed(thread, input)
+        origin = columns | _origin(row, options)
+        thread.handle.begin_turn(self._terms(), by=by, key=key, columns=origin)
+        yield from self._execution(thread, options, is_last).run(input=input)
 
     def resume(
         self, pending_id: str, answer: Any, by: str | None, roles: Collection[str]
@@ -168,7 +184,7 @@ class Commands:
     ) -> Steps[Run]:
         by = optional_label("by", by)
         point = ForkPoint.find(self.settings, label("thread_id", source), before, values)
-        original = self._keep_to_tenant_of(point.source)
+        original = self.keep_to_tenant_of(point.source)
 
         def fork(thread: HeldThread) -> Steps[None]:
             if thread.found.head:
@@ -185,7 +201,7 @@ class Commands:
         thread_id = label("new_thread_id", uuid4() if thread_id is None else thread_id)
         return (yield from self.holder.hold(thread_id, fork))
 
-    def _keep_to_tenant_of(self, thread_id: str) -> Thread | None:
+    def keep_to_tenant_of(self, thread_id: str) -> Thread | None:
         """A fork or a companion belongs to the tenant of the thread that it comes from."""
         thread = self.settings.ledger.thread(thread_id)
         if not _reads.is_in_scope(self.settings, thread_id, thread):
@@ -193,17 +209,6 @@ class Commands:
         if thread and thread.tenant:
             self.settings = self.settings.of_tenant(thread.tenant)
         return thread
-
-    def _withdraw(self, thread: HeldThread, supersede: bool | str, by: str | None) -> bool:
-        """Check the request that `supersede` names, and say whether the input voids the pauses."""
-        if not (supersede and isinstance(supersede, str)):
-            return bool(supersede)
-        named = _reads.pending(self.settings, label("supersede", supersede))
-        if named.thread_id != thread.id:
-            raise NotPendingError(f"Request {named.id} is not one of thread {thread.id!r}.")
-        if named.kind == "takeover":
-            thread.handle.takeovers.withdraw(named.id, by)
-        return named.kind != "takeover"
 
     def _make_way_for_input(self, thread: HeldThread, supersede: bool) -> Steps[None]:
         """New input makes LangGraph drop what is unfinished: a message, or an accepted answer."""

@@ -22,23 +22,45 @@ def answer(thread: HeldThread, request: Request, ballot: Ballot) -> None:
     thread.handle.takeovers.answer(request.id, ballot, follows, str(uuid4()))
 
 
+def is_silent(thread: HeldThread) -> bool:
+    return bool((takeover := thread.handle.takeovers.current) and takeover.value["is_silent"])
+
+
+def is_claimed(thread: HeldThread) -> bool:
+    return bool((takeover := thread.handle.takeovers.current) and takeover.value["claimed_by"])
+
+
 def is_kept_for_a_person(
     thread: HeldThread, input: Any, key: str | None, said: ChatMessage | None
 ) -> bool:
     """Give the input to the person who has the conversation, if it is not the graph's to answer."""
-    own_id = said.id if said and said.id else message_id(thread.id, key)
-    if key and any(each.id == own_id for each in _beside(thread)):
-        return True
-    if not ((takeover := thread.handle.takeovers.current) and takeover.value["is_silent"]):
+    takeover, beside = thread.handle.takeovers.current, _beside(thread) if key else []
+    if not (beside or is_silent(thread)):
         return False
-    if not (text := said.text if said else _text_in(input)):
+    new = [said] if said else _new_messages(input)
+    ids = [
+        each.id or message_id(thread.id, key) + "+" * (len(new) - number)
+        for number, each in enumerate(new, 1)
+    ]
+    if ids and any(each.id == ids[-1] for each in beside):
+        return True
+    if not (takeover and is_silent(thread)):
+        return False
+    if not new:
         raise ThreadWaitingError(
             f"A person has the conversation of thread {thread.id!r}, and this input has no text "
             "for them under 'messages' or 'message'. Send it with Chat, or hand the thread back.",
             pending_ids=(takeover.id,),
         )
-    follows = end_of(thread.snapshot.values, _beside(thread))
-    thread.handle.takeovers.keep([SideMessage(id=own_id, role="user", text=text, follows=follows)])
+    values = thread.snapshot.values
+    follows, held = end_of(values, _beside(thread)), {each.id for each in messages_in(values)}
+    thread.handle.takeovers.keep(
+        [
+            SideMessage(id=id_, role="user", text=each.text, follows=follows)
+            for id_, each in zip(ids, new, strict=True)
+            if id_ not in held
+        ]
+    )
     return True
 
 
@@ -55,8 +77,9 @@ def _beside(thread: HeldThread) -> list[SideMessage]:
     return thread.settings.ledger.side_messages(thread.id) if has_any else []
 
 
-def _text_in(input: Any) -> str:
-    if isinstance(input, Mapping) and isinstance(input.get("message"), str):
-        return str(input["message"]).strip()
-    latest = [*takewhile(lambda each: each.role == "user", reversed(messages_in(input)))]
-    return "\n\n".join(each.text for each in reversed(latest))
+def _new_messages(input: Any) -> list[ChatMessage]:
+    """A client may send the whole conversation again, which ends with what is new."""
+    text = input.get("message") if isinstance(input, Mapping) else None
+    if isinstance(text, str) and text.strip():
+        return [ChatMessage(role="user", text=text.strip())]
+    return [*takewhile(lambda each: each.role == "user", reversed(messages_in(input)))][::-1]

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
 from typing import Any, Literal
+from zlib import crc32
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from pydantic import BaseModel
 
 from agentkit.runner._views import moment
 from agentkit.store import Mark, SideMessage
@@ -42,20 +44,29 @@ class ChatMessage:
 
 def transcript(values: Any, beside: Sequence[SideMessage]) -> list[ChatMessage]:
     own = _own(values, beside)
-    places: dict[Mark | None, int] = {each.id: number for number, each in enumerate(own, 1)}
-
-    def place_of(mark: Mark) -> int:
-        # One that follows a message which was trimmed away is older than all that are left.
-        return min(mark, len(own)) if isinstance(mark, int) else places.get(mark, 0)
-
-    placed = [*enumerate(own, 1), *((place_of(each.follows), _shown(each)) for each in beside)]
+    placed = [
+        *enumerate(own, 1),
+        *((_place_of(each.follows, own), _shown(each)) for each in beside),
+    ]
     return [message for _, message in sorted(placed, key=lambda pair: pair[0])]
 
 
 def end_of(values: Any, beside: Sequence[SideMessage]) -> Mark:
     """The place of whatever is said beside the graph now."""
     own = _own(values, beside)
-    return (own and own[-1].id) or len(own)
+    return f"{len(own)} {_name_of(own[-1])}" if own else "0 "
+
+
+def _place_of(mark: Mark, own: list[ChatMessage]) -> int:
+    """Trimming moves a message forward. One that is gone was older than all that are left."""
+    count, _, name = mark.partition(" ")
+    numbers = range(min(int(count), len(own)), 0, -1)
+    later = (number for number, each in enumerate(own, 1) if each.id == name)
+    return next((n for n in numbers if _name_of(own[n - 1]) == name), 0) or next(later, 0)
+
+
+def _name_of(message: ChatMessage) -> str:
+    return message.id or str(crc32(ascii((message.role, message.text)).encode()))
 
 
 def replies_to(message_id: str | None, said: Sequence[ChatMessage]) -> list[ChatMessage]:
@@ -73,15 +84,16 @@ def messages_in(state: Any) -> list[ChatMessage]:
 
 def with_earlier(input: Any, earlier: Iterable[ChatMessage]) -> Any:
     """The input with these before the customer's new message, if it has a list of messages."""
-    entries = _entries(input) if isinstance(input, Mapping) else []
+    entries = _entries(input) if isinstance(input, Mapping | BaseModel) else []
     read = [*map(_read, entries)]
     asked = [number for number, each in enumerate(read) if each and each.role == "user"]
     if not asked:
         return input
     given = {each.id for each in read if each and each.id}
     as_objects = isinstance(entries[asked[-1]], BaseMessage)
-    added = (_as_entry(each, as_objects) for each in earlier if each.id not in given)
-    return {**input, "messages": [*entries[: asked[-1]], *added, *entries[asked[-1] :]]}
+    added = (as_entry(each, as_objects) for each in earlier if each.id not in given)
+    told = {"messages": [*entries[: asked[-1]], *added, *entries[asked[-1] :]]}
+    return input.model_copy(update=told) if isinstance(input, BaseModel) else {**input, **told}
 
 
 def shown(beside: Iterable[SideMessage]) -> Iterator[ChatMessage]:
@@ -114,12 +126,14 @@ def _read(entry: Any) -> ChatMessage | None:
     except (ValueError, TypeError, KeyError, NotImplementedError):
         return None
     role, text = _ROLES.get(getattr(message, "role", message.type)), str(message.text)
-    if not (role and text.strip()):
+    # LangChain's SummarizationMiddleware writes its summary as the customer's message.
+    is_summary = message.additional_kwargs.get("lc_source") == "summarization"
+    if is_summary or not (role and text.strip()):
         return None
     return ChatMessage(role=role, text=text, id=message.id, details=details)
 
 
-def _as_entry(message: ChatMessage, as_object: bool) -> Any:
+def as_entry(message: ChatMessage, as_object: bool) -> Any:
     # Providers allow few characters in a message's `name`, so the person is named in the text.
     text = f"{message.person}, a colleague: {message.text}" if message.person else message.text
     if as_object:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from agentkit.store._database import Session, dump, load
 
-Mark = str | int
-"""A place among the graph's own messages: after the one with this id, or after so many."""
+Mark = str
+"""A place among the graph's own messages: how many came before, and what the last one was."""
 
 
 @dataclass(frozen=True, kw_only=True)

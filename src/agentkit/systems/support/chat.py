@@ -95,10 +95,10 @@ class SupportChat:
             sent = chat.send(thread_id, turn.message, withdraw=left, **options)
         except NotPendingError:  # A person has claimed the conversation.
             sent = chat.send(thread_id, turn.message, **options)
-        if sent.aside and sent.aside.values.get("withdraws"):
-            return self._withdraw(turn, sent.aside, by)
-        if not (sent.reply or sent.aside) and _is_silent(sent.run):
+        if not sent.reply and _is_silent(sent.run):
             return _reply(sent.run, {"route": "escalation", "escalated": True})
+        if not sent.reply and sent.aside and sent.aside.values.get("withdraws"):
+            return self._withdraw(turn, sent.aside, by)
         reply = _reply(sent.run, (sent.aside or sent.run).values)
         return replace(reply, reply=sent.reply or reply.reply)
 

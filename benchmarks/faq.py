@@ -13,7 +13,14 @@ from pathlib import Path
 
 from langchain_core.embeddings import Embeddings
 
-from agentkit import Faq, Runner, SupportChat, build_support_system, load_examples, open_checkpointer
+from agentkit import (
+    Faq,
+    Runner,
+    SupportChat,
+    build_support_system,
+    load_examples,
+    open_checkpointer,
+)
 
 OUT_OF_SCOPE = "oos"
 

@@ -57,7 +57,9 @@ class Aside:
         give_up(thread, None)  # A run that was killed here is of no use any more.
         attempt = replace(self.message, id=str(uuid4()))  # A failed one may be in the state.
         input = with_earlier(self.to_input(attempt, self.waiting), earlier)
-        columns = {"companion_of": self.waiting.thread_id}
+        own = self.commands.settings.ledger.thread(self.waiting.thread_id)
+        # It is the customer's to reach, whoever writes on it first.
+        columns = {"companion_of": self.waiting.thread_id, "started_by": own and own.started_by}
         try:
             yield from self.commands.run_input(thread, input, self.by, None, columns, is_last=False)
         except Exception:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
+from agentkit.systems.support._leftover import AGREEING, leftover
+
 _CURRENCIES = {
     "USD": r"usd|us\$",
     "$": r"\$|dollars?|bucks?",
@@ -14,20 +16,23 @@ _CURRENCIES = {
 }
 _DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "HKD")
 _MARK = "|".join(_CURRENCIES.values())
-NUMBER = r"(?:\d{1,3}(?:[.,']\d{3})+|\d+)(?:[.,]\d{1,2})?"
+NUMBER = r"(?:\d{1,3}(?:,\d\d)*(?:[.,']\d{3})+|\d+)(?:[.,]\d{1,2})?"
 _MONEY = re.compile(
-    rf"(?P<before>(?<![a-z])(?:{_MARK}) ?)?(?<![\d.,/:-])(?P<number>{NUMBER})(?![\d/:]|[.,]\d)"
+    rf"(?P<before>(?<![a-z])(?:{_MARK}) ?)?(?<![\d.,/:-])(?P<number>{NUMBER})(?![\d:]|[.,/]\d)"
     rf"(?P<after> ?(?:{_MARK}|%|percent|per cent)(?![a-z]))?"
 )
 # Where a number stands for money though it has no currency.
-_AFTER_THE_VERB = re.compile(r"(?:refund|reimburse|back|only|just|make it)(?: me| of| for)* $")
+_AFTER_THE_VERB = re.compile(r"(?:refund|reimburse|back|only|just|make (?:it|that))(?: me| of| for)* $")
 _ENDS_THE_OBJECT = re.compile(r" *(?:$|[.,;!?]|(?:of|for|from|on|off|back|please|refund\w*)\b)")
 _SOME_OF_IT = re.compile(
-    r"\b(?:part|partial\w*|partly|portion|difference|some of|one of|quarter|third|"
-    r"(?:shipping|delivery|postage)(?: costs?| fees?| charges?|(?= back))|"
+    r"\b(?:partial\w*|partly|(?:part|portion|some|one|quarter|third) of|not (?:the full|all)|"
+    r"(?:refund|back) (?:the |my |for the )?(?:difference|shipping|postage|delivery (?:cost|fee))|"
+    r"(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|hundred|thousand|"
     rf"(?!ord)[a-z]+ (?:{_MARK}))(?![a-z$€£₹\d]| \d)"
 )
-_ALL_OF_IT = re.compile(r"^\W*all\b|\b(?:all of|full|whole|entire|everything|the rest|remainder)\b")
+_ALL_OF_IT = re.compile(
+    r"^\W*all\b|\b(?:all of|full|whole|entire|everything|the (?:rest|max\w*)|remainder)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -56,24 +61,31 @@ class Asked:
 def amount_in(text: str, *, expected: bool = False) -> Asked:
     """`text` is in the normal form. Any number will do where an amount is `expected`."""
     found = [each for each in _MONEY.finditer(text) if expected or _is_money(each)]
-    if not found:
-        if re.search(r"\bhalf\b(?! (?:an?|past) )", text):
-            return Asked(share=Decimal("0.5"))
-        return Asked(is_part=bool(_SOME_OF_IT.search(text)), is_all=bool(_ALL_OF_IT.search(text)))
     asked = [each for each in found if _AFTER_THE_VERB.search(text[: each.start()])]
+    # These words go before a number that is only mentioned, such as a price.
+    if not asked and re.search(r"\bhalf\b(?! (?:an?|past) )", text):
+        return Asked(share=Decimal("0.5"))
+    if not asked and _SOME_OF_IT.search(text) and not (found and "partial" in text):
+        return Asked(is_part=True)
+    if not asked and _ALL_OF_IT.search(text):
+        return Asked(is_all=True)
+    if not found:
+        return Asked()
     chosen = (asked or found)[-1]
     number, mark = as_decimal(chosen["number"]), (chosen["before"] or chosen["after"] or "").strip()
     if mark.startswith(("%", "per")):
         return Asked(share=number / 100)
     currency = next((key for key, marks in _CURRENCIES.items() if re.fullmatch(marks, mark)), None)
-    is_alone = text.strip(" .!") == chosen[0]
-    is_its_object = (
-        expected or is_alone or asked or re.match(r" (?:back|refund)", text[chosen.end() :])
-    )
+    is_alone = not leftover(text.replace(chosen[0], " "), AGREEING)
+    is_its_object = is_alone or asked or re.match(r" (?:back|refund)", text[chosen.end() :])
     is_plain = bool(is_its_object) and len(found) == 1
     if currency == "cents":
         return Asked(amount=number / 100, is_plain=is_plain)
     return Asked(amount=number, currency=currency, is_plain=is_plain)
+
+
+def without_money(text: str) -> str:
+    return _MONEY.sub(lambda found: " " if _is_money(found) else found[0], text)
 
 
 def as_decimal(number: str) -> Decimal:

@@ -10,7 +10,7 @@ from agentkit import Faq, InputError
 from agentkit.systems.support._memory import AGAIN, LEAVE, NO, PERSON, WITHDRAW, YES, Memory
 from agentkit.systems.support._order_ids import OrderIds
 from agentkit.systems.support._reading import Reading
-from agentkit.systems.support.state import SupportInput, SupportState, Turn, as_entry
+from agentkit.systems.support.state import Held, SupportInput, SupportState, Turn, as_entry
 
 ROUTES = {
     **dict.fromkeys(("faq", "greeting", "no", "contact"), "knowledge_agent"),
@@ -53,6 +53,8 @@ class Intake:
         memory = _latest_memory(state, turn).with_message()
         reading = Reading.by_rules(turn.message, self.ids, memory)
         picked = self._picked(turn.message, reading, memory)
+        if reading.has_contact and not memory.contact and "@" in turn.message:
+            memory = memory.but(contact="given")
         intent = "withdrawn" if turn.withdrawn else "faq" if picked else _button(turn, memory)
         # A model reads anything longer better than the rules do.
         if not intent and (reading.is_short or not self.has_model):
@@ -106,12 +108,15 @@ def _agreeing(memory: Memory) -> str:
 
 def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
     """What the message is in the light of the conversation, if that tells."""
+    wish, held = memory.wish, turn.held
     if reading.label == "human":
         return None
-    if _takes_back(turn, reading):
-        return "withdraw"
+    if wish and wish.offer == "withdraw" and memory.is_asking and reading.is_no:
+        return "no"
+    if held and held.request_id and (intent := _about_the_request(held, reading)):
+        return intent
     if reading.withdraws:
-        return "no" if memory.wish and memory.wish.reminder else "withdraw"
+        return "no" if wish and wish.reminder else "withdraw"
     if reading.label in ("refund", "cancel"):
         return None
     if reading.has_contact and memory.contact == "asked" and not reading.order_ids:
@@ -121,21 +126,21 @@ def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
     if memory.faq_choices and (reading.is_no or _NONE_OF_THEM.fullmatch(turn.message)):
         return "human"
     # "My password does not work" is no more about the last order than it would be without one.
-    is_in_it = not reading.owned or reading.owned & memory.described().get(
-        str(memory.order_id), set()
-    )
-    is_about_an_order = reading.label == "order_status" or (memory.is_on_order and is_in_it)
-    return "problem" if reading.has_problem and is_about_an_order else None
+    described = memory.described().get(str(memory.order_id), set())
+    is_in_it = memory.is_on_order and (not reading.owned or reading.owned & described)
+    return "problem" if reading.has_problem and (reading.label == "order_status" or is_in_it) else None
 
 
-def _takes_back(turn: Turn, reading: Reading) -> bool:
-    if not (turn.held and turn.held.request_id):
-        return False
+def _about_the_request(held: Held, reading: Reading) -> str | None:
+    """A message that takes back or corrects the request that waits for approval."""
+    is_request = reading.label in ("refund", "cancel")
+    is_other = {*reading.order_ids} - {held.order_id} or reading.money.amount
+    if reading.is_correction and not is_request and is_other:
+        return held.action
     # With a refund waiting, "cancel that" is more likely about the request than the order.
-    cancels_it = turn.held.action == "refund" and reading.label == "cancel" and reading.points_at_it
-    is_another_request = reading.label in ("refund", "cancel") and not reading.withdraws
-    may_be = reading.withdraws is not False and not is_another_request
-    return may_be or cancels_it or reading.refuses == turn.held.action
+    cancels_it = held.action == "refund" and reading.label == "cancel" and reading.points_at_it
+    may_be = reading.withdraws or (reading.regrets and not is_request)
+    return "withdraw" if may_be or cancels_it or reading.refuses == held.action else None
 
 
 def _as_an_answer(reading: Reading, memory: Memory) -> str | None:
@@ -151,9 +156,9 @@ def _as_an_answer(reading: Reading, memory: Memory) -> str | None:
         return "answer" if wish.action not in ("withdraw", "human") else None
     if not memory.is_asking:
         return None
-    if wish.action == "refund" and reading.money and not reading.is_question:
+    if wish.action == "refund" and reading.money and (reading.is_short or not reading.is_question):
         return "answer"
-    if reading.is_no and not reading.has_problem:
+    if (reading.is_no or (reading.is_again and reading.is_negative)) and not reading.has_problem:
         return "no"
     if wish.question == "confirm":
         return _agreeing(memory) if reading.is_yes else None

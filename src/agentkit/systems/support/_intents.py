@@ -25,6 +25,7 @@ LABELS: dict[str, str] = {
 _KEY_WORDS = "refund refunded cancel cancelled cancellation order status package tracking".split()  # noqa: SIM905
 _NO_TYPOS = {
     "cancer",
+    "chance",
     "refuse",
     "refused",
     "refuel",
@@ -47,12 +48,12 @@ _CHANGES: dict[Change, re.Pattern[str]] = {
         rf"|\b(?:dont|do not) (?:want|need) (?:my |the |this )?(?:{_THING}|orderid|it) any ?more"
     ),
     "refund": re.compile(
-        r"\b(?:refund(?:ed|ing)?|reimburs\w+)\b(?! polic)|\b(?:money|cash|pay me) back\b"
+        r"\b(?:refund(?:ed|ing|able)?|reimburs\w+)\b(?! polic)|\b(?:money|cash|pay me|dollars|euros|pounds|\d+) back\b"
         r"|\breturn(?:ed)?\b(?! (?:polic|label|window|address|shipping|my call))"
         r"|\bsend(?:ing)? (?:\w+ ){0,2}back\b"
     ),
 }
-_CLAUSE = re.compile(r"[^.,;!?\n]+[.,;!?]?")
+_CLAUSE = re.compile(r"(?:[^.,;!?\n]|(?<=\d)[.,](?=\d))+[.,;!?]?")
 _JOINT = re.compile(r" (?=(?:but|so|because|since|just|instead|otherwise|and (?:i|please|can))\b)")
 # What stands before the verb decides whether it is refused, asked about or asked for.
 _REFUSING = re.compile(
@@ -87,13 +88,18 @@ _ABOUT_IT = re.compile(
 _GENERAL = re.compile(
     r"\b(?:how (?!is\b|much longer)|where (?:do|can|should) (?:i|we)|polic|what if)"
 )
-_PERSON = r"(?:human|person|agent|representative|rep|manager|supervisor|operator|someone|somebody)"
+_PERSON = (
+    r"(?:human|person|agent|representative|rep|manager|supervisor|operator|someone|somebody|"
+    r"colleague|staff|customer (?:service|care|support))"
+)
 _WANTS_PERSON = re.compile(
-    rf"\b(?:talk|speak|chat|connect|transfer|put me|get me|want|need)\b(?: \w+){{0,4}} {_PERSON}\b"
-    rf"(?! to (?:refund|cancel|check))|\b(?:real|live|actual) {_PERSON}\b"
+    rf"\b(?:talk|speak|chat|connect|transfer|pass|put me|get me)\b(?: \w+){{0,4}} {_PERSON}\b"
+    rf"|\b(?:want|need) (?:an? |the |your )?{_PERSON}\b(?! to (?:refund|cancel|check))"
+    rf"|\b(?:real|live|actual) {_PERSON}\b"
     rf"|^\W*{_PERSON}\W*(?:please)?\W*$"
     r"|\b(?:complaint|lawyer|legal action|chargeback|fraud\w*|charged twice|double charged)\b"
 )
+_UNWANTED = re.compile(r"\b(?:dont|do not|no need|rather not|without) (?:\w+ ){0,3}$")
 _PLEASANTRY = re.compile(
     r"(?:\W*(?:hi+|hey+|hello|hiya|good (?:morning|afternoon|evening|day)|there|thanks?|thx|ty|"
     r"thank you|cheers|bye|goodbye|ok|okay|great|perfect|cool|awesome|so much|very much|a lot|"
@@ -128,7 +134,8 @@ class Wording:
 
     def label(self) -> str | None:
         """`None` leaves the message to the FAQ."""
-        if _WANTS_PERSON.search(self.text):
+        wanted = _WANTS_PERSON.search(self.text)
+        if wanted and not _UNWANTED.search(self.text[: wanted.start()]):
             return "human"
         if requested := [change for change, stance in self._stances() if stance == "requested"]:
             return requested[0]
@@ -137,7 +144,8 @@ class Wording:
         about_it = self.change_that_is("asked") and re.search(
             r"\b(?:cancel|refund|return) (?:it|that)\b", self.text
         )
-        if self._has_id or self.text.isdigit() or ((is_mine or about_it) and not is_general):
+        is_numbered = re.fullmatch(r"(?:(?:status|track|where is|check)(?: of)? )?\d+\W*", self.text)
+        if self._has_id or is_numbered or ((is_mine or about_it) and not is_general):
             return "order_status"
         return "greeting" if _PLEASANTRY.fullmatch(self.text) else None
 
@@ -145,11 +153,23 @@ class Wording:
         """The first change that the message has `asked` about, or `refused`."""
         return next((change for change, stance in self._stances() if stance == wanted), None)
 
+    def around_the_request(self) -> str | None:
+        """The rest of the clause in which it first asks for a change, if it does."""
+        for clause, found, _ in self._mentions():
+            if _stance(clause, found) == "requested":
+                before = re.split(r"\b(?:and|as)\b", clause[: found.start()])[-1]
+                after = re.split(r"\b(?:and|as)\b", clause[found.end() :])[0]
+                return f"{before} {after}"
+        return None
+
     def _stances(self) -> list[tuple[Change, str]]:
         """Each mention of a change: `requested`, `asked` about, or `refused`."""
+        return [(change, _stance(clause, found)) for clause, found, change in self._mentions()]
+
+    def _mentions(self) -> list[tuple[str, re.Match[str], Change]]:
         clauses = [part for whole in _CLAUSE.findall(self.text) for part in _JOINT.split(whole)]
         return [
-            (change, _stance(clause, found))
+            (clause, found, change)
             for change, pattern in _CHANGES.items()
             for clause in clauses
             for found in pattern.finditer(clause)

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from langgraph.types import Command
 
 from agentkit import Faq, FaqEntry
-from agentkit.systems.support._memory import PERSON, Memory
+from agentkit.systems.support._memory import PERSON, Memory, Wish
 from agentkit.systems.support._order_ids import OrderIds
 from agentkit.systems.support._reading import Reading
-from agentkit.systems.support.state import SupportState, Turn
+from agentkit.systems.support.state import Change, SupportState, Turn
 
 _OFFER = "I can answer questions about the shop, and check, cancel or refund an order."
 _MOST_FOR_A_MODEL = 40
@@ -42,20 +42,22 @@ class Knowledge:
             text = "Thank you. My colleague will see that with the conversation."
             return _side_reply(turn, memory.but(contact="given"), text)
         if intent == "greeting":
-            return _side_reply(turn, memory, turn.held.notice if turn.held else _greeting(memory))
+            return _greeting(turn, memory)
         answer, choices = self._find(state, may_state=intent == "faq") if intent else (None, ())
-        if answer:
-            text = f"{answer.answer}\n\nFrom our FAQ: “{answer.question}”"
-            return _side_reply(turn, memory, text, source=answer.id)
         wish, reading = memory.wish, Reading.of(state, self.ids, memory)
+        if answer:
+            return _stated(turn, memory, answer, reading.asks_about)
         is_asking = wish and wish.reminder and memory.is_asking and not memory.was_lost
         if wish and is_asking and not (reading.is_question and choices):
             if wish.question == "retry":
                 return Command(goto="order_agent", update={"intent": "answer"})
             text = "Sorry, I did not understand that. If I cannot help, ask to talk to a person."
+            text = "Please answer Yes or No." if wish.question == "confirm" else text
             return _side_reply(turn, memory, text, choices=[PERSON], was_lost=True)
         if choices:
             return _offer(memory, choices)
+        if reading.is_courtesy and not (reading.is_question or reading.has_problem):
+            return _greeting(turn, memory)
         is_faq = intent == "faq" and reading.is_question
         trouble = "No FAQ entry fits the question." if is_faq else "The message was not understood."
         return Command(goto="escalation", update={"trouble": trouble})
@@ -105,8 +107,22 @@ def _offer(memory: Memory, entries: Sequence[FaqEntry]) -> Command[Any]:
     return Command(update=update)
 
 
-def _greeting(memory: Memory) -> str:
-    return "Glad to help." if memory.wish and memory.wish.reminder else f"Glad to help. {_OFFER}"
+def _stated(
+    turn: Turn, memory: Memory, entry: FaqEntry, asks_about: Change | None
+) -> Command[Any]:
+    text = f"{entry.answer}\n\nFrom our FAQ: “{entry.question}”"
+    if asks_about and not (memory.wish and memory.wish.reminder):
+        # An order number that follows "How do I cancel?" is offered that change.
+        wish = Wish(action=asks_about, message=turn.message, doubts={"action"}).asking("order")
+        update = memory.reply("knowledge_agent", text, wish, is_asking=False)
+    else:
+        update = _side_reply(turn, memory, text).update
+    return Command(update={**(update or {}), "source": entry.id})
+
+
+def _greeting(turn: Turn, memory: Memory) -> Command[Any]:
+    text = "Glad to help." if memory.wish and memory.wish.reminder else f"Glad to help. {_OFFER}"
+    return _side_reply(turn, memory, turn.held.notice if turn.held else text)
 
 
 def _declined(turn: Turn, memory: Memory) -> Command[Any]:
@@ -124,9 +140,9 @@ def _declined(turn: Turn, memory: Memory) -> Command[Any]:
 
 
 def _side_reply(
-    turn: Turn, memory: Memory, text: str, *, source: str | None = None, **more: Any
+    turn: Turn, memory: Memory, text: str, **more: Any
 ) -> Command[Any]:
     # A change cannot be offered until the one that waits is settled.
     may_remind = not (turn.held and memory.wish and memory.wish.change)
     update = memory.reply_and_remind("knowledge_agent", text, may_remind=may_remind, **more)
-    return Command(update=update | {"source": source})
+    return Command(update=update)

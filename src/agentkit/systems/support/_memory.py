@@ -28,12 +28,15 @@ class Wish(BaseModel):
     Attributes:
         message: Their own words, for the reviewer.
         doubts: What of it was only inferred, or said long ago. Any doubt is confirmed first.
-        item: The stems with which they described what it is about.
+        item: The stems with which they named what it is about.
+        words: The stems of all that they said of it.
+        queued: Further orders for the same change, which are offered one by one.
         share: A fraction of the total, in the place of an amount.
         needs_amount: They want a part of the money, and have not said how much.
         question: What we have asked them about it.
         offer: What a "yes" to that question asks for.
         reminder: The question again, for after a message on another subject.
+        names_change: Whether the question for the order said what it is for.
         age: The number of such messages since the question.
         request_id: For a withdrawal, the approval that it is about.
     """
@@ -44,6 +47,8 @@ class Wish(BaseModel):
     more_ids: list[str] = []
     doubts: set[Doubt] = set()
     item: set[str] = set()
+    words: set[str] = set()
+    queued: list[str] = []
     amount: Decimal | None = None
     currency: str | None = None
     share: Decimal | None = None
@@ -51,6 +56,7 @@ class Wish(BaseModel):
     question: Question | None = None
     offer: Action | None = None
     reminder: str = ""
+    names_change: bool = False
     age: int = 0
     request_id: str | None = None
 
@@ -65,7 +71,8 @@ class Wish(BaseModel):
         return self.but(doubts=self.doubts | {doubt} if is_in_doubt else self.doubts - {doubt})
 
     def asking(self, question: Question, reminder: str = "", offer: Action | None = None) -> Self:
-        return self.but(question=question, reminder=reminder, offer=offer, age=0)
+        asked = {"question": question, "reminder": reminder, "offer": offer}
+        return self.but(**asked, age=0, names_change=False)
 
 
 class Memory(BaseModel):
@@ -111,7 +118,7 @@ class Memory(BaseModel):
     def with_message(self) -> Self:
         now, wish = datetime.now(UTC), self.wish
         if wish and now - self.at > _SURE_FOR:
-            wish = wish.doubting("action")
+            wish = wish.doubting("action").but(names_change=False)
         return self.but(turns=self.turns + 1, at=now, wish=wish)
 
     def described(self) -> dict[str, set[str]]:

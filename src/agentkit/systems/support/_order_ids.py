@@ -35,6 +35,12 @@ class OrderIds:
         found = _meant(self._own or _TYPED, text)
         return [*dict.fromkeys(match[0] if self._own else f"ORD-{match[1]}" for match in found)]
 
+    def are_ruled_out(self, text: str) -> bool:
+        """Whether it names orders only to say that it does not mean them."""
+        text = unicodedata.normalize("NFKC", text)
+        found = [*(self._own or _TYPED).finditer(text)]
+        return bool(found) and all(_RULED_OUT.search(text[: match.start()]) for match in found)
+
     def guess(self, text: str) -> list[str]:
         """The ids that bare numbers might be. A year counts only when it stands alone."""
         found = [] if self._own else _meant(_BARE, text)

@@ -15,10 +15,11 @@ from agentkit.systems.support._knowledge import Knowledge, numbered
 from agentkit.systems.support._memory import PERSON, Memory, Wish, choices_for
 from agentkit.systems.support._reading import Reading
 from agentkit.systems.support._shop import Shop, ShopError
-from agentkit.systems.support._wishes import may_mean_a_part, orders_meant, wish_after
+from agentkit.systems.support._wishes import may_mean_a_part, orders_meant, wish_after, with_money
 from agentkit.systems.support.state import Change, SupportState, Turn
 
 _MOST_ORDERS = 5
+_MONEY_IS_RETURNING = ("refund_pending", "cancelled", "cancel_pending")
 _WHICH = "Which order is it? Please send me the order number."
 _TO_REVIEWER = "If you reject this with a reason, the customer reads that reason."
 
@@ -61,12 +62,13 @@ class _OrderTurn:
             return self._ask_which(wish)
         if len(order_ids) > (1 if wish.change else _MOST_ORDERS):
             text = "I take one order at a time. Which one shall I start with?"
-            return self._reply(text, _without_order(wish))
+            queued = order_ids[:_MOST_ORDERS] if wish.change else []
+            return self._reply(text, _without_order(wish).but(queued=queued), queued)
         wish = wish.but(order_id=order_ids[0], more_ids=order_ids[1:]).doubting(
             "order", not is_said
         )
         try:
-            orders = [self.shop.find(each, self.turn.customer_id) for each in order_ids]
+            orders = [*map(self._find, order_ids)]
         except ShopError as error:
             return self._unavailable(error, wish, order_ids)
         for order in filter(None, orders):
@@ -81,9 +83,18 @@ class _OrderTurn:
             return self._change(wish, wish.change, found)
         return self._problem(wish, found) if wish.action == "problem" else self._status(wish, found)
 
+    def _find(self, order_id: str) -> Order | None:
+        """A shop's own pattern matches in any case, and its look-up may not."""
+        spellings = dict.fromkeys([order_id, order_id.upper()])
+        found = (self.shop.find(each, self.turn.customer_id) for each in spellings)
+        return next(filter(None, found), None)
+
     def _ask_which(self, wish: Wish) -> Command[Any]:
         if wish.question:
             return self._reply(_WHICH, _without_order(wish))
+        if wish.change and "action" in wish.doubts:
+            text = f"{_WHICH} Then I can ask for its {NOUN[wish.change]}."
+            return self._ask_with_faq(text, _without_order(wish).but(names_change=True))
         return self._ask_with_faq(_WHICH, _without_order(self._or_open_change(wish)))
 
     def _or_open_change(self, wish: Wish) -> Wish:
@@ -105,12 +116,12 @@ class _OrderTurn:
         return self._reply(text, _without_order(self._or_open_change(wish)), [PERSON])
 
     def _put_off(self, wish: Wish, order_ids: list[str], notice: str) -> Command[Any]:
-        text = f"{notice} I can take another change once that is settled."
+        text = f"{notice} I can take another change once that is settled or withdrawn."
         held = self.turn.held
-        if len(order_ids) != 1 or (held and order_ids[0] == held.order_id):
-            return self._reply(text, None)
-        reminder = f"Do you still want the {NOUN[wish.action]} of order {order_ids[0]}?"
-        later = wish.but(order_id=order_ids[0]).asking("confirm", reminder, wish.action)
+        is_same = held and order_ids == [held.order_id] and held.action == wish.action
+        if len(order_ids) != 1 or (is_same and not self.reading.money):
+            return self._side_reply(text)
+        later = _for_later(wish, order_ids[0])
         return Command(update=self.memory.reply("order_agent", text, later, is_asking=False))
 
     def _status(self, wish: Wish, order: Order) -> Command[Any]:
@@ -118,8 +129,9 @@ class _OrderTurn:
             notice = held.notice if order.id == held.order_id else ""
             return self._side_reply(f"{standing(order)} {notice}".strip())
         if change := self.reading.asks_about:
-            return self._explain(wish.but(action=change).doubting("action"), change, order)
-        if self.reading.asks_status or self.reading.is_short or self.reading.refuses:
+            wish = with_money(wish.but(action=change).doubting("action"), self.reading)
+            return (self._change if self.reading.money else self._explain)(wish, change, order)
+        if self.reading.asks_status or self.reading.is_plain or self.reading.refuses:
             return self._side_reply(standing(order))
         # It says more than the rules can read, and the status may be no answer to that.
         text = f"{standing(order)} If something is wrong with it, tell me or ask for a person."
@@ -148,7 +160,7 @@ class _OrderTurn:
         if not (wish.doubts - {"amount" if amount == most else ""} or is_part):
             return self._propose(wish, change, order)
         question = f"Shall I ask for {_in_words(change, order, amount)}?"
-        other = " For a part of it, tell me the amount." if is_part and change == "refund" else ""
+        other = " For a part of it, tell me the amount." if change == "refund" and not amount else ""
         return self._reply(
             f"{standing(order)} {question}{other}", wish.asking("confirm", question, change)
         )
@@ -165,14 +177,14 @@ class _OrderTurn:
         text = standing(order)
         if order.status == PAST[change] and not offered:
             text = f"Order {order.id} was already {PAST[change]}, so there is nothing more to do."
-        elif offered != change and not (change == "refund" and order.status == "refund_pending"):
+        elif offered != change and order.status not in _MONEY_IS_RETURNING:
             text += f" It cannot be {PAST[change]}."
         if not offered:
             return self._reply(text, wish.but(order_id=None).asking("order"), [PERSON])
         instead = "" if offered == change else " instead"
-        text += f" It can be {PAST[offered]}{instead}. Shall I ask for that?"
-        reminder = f"Shall I ask for {_in_words(offered, order, None)}?"
-        return self._reply(text, wish.asking("confirm", reminder, offered))
+        question = f"Shall I ask for {_in_words(offered, order, None)}?"
+        text += f" It can be {PAST[offered]}{instead}. {question}"
+        return self._reply(text, wish.asking("confirm", question, offered))
 
     def _propose(self, wish: Wish, action: Change, order: Order) -> Command[Any]:
         change = change_of(order, action, wish.amount)
@@ -192,7 +204,9 @@ class _OrderTurn:
             f"I have asked a colleague to approve the {NOUN[action]} of order {order.id} "
             f"({money}). Nothing changes until they do."
         )
-        update = self.memory.reply("order_agent", text, None, is_on_order=True)
+        rest = [each for each in wish.queued if each.upper() != order.id.upper()]
+        later = _for_later(Wish(action=action, queued=rest), rest[0]) if rest else None
+        update = self.memory.reply("order_agent", text, later, is_on_order=True, is_asking=False)
         return Command(goto="human_approval", update=update | {"change": proposal})
 
     def _unavailable(self, error: ShopError, wish: Wish, order_ids: list[str]) -> Command[Any]:
@@ -219,6 +233,14 @@ class _OrderTurn:
         memory = self.memory if is_kept else self.memory.but(wish=None)
         more |= {"is_on_order": True, "may_remind": not self.turn.held}
         return Command(update=memory.reply_and_remind("order_agent", text, **more))
+
+
+def _for_later(wish: Wish, order_id: str) -> Wish:
+    """A "yes" to its reminder files it, so that says how much."""
+    is_whole = wish.amount is None and wish.share is None and not wish.needs_amount
+    amount = "all" if is_whole else wish.amount or "a part"
+    reminder = f"Do you still want the {NOUN[wish.action]} of {amount} of order {order_id}?"
+    return wish.but(order_id=order_id).asking("confirm", reminder, wish.action)
 
 
 def _without_order(wish: Wish) -> Wish:

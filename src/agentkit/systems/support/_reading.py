@@ -10,7 +10,8 @@ from decimal import Decimal
 from typing import Any, Self
 
 from agentkit.search.text import keywords
-from agentkit.systems.support._amounts import NUMBER, Asked, amount_in, as_decimal
+from agentkit.systems.support._amounts import NUMBER, Asked, amount_in, as_decimal, without_money
+from agentkit.systems.support._leftover import AGREEING, NEGATION, REGRETTING, has_condition, leftover
 from agentkit.systems.support._intents import Wording
 from agentkit.systems.support._memory import Memory
 from agentkit.systems.support._order_ids import OrderIds
@@ -32,7 +33,7 @@ _ITEM = re.compile(
 _OWNED = re.compile(r"\b(?:my|your) ([^\W\d]+)")
 _ANOTHER = re.compile(
     r"\b(?:(?:other|another|different|previous|earlier|older|new|newer|first|second|third|wrong)"
-    r" (?:\w+ )?(?:orders?|ones?|package|parcel|purchase)|the other|"
+    r" (?:\w+ )?(?:orders?|ones?|package|parcel|purchase)|the other|both|"
     r"not (?:that|this) (?:one|order))\b"
 )
 # They name an order, or go on after its name, without saying which.
@@ -53,14 +54,14 @@ _PROBLEM = re.compile(
 )
 _SUPPOSING = re.compile(r"\b(?:if|in case|policy|warranty|guarantee)\b")
 _YES = re.compile(
-    r"(?:\W*(?:y|sure|ok|okay|please|do it|do|do that|thanks|thank you|right|fine|alright|"
-    r"all right|thats (?:it|right|the one|correct|fine)|sounds good|why not|of course)\b)+\W*"
-    r"|\W*(?:(?:ok|okay|oh|sure|please)\W+)*"
-    r"(?:yes+|yeah?|yep|yup|correct|exactly|absolutely|confirm\w*|go ahead)\b"
-    r"(?!.*(?:\?|\b(?:but|not|no|dont|wait)\b)).*",
-    re.S,
+    r"\b(?:y|ya|yes+|yeah?|yep|yup|sure|ok|okay|please|do (?:it|that)|fine|alright|right|correct|"
+    r"exactly|absolutely|definitely|certainly|confirm\w*|go|proceed|course|why not|good|great|"
+    r"appreciate|thats (?:it|the one))\b"
 )
-_THANKS = re.compile(r"(?:\W*(?:thanks|thank you))+\W*")
+_COURTESY = re.compile(
+    r"\b(?:thanks?|thx|ta|cheers|k|ok|okay|great|lovely|perfect|brilliant|hi|hey|hello|bye|"
+    r"good (?:morning|afternoon|evening))\b"
+)
 _NO = re.compile(
     r"\W*(?:(?:actually|oh|ok|okay|um+|sorry|wait|please)\W+)*"
     r"(?:no+|nope|nah|never ?mind|not now|not yet|"
@@ -68,13 +69,14 @@ _NO = re.compile(
     r"i(?:ve| have)? changed my mind)\b(?! (?:idea|clue|one|body))[^?]*"
 )
 _CORRECTS = re.compile(r"\b(?:sorry|oops|meant?|typo|actually|wrong|mistake|should be)\b|^\W*no\b")
-_AGAIN = re.compile(r"\b(?:again|retry|once more)\b|^\W*(?:(?:and|how about|what about) )?now\W*$")
+_AGAIN = re.compile(r"\b(?:again|retry|once more|another (?:go|try))\b|^\W*(?:(?:and|how about|what about) )?now\W*$")
 _WITHDRAWS = re.compile(
     r"\bwithdraw|\b(?:cancel|stop|drop|undo|scrap|take back|forget(?: about)?|call off)"
     r" (?:my|the|that|this) (?:\w+ )?(?:request|refund|cancellation|return)\b"
 )
 _REGRETS = re.compile(
-    r"\b(?:changed my mind|never ?mind|mistake|keep (?:it|the|my)|after all|forget it|undo)\b"
+    r"\b(?:changed my mind|never ?mind|mistake|keep (?:it|the|my)|after all|forget it|undo|"
+    r"no wait|still want)\b"
 )
 _DOUBT = re.compile(r"\b(?:dont|do not|not|never|how|if|whether|why|did|what)\b[^.,;!]*$")
 _CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|(?<![\w-])\+?(?:\d[ ()./-]{0,2}){7,15}(?!\w)")
@@ -95,12 +97,18 @@ class Reading:
         words: The stems of all its words.
         asks_about: A change that it only asks about.
         refuses: A change that it says it does not want.
-        withdraws: `True` if it takes a request back, and `None` if it may.
+        is_plain: Nothing is left unread in its request, or in all of it if it makes none.
+        withdraws: It speaks of taking a request back.
+        regrets: It may mean that.
+        only_withdraws: It takes a request back, and says nothing else.
     """
 
     label: str | None
     is_short: bool
     is_question: bool
+    is_plain: bool
+    is_request: bool
+    is_negative: bool
     order_ids: list[str]
     guessed_ids: list[str]
     points_at_it: bool
@@ -113,11 +121,14 @@ class Reading:
     refuses: Change | None
     asks_status: bool
     has_problem: bool
-    withdraws: bool | None
+    withdraws: bool
+    regrets: bool
+    only_withdraws: bool
     is_yes: bool
     is_no: bool
     is_again: bool
     is_correction: bool
+    is_courtesy: bool
     has_contact: bool
 
     @classmethod
@@ -128,40 +139,57 @@ class Reading:
 
     @classmethod
     def by_rules(cls, message: str, ids: OrderIds, memory: Memory) -> Self:
-        wording, named = Wording(message, ids), ids.find(message)
-        text, wish = wording.text, memory.wish
-        wants_amount = bool(wish and wish.question == "amount" and memory.is_asking)
+        wording, wish = Wording(message, ids), memory.wish
+        text, request = wording.text, wording.around_the_request()
+        is_ruled_out = bool(wish) and ids.are_ruled_out(message)
+        named = [] if is_ruled_out else ids.find(message)
+        named = (named[1:] and _in_the_request(message, ids)) or named
         has_contact = bool(_CONTACT.search(text))
-        is_no_id = named or wants_amount or (has_contact and memory.contact == "asked")
-        item, withdrawal = _ITEM.search(text), _WITHDRAWS.search(text)
-        is_plain = withdrawal and not _DOUBT.search(text[: withdrawal.start()])
+        money = _money_in(text, request, memory, has_id=bool(named))
+        is_no_id = named or (has_contact and memory.contact == "asked")
+        guessed = [] if is_no_id else ids.guess(message)
+        guessed = [each for each in guessed if each != f"ORD-{money.amount}"]
+        found, owned = _ITEM.search(text), _OWNED.search(text)
+        item = _described(found[1]) if found else set()
+        unread = leftover(re.sub(r"\b(?:th(?:is|at)|other) one\b", "", without_money(request or text)))
+        unread = [w for w in unread if f"ORD-{w}" not in guessed and not item & {*keywords(w)}]
+        withdrawal, refuses = _WITHDRAWS.search(text), wording.change_that_is("refused")
+        is_about_withdrawing = withdrawal and not _DOUBT.search(text[: withdrawal.start()])
+        is_taken_back = is_about_withdrawing or (refuses and re.search(r"\b(?:dont|not)\b", text))
         return cls(
             label=wording.label(),
             is_short=len(text.split()) <= _SHORT_MESSAGE_WORDS,
             is_question="?" in text,
+            is_plain=not (unread or has_condition(text)),
+            is_request=request is not None,
+            is_negative=bool(NEGATION.search(text)),
             order_ids=named,
-            guessed_ids=[] if is_no_id else ids.guess(message),
+            guessed_ids=guessed,
             points_at_it=bool(_IT.search(text)),
             points_at_another=bool(_ANOTHER.search(text)),
-            item=_described(item[1]) if item else set(),
-            owned=_described(owned[1]) if (owned := _OWNED.search(text)) else set(),
+            item=item,
+            owned=_described(owned[1]) if owned else set(),
             words={*keywords(text)} - _NO_ITEM,
-            money=amount_in(text, expected=wants_amount),
+            money=money,
             asks_about=wording.change_that_is("asked"),
-            refuses=wording.change_that_is("refused"),
+            refuses=refuses,
             asks_status=bool(_ASKS_STATUS.search(text)),
             has_problem=bool(_PROBLEM.search(text) and not _SUPPOSING.search(text)),
-            withdraws=True if is_plain else None if withdrawal or _REGRETS.search(text) else False,
-            is_yes=bool(_YES.fullmatch(text) and not _THANKS.fullmatch(text)),
+            withdraws=bool(is_about_withdrawing),
+            regrets=bool(withdrawal or _REGRETS.search(text)),
+            only_withdraws=bool(is_taken_back) and not leftover(text, REGRETTING),
+            is_yes=bool(_YES.search(text)) and not leftover(text, AGREEING - {"no"}),
             is_no=bool(_NO.fullmatch(text)),
             is_again=bool(_AGAIN.search(text)),
             is_correction=bool(_CORRECTS.search(text)),
+            is_courtesy=bool(_COURTESY.search(text)) and len(leftover(text, AGREEING)) <= 3,
             has_contact=has_contact,
         )
 
     def _with(self, found: dict[str, Any], message: str) -> Self:
         """A model's findings. What the message does not show in so many words stays a guess."""
-        changes: dict[str, Any] = {"has_problem": self.has_problem or bool(found.get("problem"))}
+        has_problem = self.has_problem or bool(found.get("problem"))
+        changes: dict[str, Any] = {"has_problem": has_problem, "is_request": False}
         if order_id := found.get("order_id"):
             if order_id in self.order_ids:
                 changes["order_ids"] = [order_id] if found["label"] != "order_status" else None
@@ -174,6 +202,24 @@ class Reading:
             is_written = amount in map(as_decimal, re.findall(NUMBER, message))
             changes["money"] = Asked(amount=amount, is_plain=is_written and not self.money)
         return replace(self, **{key: value for key, value in changes.items() if value is not None})
+
+
+def _in_the_request(message: str, ids: OrderIds) -> list[str]:
+    """Of several orders, those of the sentence that asks for a change, or that corrects one."""
+    *_, corrected = re.split(r"\bI meant?\b", message, flags=re.I)
+    parts = re.split(r"(?<=[.!?;])\s|,\s(?=(?:please|just|cancel|refund)\b)|\bbut\b", corrected)
+    asking = [part for part in parts if Wording(part, ids).around_the_request() is not None]
+    return ids.find(" ".join(asking) or (corrected if corrected != message else ""))
+
+
+def _money_in(text: str, request: str | None, memory: Memory, *, has_id: bool) -> Asked:
+    """Any number is an amount where we asked about one, and may be one beside "refund"."""
+    wish = memory.wish if memory.is_asking else None
+    is_offered = wish and wish.offer == "refund" and not re.search(r"\d{4}", text)
+    money = amount_in(text, expected=bool(wish and (wish.question == "amount" or is_offered)))
+    if money.amount is None and request and re.search(r"\d" if has_id else r"\b\d{1,3}\b", request):
+        return replace(amount_in(request, expected=True), is_plain=False) or money
+    return money
 
 
 def _described(words: str) -> set[str]:

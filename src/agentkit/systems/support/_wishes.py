@@ -13,11 +13,19 @@ def wish_after(intent: str, message: str, reading: Reading, memory: Memory) -> W
         action = intent if intent in ("refund", "cancel", "problem") else "order_status"
         action = "problem" if action == "order_status" and reading.has_problem else action
         wish = Wish.model_validate({"action": action, "message": message, "item": reading.item})
+        wish = wish.but(words=reading.words)
+    if intent in ("refund", "cancel") and reading.is_request and not reading.is_plain:
+        wish = wish.doubting("action")
+    return with_money(wish, reading)
+
+
+def with_money(wish: Wish, reading: Reading) -> Wish:
     if wish.action != "refund" or not (money := reading.money):
         return wish
     asked = {"amount": money.amount, "currency": money.currency, "share": money.share}
     is_plain = money.is_plain or money.is_all or money.is_part
-    wish = wish.but(**asked, needs_amount=money.is_part, item=set() if money.is_all else wish.item)
+    whole: dict[str, set[str]] = {"item": set(), "words": set()} if money.is_all else {}
+    wish = wish.but(**asked, **whole, needs_amount=money.is_part)
     return wish.doubting("amount", not is_plain)
 
 
@@ -30,7 +38,7 @@ def _continued(intent: str, reading: Reading, memory: Memory) -> Wish | None:
     offered = wish.offer if memory.is_asking else None
     if offered and intent in ("yes", offered) and not is_new:
         other_money = {} if offered == wish.action else {"amount": None, "share": None}
-        return wish.but(action=offered, doubts=set(), item=set(), **other_money)
+        return wish.but(action=offered, doubts=set(), item=set(), words=set(), **other_money)
     if intent == wish.action and wish.question == "order":
         return wish.but(item=reading.item or wish.item).doubting("action", False)
     if intent not in ("answer", "yes"):
@@ -38,15 +46,25 @@ def _continued(intent: str, reading: Reading, memory: Memory) -> Wish | None:
     # An order that we did not ask for may be a new subject, unless it is given as a correction.
     was_asked_for = (wish.reminder and wish.question != "confirm") or "order" in wish.doubts
     is_unasked = names_order and not (was_asked_for or reading.is_correction)
-    return wish.doubting("action") if is_unasked else wish
+    is_hedged = reading.is_negative and not reading.has_problem
+    is_vague = wish.question == "retry" and not (reading.is_again or reading.is_yes or names_order)
+    if is_unasked or is_hedged or is_vague:
+        return wish.doubting("action")
+    # Our question has named the change, so an answer to it agrees to that.
+    is_agreed = wish.names_change and memory.is_asking and wish.age == 0
+    return wish.doubting("action", False) if is_agreed else wish
 
 
 def orders_meant(wish: Wish, reading: Reading, memory: Memory) -> tuple[list[str], bool]:
     """The orders that the message is about, and whether it says so outright."""
     if reading.order_ids:
-        return reading.order_ids, True
+        # "ORD-1 was fine, but cancel my other order" names the one that is not meant.
+        is_another = wish.change and not wish.question and reading.points_at_another
+        return reading.order_ids, not (is_another and not reading.order_ids[1:])
     if reading.guessed_ids:
         return reading.guessed_ids, reading.is_short
+    if wish.queued and not wish.order_id:
+        return wish.queued[:1], False
     last = wish.order_id or memory.order_id
     if reading.points_at_another:
         others = [each for each in memory.orders if each != last]
@@ -65,6 +83,6 @@ def may_mean_a_part(wish: Wish, order_id: str, memory: Memory) -> bool:
     """Whether the customer has named an item, which need not be all of the order."""
     if wish.amount is not None:
         return False
-    is_all = wish.item <= memory.described().get(order_id, set())
+    described = memory.described().get(order_id, set())
     is_list = any(mark in memory.orders.get(order_id, "") for mark in _SEVERAL)
-    return bool(wish.item) and (is_list or not is_all)
+    return not wish.item <= described or bool(is_list and wish.words & described)

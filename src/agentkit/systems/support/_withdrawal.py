@@ -23,11 +23,10 @@ def handle(intent: str, turn: Turn, reading: Reading, memory: Memory) -> dict[st
         text = f"{held.notice} I cannot withdraw it any more." if held else text
         return memory.reply("order_agent", text, None, choices=[PERSON])
     is_confirmed = intent == "yes" and asked and asked.request_id == held.request_id
-    is_said = (reading.withdraws or reading.refuses == held.action) and not reading.is_question
+    is_said = reading.only_withdraws and reading.refuses in (None, held.action)
     if is_confirmed or (is_said and {*reading.order_ids} <= {held.order_id}):
         kept = memory.but(wish=asked if asked and asked.change else None)
         return {"withdraws": held.request_id, "memory": kept.model_dump(mode="json")}
-    what = f"the {NOUN[str(held.action)]} of order {held.order_id}"
     wish = Wish(action="withdraw", request_id=held.request_id).asking("confirm", offer="withdraw")
-    text = f"Shall I withdraw your request for {what}?"
+    text = f"{held.notice} Shall I withdraw that request?"
     return memory.reply("order_agent", text, wish, choices=choices_for(wish))

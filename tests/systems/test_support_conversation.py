@@ -55,6 +55,9 @@ def part(amount):
         ("Where is ORD-1001? | Where is ORD-1003? | cancel the headphones | yes", PHONES),
         ("Where is ORD-1003? | cancel my order | no | ORD-1001", PHONES),
         ("Where is ORD-1001? | How do I reset my password? | cancel it | yes please", PHONES),
+        ("cancel ORD-1001, sorry I mean ORD-1003", ("cancel", "ORD-1003", "24.00")),
+        ("Can I cancel an order? | ORD-1001 | go on then", PHONES),
+        ("I need to get a refund on something I bought | ORD-1002", LAMP),
         ("Refund 20 dollars of ORD-1002", part("20.00")),
         ("please refund me $19.99 | ORD-1002", part("19.99")),
         ("refund half of ORD-1002 | yes", part("74.75")),
@@ -83,6 +86,18 @@ def test_a_request_is_filed_once_it_is_clear_and_not_before(memory, dialogue, re
         ("I want a refund | Where is my parcel? | ORD-1002", "Shall I ask for a refund"),
         ("Cancel ORD-1004 | and ORD-1001?", "Shall I ask for the cancellation"),
         ("Where is ORD-1002? | I forgot my password, it does not work", "reset my password"),
+        ("If ORD-1001 doesn't ship today, cancel it", "Shall I ask"),
+        ("Please don't go and cancel ORD-1001", "Shall I ask"),
+        ("Cancel express shipping on ORD-1003", "Shall I ask"),
+        ("I can't find the return slip for ORD-1002", "Shall I ask"),
+        ("refund ORD-1002 for 50", "50.00 USD for order ORD-1002?"),
+        ("Is a $20 refund possible on ORD-1002?", "20.00 USD for order ORD-1002?"),
+        ("partial refund ORD-1002 | not the full amount", "How much"),
+        ("I want a refund | no wait, I'll keep ORD-1002", "changed nothing"),
+        ("cancel my order | not ORD-1001, the other one", "Which order is it?"),
+        ("ORD-1002 arrived damaged | yes I'd like a replacement", "answer Yes or No"),
+        ("I don't want to talk to a person, where is ORD-1001?", "being prepared"),
+        ("Where is ORD-1004? | lovely, ta", "Glad to help"),
         ("ORD-1004 never came", "pass this to a colleague"),
         ("ORD-1002 is the colour of mud and I hate it", "If something is wrong"),
         ("please withdraw my refund request for ORD-1002", "No request is waiting"),
@@ -124,10 +139,25 @@ def test_a_waiting_request_is_withdrawn(saver, messages):
     assert filed(chat.send("t", "Refund ORD-1002")) == LAMP
 
 
+@pytest.mark.parametrize(
+    "message", ["no refund yet", "I don't want a refund to my old card", "please don't withdraw it"]
+)
+def test_a_request_is_not_withdrawn_on_a_guess(memory, message):
+    chat = chat_on(memory)
+    chat.send("t", "Refund ORD-1002")
+    assert all(filed(chat.send("t", text)) == LAMP for text in (message, "no, keep it"))
+
+
+def test_a_correction_is_offered_once_the_wrong_request_is_withdrawn(memory):
+    chat = chat_on(memory)
+    for message in ("Refund $20 of ORD-1002", "sorry, make that $30", "Withdraw my request"):
+        chat.send("t", message)
+    assert filed(chat.send("t", "yes")) == part("30.00")
+
+
 def test_a_withdrawal_that_comes_too_late_is_not_claimed(memory):
     chat = chat_on(memory)
     chat.send("t", "Refund ORD-1002")
-    assert chat.send("t", "please don't withdraw it").approval
     chat.send("t", "I changed my mind")
     chat.decide("t", True)
     assert "No request is waiting" in chat.send("t", "yes").reply
@@ -141,7 +171,7 @@ def test_a_decision_during_the_withdrawal_is_reported(memory):
     with ScriptedModel([{"label": "refund", "confidence": 1}, decided_meanwhile]) as model:
         chat = chat_on(memory, model=model)
         chat.send("t", "Refund ORD-1002")
-        reply = chat.send("t", "I have thought it over, please withdraw that request").reply
+        reply = chat.send("t", "Sorry, could you please withdraw that request").reply
     assert ("too late" in reply, "is refunded" in reply) == (True, True)
 
 

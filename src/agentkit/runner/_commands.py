@@ -122,7 +122,8 @@ class Commands:
         check_input(thread.graph, lambda: thread.snapshot.values, input)
         row = thread.handle.thread
         if row.status == "new":
-            row = replace(row, **({"started_by": by} | columns))
+            given: Row = {"started_by": by} | columns
+            row = replace(row, **given)
         options = yield from self._options(row)
         close_conversations(thread, input, by)
         input = _taking_over.with_what_was_missed(thread, input)

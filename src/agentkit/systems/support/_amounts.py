@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from agentkit.systems.support._leftover import AGREEING, leftover
+from agentkit.systems.support._leftover import AGREEING, FRAMING, leftover
 
 _CURRENCIES = {
     "USD": r"usd|us\$",
@@ -22,7 +22,9 @@ _MONEY = re.compile(
     rf"(?P<after> ?(?:{_MARK}|%|percent|per cent)(?![a-z]))?"
 )
 # Where a number stands for money though it has no currency.
-_AFTER_THE_VERB = re.compile(r"(?:refund|reimburse|back|only|just|make (?:it|that))(?: me| of| for)* $")
+_AFTER_THE_VERB = re.compile(
+    r"(?:refund|reimburse|back|only|just|make (?:it|that))(?: me| of| for)* $"
+)
 _ENDS_THE_OBJECT = re.compile(r" *(?:$|[.,;!?]|(?:of|for|from|on|off|back|please|refund\w*)\b)")
 _SOME_OF_IT = re.compile(
     r"\b(?:partial\w*|partly|(?:part|portion|some|one|quarter|third) of|not (?:the full|all)|"
@@ -76,7 +78,7 @@ def amount_in(text: str, *, expected: bool = False) -> Asked:
     if mark.startswith(("%", "per")):
         return Asked(share=number / 100)
     currency = next((key for key, marks in _CURRENCIES.items() if re.fullmatch(marks, mark)), None)
-    is_alone = not leftover(text.replace(chosen[0], " "), AGREEING)
+    is_alone = not leftover(text.replace(chosen[0], " "), AGREEING | FRAMING)
     is_its_object = is_alone or asked or re.match(r" (?:back|refund)", text[chosen.end() :])
     is_plain = bool(is_its_object) and len(found) == 1
     if currency == "cents":

@@ -128,7 +128,9 @@ def _by_context(turn: Turn, reading: Reading, memory: Memory) -> str | None:
     # "My password does not work" is no more about the last order than it would be without one.
     described = memory.described().get(str(memory.order_id), set())
     is_in_it = memory.is_on_order and (not reading.owned or reading.owned & described)
-    return "problem" if reading.has_problem and (reading.label == "order_status" or is_in_it) else None
+    return (
+        "problem" if reading.has_problem and (reading.label == "order_status" or is_in_it) else None
+    )
 
 
 def _about_the_request(held: Held, reading: Reading) -> str | None:

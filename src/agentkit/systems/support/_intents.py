@@ -48,13 +48,15 @@ _CHANGES: dict[Change, re.Pattern[str]] = {
         rf"|\b(?:dont|do not) (?:want|need) (?:my |the |this )?(?:{_THING}|orderid|it) any ?more"
     ),
     "refund": re.compile(
-        r"\b(?:refund(?:ed|ing|able)?|reimburs\w+)\b(?! polic)|\b(?:money|cash|pay me|dollars|euros|pounds|\d+) back\b"
+        r"\b(?:refund(?:ed|ing|able)?|reimburs\w+)\b(?! polic)"
+        r"|\b(?:money|cash|pay me|dollars|euros|pounds|\d+) back\b"
         r"|\breturn(?:ed)?\b(?! (?:polic|label|window|address|shipping|my call))"
         r"|\bsend(?:ing)? (?:\w+ ){0,2}back\b"
     ),
 }
 _CLAUSE = re.compile(r"(?:[^.,;!?\n]|(?<=\d)[.,](?=\d))+[.,;!?]?")
 _JOINT = re.compile(r" (?=(?:but|so|because|since|just|instead|otherwise|and (?:i|please|can))\b)")
+_NEW_SUBJECT = re.compile(r"\band (?=want|would|need|id |im )")
 # What stands before the verb decides whether it is refused, asked about or asked for.
 _REFUSING = re.compile(
     r"\b(?:dont|do not|didnt|never|not|no|stop the|cancel (?:the|my)|rather than|instead of)"
@@ -96,7 +98,8 @@ _WANTS_PERSON = re.compile(
     rf"\b(?:talk|speak|chat|connect|transfer|pass|put me|get me)\b(?: \w+){{0,4}} {_PERSON}\b"
     rf"|\b(?:want|need) (?:an? |the |your )?{_PERSON}\b(?! to (?:refund|cancel|check))"
     rf"|\b(?:real|live|actual) {_PERSON}\b"
-    rf"|^\W*{_PERSON}\W*(?:please)?\W*$"
+    rf"|^\W*(?:an? )?(?:{_PERSON}\W*)+(?:please|now)?\W*$"
+    r"|\b(?:any|some)one i can (?:talk|speak)|\bcall me back\b"
     r"|\b(?:complaint|lawyer|legal action|chargeback|fraud\w*|charged twice|double charged)\b"
 )
 _UNWANTED = re.compile(r"\b(?:dont|do not|no need|rather not|without) (?:\w+ ){0,3}$")
@@ -144,7 +147,9 @@ class Wording:
         about_it = self.change_that_is("asked") and re.search(
             r"\b(?:cancel|refund|return) (?:it|that)\b", self.text
         )
-        is_numbered = re.fullmatch(r"(?:(?:status|track|where is|check)(?: of)? )?\d+\W*", self.text)
+        is_numbered = re.fullmatch(
+            r"(?:(?:status|track|where is|check)(?: of)? )?\d+\W*", self.text
+        )
         if self._has_id or is_numbered or ((is_mine or about_it) and not is_general):
             return "order_status"
         return "greeting" if _PLEASANTRY.fullmatch(self.text) else None
@@ -157,8 +162,8 @@ class Wording:
         """The rest of the clause in which it first asks for a change, if it does."""
         for clause, found, _ in self._mentions():
             if _stance(clause, found) == "requested":
-                before = re.split(r"\b(?:and|as)\b", clause[: found.start()])[-1]
-                after = re.split(r"\b(?:and|as)\b", clause[found.end() :])[0]
+                before = _NEW_SUBJECT.split(clause[: found.start()])[-1]
+                after = re.split(r"\b(?:and|as|not orderid)\b", clause[found.end() :])[0]
                 return f"{before} {after}"
         return None
 

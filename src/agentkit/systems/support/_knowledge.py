@@ -107,17 +107,17 @@ def _offer(memory: Memory, entries: Sequence[FaqEntry]) -> Command[Any]:
     return Command(update=update)
 
 
-def _stated(
-    turn: Turn, memory: Memory, entry: FaqEntry, asks_about: Change | None
-) -> Command[Any]:
+def _stated(turn: Turn, memory: Memory, entry: FaqEntry, asks_about: Change | None) -> Command[Any]:
     text = f"{entry.answer}\n\nFrom our FAQ: “{entry.question}”"
     if asks_about and not (memory.wish and memory.wish.reminder):
         # An order number that follows "How do I cancel?" is offered that change.
         wish = Wish(action=asks_about, message=turn.message, doubts={"action"}).asking("order")
-        update = memory.reply("knowledge_agent", text, wish, is_asking=False)
+        reply: Command[Any] = Command(
+            update=memory.reply("knowledge_agent", text, wish, is_asking=False)
+        )
     else:
-        update = _side_reply(turn, memory, text).update
-    return Command(update={**(update or {}), "source": entry.id})
+        reply = _side_reply(turn, memory, text)
+    return Command(update={**(reply.update or {}), "source": entry.id})
 
 
 def _greeting(turn: Turn, memory: Memory) -> Command[Any]:
@@ -139,9 +139,7 @@ def _declined(turn: Turn, memory: Memory) -> Command[Any]:
     return Command(update=memory.reply("knowledge_agent", text, kept, is_asking=False))
 
 
-def _side_reply(
-    turn: Turn, memory: Memory, text: str, **more: Any
-) -> Command[Any]:
+def _side_reply(turn: Turn, memory: Memory, text: str, **more: Any) -> Command[Any]:
     # A change cannot be offered until the one that waits is settled.
     may_remind = not (turn.held and memory.wish and memory.wish.change)
     update = memory.reply_and_remind("knowledge_agent", text, may_remind=may_remind, **more)

@@ -17,16 +17,18 @@ FRAMING = _words(
     wish please kindly can could may get have give send make do put issue process request ask
     just simply also then now right away immediately asap today still actually really instead so
     and hi hey hello hiya dear team sir madam ok okay yes yeah sure thanks thank cheers sorry
-    damn bloody full whole entire all amount money back complete only rest remainder max maximum same"""
+    damn bloody full whole entire all amount money back complete only rest remainder max maximum
+    same but"""
 )
-AGREEING = FRAMING | _words(
+AGREEING = FRAMING - {"but", "no", "only"} | _words(
     """y ya yea yep yup yess correct exactly absolutely definitely certainly confirm confirmed go
-    ahead proceed course why sounds good great fine alright lovely perfect appreciate much very
-    one"""
+    ahead proceed course why sounds good great fine alright lovely perfect appreciate much
+    very one"""
 )
-REGRETTING = FRAMING - {"only", "still"} | _words(
+REGRETTING = FRAMING - {"only", "still", "but"} | _words(
     """dont not never mind nevermind longer anymore any more changed after wait oh oops withdraw
-    cancel stop drop undo scrap take forget about call off refund cancellation return keep ill"""
+    cancel stop drop undo scrap take forget about call off refund cancellation return keep ill
+    ignore disregard scratch"""
 )
 
 _POLITE = re.compile(

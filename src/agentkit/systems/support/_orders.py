@@ -121,7 +121,7 @@ class _OrderTurn:
         is_same = held and order_ids == [held.order_id] and held.action == wish.action
         if len(order_ids) != 1 or (is_same and not self.reading.money):
             return self._side_reply(text)
-        later = _for_later(wish, order_ids[0])
+        later, text = _for_later(wish, order_ids[0]), f"{text} I will keep this one in mind."
         return Command(update=self.memory.reply("order_agent", text, later, is_asking=False))
 
     def _status(self, wish: Wish, order: Order) -> Command[Any]:
@@ -160,7 +160,9 @@ class _OrderTurn:
         if not (wish.doubts - {"amount" if amount == most else ""} or is_part):
             return self._propose(wish, change, order)
         question = f"Shall I ask for {_in_words(change, order, amount)}?"
-        other = " For a part of it, tell me the amount." if change == "refund" and not amount else ""
+        other = (
+            " For a part of it, tell me the amount." if change == "refund" and not amount else ""
+        )
         return self._reply(
             f"{standing(order)} {question}{other}", wish.asking("confirm", question, change)
         )

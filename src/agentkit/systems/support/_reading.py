@@ -11,8 +11,14 @@ from typing import Any, Self
 
 from agentkit.search.text import keywords
 from agentkit.systems.support._amounts import NUMBER, Asked, amount_in, as_decimal, without_money
-from agentkit.systems.support._leftover import AGREEING, NEGATION, REGRETTING, has_condition, leftover
 from agentkit.systems.support._intents import Wording
+from agentkit.systems.support._leftover import (
+    AGREEING,
+    NEGATION,
+    REGRETTING,
+    has_condition,
+    leftover,
+)
 from agentkit.systems.support._memory import Memory
 from agentkit.systems.support._order_ids import OrderIds
 from agentkit.systems.support.state import Change, SupportState
@@ -69,14 +75,16 @@ _NO = re.compile(
     r"i(?:ve| have)? changed my mind)\b(?! (?:idea|clue|one|body))[^?]*"
 )
 _CORRECTS = re.compile(r"\b(?:sorry|oops|meant?|typo|actually|wrong|mistake|should be)\b|^\W*no\b")
-_AGAIN = re.compile(r"\b(?:again|retry|once more|another (?:go|try))\b|^\W*(?:(?:and|how about|what about) )?now\W*$")
+_AGAIN = re.compile(
+    r"\b(?:again|retry|once more|another (?:go|try))\b|^\W*(?:(?:and|how about|what about) )?now\W*$"
+)
 _WITHDRAWS = re.compile(
-    r"\bwithdraw|\b(?:cancel|stop|drop|undo|scrap|take back|forget(?: about)?|call off)"
+    r"\bwithdraw|\b(?:cancel|stop|drop|undo|scrap|take back|forget(?: about)?|call off|ignore)"
     r" (?:my|the|that|this) (?:\w+ )?(?:request|refund|cancellation|return)\b"
 )
 _REGRETS = re.compile(
-    r"\b(?:changed my mind|never ?mind|mistake|keep (?:it|the|my)|after all|forget it|undo|"
-    r"no wait|still want)\b"
+    r"\b(?:changed my mind|never ?mind|mistake|keep (?:it|the order|my order)|after all|"
+    r"forget it|undo|no wait|still want|ignore|disregard|scratch that)\b"
 )
 _DOUBT = re.compile(r"\b(?:dont|do not|not|never|how|if|whether|why|did|what)\b[^.,;!]*$")
 _CONTACT = re.compile(r"[^\s@]@[^\s@]+\.\w|(?<![\w-])\+?(?:\d[ ()./-]{0,2}){7,15}(?!\w)")
@@ -151,7 +159,9 @@ class Reading:
         guessed = [each for each in guessed if each != f"ORD-{money.amount}"]
         found, owned = _ITEM.search(text), _OWNED.search(text)
         item = _described(found[1]) if found else set()
-        unread = leftover(re.sub(r"\b(?:th(?:is|at)|other) one\b", "", without_money(request or text)))
+        unread = leftover(
+            re.sub(r"\b(?:th(?:is|at)|other) one\b", "", without_money(request or text))
+        )
         unread = [w for w in unread if f"ORD-{w}" not in guessed and not item & {*keywords(w)}]
         withdrawal, refuses = _WITHDRAWS.search(text), wording.change_that_is("refused")
         is_about_withdrawing = withdrawal and not _DOUBT.search(text[: withdrawal.start()])
@@ -178,7 +188,7 @@ class Reading:
             withdraws=bool(is_about_withdrawing),
             regrets=bool(withdrawal or _REGRETS.search(text)),
             only_withdraws=bool(is_taken_back) and not leftover(text, REGRETTING),
-            is_yes=bool(_YES.search(text)) and not leftover(text, AGREEING - {"no"}),
+            is_yes=bool(_YES.search(text)) and not leftover(text, AGREEING),
             is_no=bool(_NO.fullmatch(text)),
             is_again=bool(_AGAIN.search(text)),
             is_correction=bool(_CORRECTS.search(text)),

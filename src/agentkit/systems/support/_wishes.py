@@ -51,7 +51,9 @@ def _continued(intent: str, reading: Reading, memory: Memory) -> Wish | None:
     if is_unasked or is_hedged or is_vague:
         return wish.doubting("action")
     # Our question has named the change, so an answer to it agrees to that.
-    is_agreed = wish.names_change and memory.is_asking and wish.age == 0
+    names_refund = wish.offer == "refund" or wish.question == "amount"
+    is_answer = wish.names_change or (names_refund and reading.money.is_plain)
+    is_agreed = is_answer and memory.is_asking and wish.age == 0
     return wish.doubting("action", False) if is_agreed else wish
 
 

@@ -76,7 +76,7 @@ _NO = re.compile(
 )
 _CORRECTS = re.compile(r"\b(?:sorry|oops|meant?|typo|actually|wrong|mistake|should be)\b|^\W*no\b")
 _AGAIN = re.compile(
-    r"\b(?:again|retry|once more|another (?:go|try))\b|^\W*(?:(?:and|how about|what about) )?now\W*$"
+    r"\b(?:again|retry|once more|another (?:go|try))\b|^\W*(?:and |\w+ about )?now\W*$"
 )
 _WITHDRAWS = re.compile(
     r"\bwithdraw|\b(?:cancel|stop|drop|undo|scrap|take back|forget(?: about)?|call off|ignore)"

@@ -197,3 +197,9 @@ def test_bad_embeddings_are_refused():
 def test_any_text_gets_at_most_three_different_answers(text):
     answers = [choice.answer for choice in SAMPLE.find(f"order {text}").choices]
     assert len(set(answers)) == len(answers) <= 3
+
+
+def test_a_message_midway_between_two_meanings_states_neither():
+    rows = [{"question": f"Book class for {what}", "answer": what} for what in ("yoga", "dance")]
+    assert Faq(rows[:1], embeddings=Concepts()).find("reserve lesson", threshold=0.7).answer
+    assert not Faq(rows, embeddings=Concepts()).find("reserve lesson", threshold=0.7).answer

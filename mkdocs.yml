@@ -70,6 +70,7 @@ nav:
       - models.md
       - search.md
       - classifiers.md
+      - faq.md
       - orders.md
   - Systems:
       - systems/research.md

@@ -200,6 +200,11 @@ def test_an_unclear_question_gets_choices(memory, pick):
     assert chat.send("t", pick).reply.startswith("Yes, by the day.")
 
 
+def test_it_means_the_goods_where_no_order_has_come_up(memory):
+    chat = chat_on(memory, faq=Faq([{"question": "Is it waterproof?", "answer": "To 10 m."}]))
+    assert chat.send("t", "is it waterproof").reply.startswith("To 10 m.")
+
+
 def test_a_guest_who_must_sign_in_is_told_so(memory):
     reply = chat_on(memory).send("t", "Where is ORD-1001?", customer_id="g", must_sign_in=True)
     assert ("sign in" in reply.reply, "check the number" in reply.reply) == (True, False)

@@ -1,19 +1,19 @@
 """Match a message with an FAQ by meaning."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agentkit._common.extras import needs_extra
-from agentkit._common.secrets import describe
-from agentkit.errors import ConfigurationError, SearchError
+from agentkit.errors import ConfigurationError
 
 with needs_extra("embeddings", "Faq(embeddings=)"):
     import numpy as np
 
+    from agentkit.search._unit_vectors import Vector, unit_vectors
+
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
-
-    from agentkit.search._vectors import Vector
 
 _BATCH = 64
 # One model gives unrelated texts a cosine of 0 and another 0.75. These show where its zero is.
@@ -50,21 +50,11 @@ class Meaning:
     def likeness_of_phrasing(self, at: int) -> list[float]:
         return self._scaled(self._vectors[at])
 
-    def _scaled(self, vector: "Vector") -> list[float]:
+    def _scaled(self, vector: Vector) -> list[float]:
         scaled = (self._vectors @ vector - self._zero) / (1 - self._zero)
         return [float(each) for each in np.clip(scaled, 0, 1)]
 
-    def _embedded(self, texts: Sequence[str]) -> "Vector":
-        """The model's answer as rows of length one."""
-        try:
-            vectors = np.array(self._embeddings.embed_documents(list(texts)), np.float32, ndmin=2)
-        except Exception as error:
-            raise SearchError(f"The FAQ's embeddings failed ({describe(error)}).") from error
-        size = self._size or vectors.shape[-1]
-        if vectors.shape != (len(texts), size) or not size or not np.isfinite(vectors).all():
-            raise SearchError(
-                f"{type(self._embeddings).__name__} did not give one vector of {size} finite "
-                "numbers for each text. Check the embedding model."
-            )
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return np.asarray(vectors / np.where(lengths, lengths, 1), np.float32)
+    def _embedded(self, texts: Sequence[str]) -> Vector:
+        embed = partial(self._embeddings.embed_documents, list(texts))
+        name = type(self._embeddings).__name__
+        return unit_vectors(embed, len(texts), self._size, name, "Check the FAQ's embedding model.")

@@ -1,7 +1,7 @@
 """HTML as sections. Markdown, reStructuredText and DOCX are turned into HTML and come here too."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -58,13 +58,11 @@ class Outline:
 
     Args:
         has_anchors: The document names its own anchors. Otherwise a heading's words make one.
-        as_written: Links keep their addresses, none is navigation, and only `h1` to `h6` head.
     """
 
-    def __init__(self, *, has_anchors: bool = False, as_written: bool = False) -> None:
+    def __init__(self, *, has_anchors: bool = False) -> None:
         self.headings = Headings()
         self._has_anchors = has_anchors
-        self._as_written = as_written
         self._floor = 0  # the level of the innermost term, which no heading inside it may end
         self._sections: list[Section] = []
         self._blocks: list[str] = []
@@ -86,15 +84,12 @@ class Outline:
         self._sections.append(self.headings.section(self._blocks))
         self._blocks = []
 
-    def _line(self, nodes: Iterable[Node]) -> str:
-        return line_of(nodes, addresses=self._as_written)
-
     def _flow(self, parent: Node) -> None:
         for part in _parts(parent):
             if isinstance(part, Node):
                 self._block(part)
-            elif self._as_written or parent.tag == "li" or not only_links(part):
-                self._blocks.append(self._line(part) if self._as_written else _paragraph(part))
+            elif parent.tag == "li" or not only_links(part):
+                self._blocks.append(_paragraph(part))
 
     def _block(self, node: Node) -> None:
         tag = node.tag
@@ -104,13 +99,11 @@ class Outline:
             self._blocks.append(fenced(code_of(node)))
         elif tag in ("ul", "ol") and not node.css_first(", ".join(_HEADINGS)):
             is_announced = next(filter(None, reversed(self._blocks)), "").endswith(":")
-            if self._as_written or is_announced or not only_links([node]):
+            if is_announced or not only_links([node]):
                 self._list(node, depth=0)
         elif tag == "table" and not is_layout(node):
-            with self._under([] if self._as_written else children(node, "caption")):
+            with self._under(children(node, "caption")):
                 self._blocks += rows(node)
-        elif self._as_written:
-            self._flow(node)
         elif tag == "dl":
             self._definitions(node)
         elif tag == "details":
@@ -175,7 +168,7 @@ class Outline:
         marker, words = "  " * depth + marker, ""
         for part in _item_parts(item):
             if not isinstance(part, Node):
-                words = one_line(f"{words} {self._line(part)}")
+                words = one_line(f"{words} {line_of(part)}")
                 continue
             if words:
                 self._blocks.append(marker + words)

@@ -21,13 +21,11 @@ _COLON_FENCE = re.compile(r" *:{3,}")
 _OWN_ANCHOR = re.compile(r" \{ ?#([\w.-]+) ?\}$")
 
 
-def sections(
-    windows: Iterable[str], *, as_written: bool = False, indented_code: bool = True
-) -> Iterator[Section]:
+def sections(windows: Iterable[str], *, indented_code: bool = True) -> Iterator[Section]:
     """The sections of a document that comes in parts, since parsing takes 100 times its size."""
     parser = MarkdownIt().enable("table").disable([] if indented_code else ["code"])
     parser.block.ruler.before("fence", "colons", _skip_colon_fence, {"alt": ["paragraph", "list"]})
-    outline = Outline(as_written=as_written)
+    outline = Outline()
     reopening = ""
     for number, window in enumerate(windows):
         if not number and (front_matter := _FRONT_MATTER.match(window)):

@@ -13,20 +13,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentkit._common.extras import needs_extra
-from agentkit._common.secrets import describe
-from agentkit.errors import ConfigurationError, SearchError
+from agentkit.errors import ConfigurationError
 from agentkit.search._index import Index, is_damage
 from agentkit.search._source import Source
 
 with needs_extra("embeddings", "Corpus(embeddings=)"):
     import numpy as np
     from filelock import FileLock
-    from numpy.typing import NDArray
+
+    from agentkit.search._unit_vectors import Vector, unit_vectors
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-Vector = NDArray[np.float32]
 WithIndex = Callable[[Callable[[Index], Any]], Any]
 
 _BATCH = 64
@@ -110,22 +109,9 @@ class Vectors:
         return rows.fetchone() is not None
 
     def _checked(self, embed: Callable[[], list[list[float]]], count: int) -> Vector:
-        """The model's answer as rows of length one."""
-        try:
-            vectors = np.array(embed(), np.float32)
-        except Exception as error:
-            raise SearchError(
-                f"The embeddings failed ({describe(error)}). "
-                "Try again: the passages embedded so far are kept."
-            ) from error
-        size = vectors.shape[-1] if self._probe is None else len(self._probe)
-        if vectors.shape != (count, size) or not size or not np.isfinite(vectors).all():
-            raise SearchError(
-                f"{self._name} did not give one vector of {size} finite numbers for each text. "
-                "Check the embedding model."
-            )
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return np.asarray(vectors / np.where(lengths, lengths, 1), np.float32)
+        size = None if self._probe is None else len(self._probe)
+        advice = "Try again: the passages embedded so far are kept."
+        return unit_vectors(embed, count, size, self._name, advice)
 
     def _register(self, index: Index) -> None:
         probe = np.asarray(self._probe)

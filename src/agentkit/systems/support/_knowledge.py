@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from langgraph.types import Command
 
-from agentkit import Faq, FaqEntry
+from agentkit import Faq, FaqEntry, FaqResult
 from agentkit.systems.support._memory import PERSON, Memory, Wish
 from agentkit.systems.support._order_ids import OrderIds
 from agentkit.systems.support._reading import Reading
@@ -43,7 +43,9 @@ class Knowledge:
             return _side_reply(turn, memory.but(contact="given"), text)
         if intent == "greeting":
             return _greeting(turn, memory)
-        answer, choices = self._find(state, may_state=intent == "faq") if intent else (None, ())
+        answer, choices = (
+            self._entries_for(state, may_state=intent == "faq") if intent else (None, ())
+        )
         wish, reading = memory.wish, Reading.of(state, self.ids, memory)
         if answer:
             return _stated(turn, memory, answer, reading.asks_about)
@@ -62,13 +64,13 @@ class Knowledge:
         trouble = "No FAQ entry fits the question." if is_faq else "The message was not understood."
         return Command(goto="escalation", update={"trouble": trouble})
 
-    def related(self, message: str) -> Sequence[FaqEntry]:
-        return self.faq.find(message, threshold=self.threshold).choices
+    def find(self, message: str) -> FaqResult:
+        return self.faq.find(message, threshold=self.threshold)
 
     def entries_to_read(self, message: str) -> Sequence[FaqEntry]:
         """A small FAQ goes to a model whole, since the message may be in another language."""
         entries = self.faq.entries
-        return entries if len(entries) <= _MOST_FOR_A_MODEL else self.related(message)
+        return entries if len(entries) <= _MOST_FOR_A_MODEL else self.find(message).choices
 
     def _label(self, state: SupportState) -> str | None:
         """`other` may still be offered choices. `None` is a doubt about an order or a person."""
@@ -80,13 +82,13 @@ class Knowledge:
             return "faq"
         return "other" if label in ("faq", "other") else None
 
-    def _find(
+    def _entries_for(
         self, state: SupportState, *, may_state: bool
     ) -> tuple[FaqEntry | None, Sequence[FaqEntry]]:
         by_model = state.get("reading") or {}
         if may_state and (chosen := state["source"] or by_model.get("faq_id")):
             return next((entry for entry in self.faq.entries if entry.id == chosen), None), ()
-        found = self.faq.find(state["turn"]["message"], threshold=self.threshold)
+        found = self.find(state["turn"]["message"])
         return found.answer if may_state and "faq_id" not in by_model else None, found.choices
 
 

@@ -1,5 +1,6 @@
 """The order agent: it looks orders up, and proposes changes that are wanted and can be made."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Decimal
@@ -20,6 +21,7 @@ from agentkit.systems.support.state import Change, SupportState, Turn
 
 _MOST_ORDERS = 5
 _MONEY_IS_RETURNING = ("refund_pending", "cancelled", "cancel_pending")
+_OF_MINE = re.compile(r"\b(?:my|our|order|status)\b", re.I)
 _WHICH = "Which order is it? Please send me the order number."
 _TO_REVIEWER = "If you reject this with a reason, the customer reads that reason."
 
@@ -31,7 +33,7 @@ class OrderAgent:
 
     def handle(
         self, state: SupportState
-    ) -> Command[Literal["human_approval", "escalation", "__end__"]]:
+    ) -> Command[Literal["human_approval", "knowledge_agent", "escalation", "__end__"]]:
         turn, memory = Turn(**state["turn"]), Memory.of(state)
         reading = Reading.of(state, self.knowledge.ids, memory)
         intent = state["intent"] or str(state["routing"]["label"])
@@ -92,6 +94,10 @@ class _OrderTurn:
     def _ask_which(self, wish: Wish) -> Command[Any]:
         if wish.question:
             return self._reply(_WHICH, _without_order(wish))
+        # With no order to point at, "Is it waterproof?" is about the shop's goods.
+        is_general = wish.action == "order_status" and not _OF_MINE.search(self.turn.message)
+        if is_general and self.knowledge.find(self.turn.message).answer:
+            return Command(goto="knowledge_agent", update={"intent": "faq"})
         if wish.change and "action" in wish.doubts:
             text = f"{_WHICH} Then I can ask for its {NOUN[wish.change]}."
             return self._ask_with_faq(text, _without_order(wish).but(names_change=True))
@@ -105,7 +111,7 @@ class _OrderTurn:
 
     def _ask_with_faq(self, text: str, wish: Wish | None) -> Command[Any]:
         """A message that names no order may have been a general question."""
-        if entries := self.knowledge.related(self.turn.message):
+        if entries := self.knowledge.find(self.turn.message).choices:
             text += f"\n\nOr is it a general question?\n{numbered(entries)}"
         questions, ids = [each.question for each in entries], [each.id for each in entries]
         return self._reply(text, wish, questions, faq_choices=ids)

@@ -133,3 +133,13 @@ PIECES = (
 def test_any_markdown_gives_entries_or_an_input_error(text):
     with suppress(InputError):
         assert read(text)
+
+
+def test_a_bold_label_among_bold_questions_and_a_heading_in_a_summary():
+    text = "## Visiting\n\n**Opening hours**\n\n8 to 7.\n\n**Is there parking?**\n\nYes.\n\n"
+    text += "<details>\n<summary>\n\n### Do you clip nails?\n\n</summary>\n\nNo.\n</details>\n"
+    assert read(text) == [
+        ("Opening hours", "8 to 7."),
+        ("Is there parking?", "Yes."),
+        ("Do you clip nails?", "No."),
+    ]

@@ -98,6 +98,10 @@ def test_a_request_is_filed_once_it_is_clear_and_not_before(memory, dialogue, re
         ("ORD-1002 arrived damaged | yes I'd like a replacement", "answer Yes or No"),
         ("I don't want to talk to a person, where is ORD-1001?", "being prepared"),
         ("Where is ORD-1004? | lovely, ta", "Glad to help"),
+        ("ORD-1002 says delivered but I don't have it", "Shall I ask for a refund"),
+        ("ORD-1002 says delivered but the porch is bare", "Shall I ask for a refund"),
+        ("is ORD-1002 under warranty?", "have a warranty?"),
+        ("Where is ORD-1004? | I'll think about it", "did not understand"),
         ("ORD-1004 never came", "pass this to a colleague"),
         ("ORD-1002 is the colour of mud and I hate it", "If something is wrong"),
         ("please withdraw my refund request for ORD-1002", "No request is waiting"),
@@ -146,6 +150,30 @@ def test_a_request_is_not_withdrawn_on_a_guess(memory, message):
     chat = chat_on(memory)
     chat.send("t", "Refund ORD-1002")
     assert all(filed(chat.send("t", text)) == LAMP for text in (message, "no, keep it"))
+
+
+@pytest.mark.parametrize(
+    ("first", "correction", "request_"),
+    [
+        ("Cancel ORD-1003", "oops, I meant ORD-1001", PHONES),
+        ("Refund ORD-1002", "actually I only want $20 back", part("20.00")),
+    ],
+)
+def test_a_correction_replaces_the_waiting_request(memory, first, correction, request_):
+    chat = chat_on(memory)
+    chat.send("t", first)
+    assert "instead?" in chat.send("t", correction).reply
+    reply = chat.send("t", "yes")
+    assert (filed(reply), "have withdrawn" in reply.reply) == (request_, True)
+    assert chat.runner.inbox() == [reply.approval]
+
+
+def test_a_correction_that_a_decision_overtook_is_not_paid_on_top(memory):
+    chat = chat_on(memory)
+    chat.send("t", "Refund $20 of ORD-1002")
+    chat.send("t", "sorry, make that 25")
+    chat.decide("t", True)
+    assert [chat.send("t", text).approval for text in ("hello", "yes")] == [None, None]
 
 
 def test_a_correction_is_offered_once_the_wrong_request_is_withdrawn(memory):

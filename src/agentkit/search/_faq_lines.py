@@ -56,9 +56,13 @@ def lines_of(text: str) -> list[Line]:
     parser.add_render_rule("html_inline", _inline_html)
     text = _COLON_FENCE.sub("", _FRONT_MATTER.sub("", f"{text}\n"))
     text = _ADMONITION.sub(_as_details, text)
+
+    def summary(written: str) -> str:
+        return str(parser.renderInline(re.sub(r"^#{1,6} ", "", written.strip())))
+
     # CommonMark takes what touches these tags for HTML, but people write Markdown there.
     text = _SUMMARY.sub(
-        lambda m: f"\n<summary>{parser.renderInline(m[1].strip())}</summary>\n\n{dedent(m[2])}",
+        lambda m: f"\n<summary>{summary(m[1])}</summary>\n\n{dedent(m[2])}",
         text,
     )
     text = text.replace("</details>", "\n\n</details>\n\n")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from textwrap import dedent
 
 from agentkit.search._faq_lines import Line, lines_of
@@ -42,7 +43,7 @@ class _Part:
 def entries_of(text: str) -> list[tuple[str, str]]:
     """Each question with its answer. One that is asked under several topics names its topic."""
     lines = lines_of(cleaned(text))
-    parts = _outline([_part(line) for line in _without_topics(lines)])
+    parts = _outline([_part(line) for line in _with_first_labels([*_without_topics(lines)])])
     if not any(part.asks or part.has_questions for part in parts):
         parts = _outline(_unmarked(lines))
     found = list(_entries(parts, ""))
@@ -98,6 +99,16 @@ def _without_topics(lines: Sequence[Line]) -> Iterator[Line]:
         is_answer = above is not None and _part(above).asks
         is_topic = is_label and not is_answer and below and not below.heading and _part(below).asks
         yield replace(line, heading=_BELOW_HEADINGS - 1) if is_topic else line
+
+
+def _with_first_labels(lines: Sequence[Line]) -> Iterator[Line]:
+    """A bold label that begins a topic of bold questions is in no answer, and so is an entry."""
+    for at, line in enumerate(lines):
+        is_label = line.bold == line.text and not (line.heading or _part(line).asks)
+        is_first = at > 0 and lines[at - 1].heading and not _part(lines[at - 1]).asks
+        rest = takewhile(lambda each: not each.heading, lines[at + 1 :] if is_first else ())
+        is_entry = is_label and any(each.bold and _part(each).asks for each in rest)
+        yield replace(line, heading=_BELOW_HEADINGS) if is_entry else line
 
 
 def _unmarked(lines: Sequence[Line]) -> list[_Part]:

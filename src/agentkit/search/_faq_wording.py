@@ -34,7 +34,7 @@ _FAMILIES = (
 )
 # A question with one of these is not the same question without it.
 _TURNS = ("not", "why", "who")
-_EVENT = re.compile(r"\b(?:was|were|been|got) (?:\w+ly |just |already )?(\w+ed)\b")
+_EVENT = re.compile(r"\b(?:was|were|been|got|you|they) (?!need)(?:\w+ly |just |already )?(\w+ed)\b")
 
 
 @dataclass(frozen=True)

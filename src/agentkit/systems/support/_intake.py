@@ -151,6 +151,8 @@ def _as_an_answer(reading: Reading, memory: Memory) -> str | None:
     if reading.refuses == wish.action:
         return "no"
     names_order = reading.order_ids or reading.guessed_ids
+    if wish.question == "amount" and not wish.reminder:
+        return "answer" if reading.money.amount and not names_order else None
     is_on_its_own = reading.asks_about or (reading.asks_status and reading.is_question)
     if wish.change and (is_on_its_own or (reading.asks_status and not reading.has_problem)):
         return None
@@ -165,7 +167,11 @@ def _as_an_answer(reading: Reading, memory: Memory) -> str | None:
     if wish.question == "confirm":
         return _agreeing(memory) if reading.is_yes else None
     if wish.question == "retry":
-        return "answer" if reading.is_again or reading.is_yes else None
+        return (
+            "answer"
+            if reading.is_again or reading.is_yes or reading.label == "order_status"
+            else None
+        )
     describes_one = any(reading.words & described for described in memory.described().values())
     is_pointing = reading.points_at_it or (describes_one and not reading.is_question)
     return "answer" if wish.question == "order" and is_pointing else None

@@ -49,7 +49,7 @@ _CHANGES: dict[Change, re.Pattern[str]] = {
     ),
     "refund": re.compile(
         r"\b(?:refund(?:ed|ing|able)?|reimburs\w+)\b(?! polic)"
-        r"|\b(?:money|cash|pay me|dollars|euros|pounds|\d+) back\b"
+        r"|\b(?:money|cash|pay me|dollars|euros|pounds|\d+|want it all) back\b"
         r"|\breturn(?:ed)?\b(?! (?:polic|label|window|address|shipping|my call))"
         r"|\bsend(?:ing)? (?:\w+ ){0,2}back\b"
     ),
@@ -100,6 +100,7 @@ _WANTS_PERSON = re.compile(
     rf"|\b(?:real|live|actual) {_PERSON}\b"
     rf"|^\W*(?:an? )?(?:{_PERSON}\W*)+(?:please|now)?\W*$"
     r"|\b(?:any|some)one i can (?:talk|speak)|\bcall me back\b"
+    rf"|\b(?:can|could) (?:an? )?{_PERSON} (?:please )?(?:help|call|contact)\b"
     r"|\b(?:complaint|lawyer|legal action|chargeback|fraud\w*|charged twice|double charged)\b"
 )
 _UNWANTED = re.compile(r"\b(?:dont|do not|no need|rather not|without) (?:\w+ ){0,3}$")

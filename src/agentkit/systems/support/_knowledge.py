@@ -13,6 +13,7 @@ from agentkit.systems.support._reading import Reading
 from agentkit.systems.support.state import Change, SupportState, Turn
 
 _OFFER = "I can answer questions about the shop, and check, cancel or refund an order."
+_LOST = "Sorry, I did not understand that. If I cannot help, ask to talk to a person."
 _MOST_FOR_A_MODEL = 40
 
 
@@ -53,13 +54,20 @@ class Knowledge:
         if wish and is_asking and not (reading.is_question and choices):
             if wish.question == "retry":
                 return Command(goto="order_agent", update={"intent": "answer"})
-            text = "Sorry, I did not understand that. If I cannot help, ask to talk to a person."
-            text = "Please answer Yes or No." if wish.question == "confirm" else text
+            text = (
+                "Please answer Yes or No, or ask for a person."
+                if wish.question == "confirm"
+                else _LOST
+            )
             return _side_reply(turn, memory, text, choices=[PERSON], was_lost=True)
         if choices:
             return _offer(memory, choices)
         if reading.is_courtesy and not (reading.is_question or reading.has_problem):
             return _greeting(turn, memory)
+        # A remark in mid-conversation is no reason to call a person. A second one is.
+        is_remark = memory.turns > 1 and reading.is_sentence and not reading.is_question
+        if intent and is_remark and not (memory.was_lost or reading.has_problem):
+            return _side_reply(turn, memory, _LOST, choices=[PERSON], was_lost=True)
         is_faq = intent == "faq" and reading.is_question
         trouble = "No FAQ entry fits the question." if is_faq else "The message was not understood."
         return Command(goto="escalation", update={"trouble": trouble})
@@ -137,7 +145,10 @@ def _declined(turn: Turn, memory: Memory) -> Command[Any]:
         text += " If you mean another order, please send me its number."
     else:
         text += " Is there anything else?"
-    kept = kept and kept.but(order_id=None).asking("order")
+    if kept:
+        kept = kept.but(order_id=None).asking("order")
+    elif wish and wish.offer == "refund":  # Or it may name a smaller amount.
+        kept = wish.but(action="refund").doubting("action").asking("amount")
     return Command(update=memory.reply("knowledge_agent", text, kept, is_asking=False))
 
 

@@ -25,6 +25,11 @@ AGREEING = FRAMING - {"but", "no", "only"} | _words(
     ahead proceed course why sounds good great fine alright lovely perfect appreciate much
     very one"""
 )
+ENQUIRING = FRAMING | _words(
+    """where when what how whats has did does will was been got yet any news update updates status
+    track tracking check checking look up tell know about arrive arrived delivered delivery ship
+    shipped ships here there long happened happening going eta its stuff regarding"""
+)
 REGRETTING = FRAMING - {"only", "still", "but"} | _words(
     """dont not never mind nevermind longer anymore any more changed after wait oh oops withdraw
     cancel stop drop undo scrap take forget about call off refund cancellation return keep ill

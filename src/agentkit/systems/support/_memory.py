@@ -39,6 +39,7 @@ class Wish(BaseModel):
         names_change: Whether the question for the order said what it is for.
         age: The number of such messages since the question.
         request_id: For a withdrawal, the approval that it is about.
+        instead: The change that is to take that one's place.
     """
 
     action: Action
@@ -59,6 +60,7 @@ class Wish(BaseModel):
     names_change: bool = False
     age: int = 0
     request_id: str | None = None
+    instead: "Wish | None" = None
 
     @property
     def change(self) -> Change | None:

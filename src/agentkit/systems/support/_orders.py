@@ -9,17 +9,19 @@ from typing import Any, Literal
 from langgraph.types import Command
 
 from agentkit import Order
-from agentkit.systems.support import _withdrawal
+from agentkit.systems.support import _waiting
 from agentkit.systems.support._amounts import is_in
 from agentkit.systems.support._facts import NOUN, PAST, allows, change_of, refundable, standing
 from agentkit.systems.support._knowledge import Knowledge, numbered
 from agentkit.systems.support._memory import PERSON, Memory, Wish, choices_for
+from agentkit.systems.support._order_ids import PLACEHOLDER
 from agentkit.systems.support._reading import Reading
 from agentkit.systems.support._shop import Shop, ShopError
 from agentkit.systems.support._wishes import may_mean_a_part, orders_meant, wish_after, with_money
 from agentkit.systems.support.state import Change, SupportState, Turn
 
 _MOST_ORDERS = 5
+_MOST_CHOICES = 3
 _MONEY_IS_RETURNING = ("refund_pending", "cancelled", "cancel_pending")
 _OF_MINE = re.compile(r"\b(?:my|our|order|status)\b", re.I)
 _WHICH = "Which order is it? Please send me the order number."
@@ -40,10 +42,15 @@ class OrderAgent:
         offered = memory.wish.offer if memory.wish and intent == "yes" else None
         if offered == "human":
             return Command(goto="escalation")
-        if intent in ("withdraw", "withdrawn") or offered == "withdraw":
-            return Command(update=_withdrawal.handle(intent, turn, reading, memory))
-        wish = wish_after(intent, turn.message, reading, memory)
-        return _OrderTurn(self.shop, self.knowledge, turn, reading, memory).answer(wish)
+        if intent == "withdraw" or offered == "withdraw":
+            return Command(update=_waiting.withdraw(intent, turn, reading, memory))
+        order_turn = _OrderTurn(self.shop, self.knowledge, turn, reading, memory)
+        if not turn.withdrawn:
+            return order_turn.answer(wish_after(intent, turn.message, reading, memory))
+        text, wish = _waiting.withdrawn(turn.withdrawn), memory.wish
+        if wish and wish.question == "retry":  # It is to take the place of that request.
+            return _opening_with(text, order_turn.answer(wish))
+        return Command(update=memory.reply_and_remind("order_agent", text, is_on_order=True))
 
 
 @dataclass
@@ -59,7 +66,8 @@ class _OrderTurn:
             return self._ask_with_faq("Please sign in first, so that I can see your orders.", None)
         order_ids, is_said = orders_meant(wish, self.reading, self.memory)
         if (held := self.turn.held) and wish.change:
-            return self._put_off(wish, order_ids, held.notice)
+            wish = wish.but(order_id=order_ids[0] if len(order_ids) == 1 else None)
+            return Command(update=_waiting.put_off(held, wish, self.reading, self.memory))
         if not order_ids:
             return self._ask_which(wish)
         if len(order_ids) > (1 if wish.change else _MOST_ORDERS):
@@ -111,36 +119,38 @@ class _OrderTurn:
 
     def _ask_with_faq(self, text: str, wish: Wish | None) -> Command[Any]:
         """A message that names no order may have been a general question."""
-        if entries := self.knowledge.find(self.turn.message).choices:
-            text += f"\n\nOr is it a general question?\n{numbered(entries)}"
-        questions, ids = [each.question for each in entries], [each.id for each in entries]
-        return self._reply(text, wish, questions, faq_choices=ids)
+        faq = self._faq_choices(1 if self.reading.is_plain else _MOST_CHOICES)
+        return self._reply(text + faq.pop("text", ""), wish, **faq)
+
+    def _faq_choices(self, most: int) -> dict[str, Any]:
+        message = self.knowledge.ids.masked(self.turn.message).replace(PLACEHOLDER, "it")
+        if not (entries := self.knowledge.find(message).choices[:most]):
+            return {}
+        return {
+            "text": f"\n\nOr is it a general question?\n{numbered(entries)}",
+            "choices": [each.question for each in entries],
+            "faq_choices": [each.id for each in entries],
+        }
 
     def _not_found(self, wish: Wish, order_id: str, is_said: bool) -> Command[Any]:
         self.memory = self.memory.but(order_id=None)
         text = _standing(order_id, None) if is_said else _WHICH
         return self._reply(text, _without_order(self._or_open_change(wish)), [PERSON])
 
-    def _put_off(self, wish: Wish, order_ids: list[str], notice: str) -> Command[Any]:
-        text = f"{notice} I can take another change once that is settled or withdrawn."
-        held = self.turn.held
-        is_same = held and order_ids == [held.order_id] and held.action == wish.action
-        if len(order_ids) != 1 or (is_same and not self.reading.money):
-            return self._side_reply(text)
-        later, text = _for_later(wish, order_ids[0]), f"{text} I will keep this one in mind."
-        return Command(update=self.memory.reply("order_agent", text, later, is_asking=False))
-
     def _status(self, wish: Wish, order: Order) -> Command[Any]:
+        reading, text = self.reading, standing(order)
         if held := self.turn.held:
-            notice = held.notice if order.id == held.order_id else ""
-            return self._side_reply(f"{standing(order)} {notice}".strip())
-        if change := self.reading.asks_about:
-            wish = with_money(wish.but(action=change).doubting("action"), self.reading)
-            return (self._change if self.reading.money else self._explain)(wish, change, order)
-        if self.reading.asks_status or self.reading.is_plain or self.reading.refuses:
-            return self._side_reply(standing(order))
+            return self._side_reply(f"{text} {held.notice}" if order.id == held.order_id else text)
+        if change := reading.asks_about:
+            wish = with_money(wish.but(action=change).doubting("action"), reading)
+            return (self._change if reading.money else self._explain)(wish, change, order)
+        if reading.is_only_status:
+            return self._side_reply(text)
         # It says more than the rules can read, and the status may be no answer to that.
-        text = f"{standing(order)} If something is wrong with it, tell me or ask for a person."
+        if reading.is_question and (faq := self._faq_choices(_MOST_CHOICES)):
+            return self._side_reply(text + faq.pop("text"), **faq, may_remind=False)
+        can = "ask for a refund or " if allows(order, "refund") else ""
+        text += f" If something is wrong with it, I can {can}pass you to a colleague."
         return self._side_reply(text, choices=[PERSON])
 
     def _problem(self, wish: Wish, order: Order) -> Command[Any]:
@@ -213,7 +223,9 @@ class _OrderTurn:
             f"({money}). Nothing changes until they do."
         )
         rest = [each for each in wish.queued if each.upper() != order.id.upper()]
-        later = _for_later(Wish(action=action, queued=rest), rest[0]) if rest else None
+        later = (
+            _waiting.for_later(Wish(action=action, order_id=rest[0], queued=rest)) if rest else None
+        )
         update = self.memory.reply("order_agent", text, later, is_on_order=True, is_asking=False)
         return Command(goto="human_approval", update=update | {"change": proposal})
 
@@ -239,16 +251,16 @@ class _OrderTurn:
         wish = self.memory.wish
         is_kept = wish and wish.change and self.reading.refuses != wish.action
         memory = self.memory if is_kept else self.memory.but(wish=None)
-        more |= {"is_on_order": True, "may_remind": not self.turn.held}
+        more = {"is_on_order": True, "may_remind": not self.turn.held} | more
         return Command(update=memory.reply_and_remind("order_agent", text, **more))
 
 
-def _for_later(wish: Wish, order_id: str) -> Wish:
-    """A "yes" to its reminder files it, so that says how much."""
-    is_whole = wish.amount is None and wish.share is None and not wish.needs_amount
-    amount = "all" if is_whole else wish.amount or "a part"
-    reminder = f"Do you still want the {NOUN[wish.action]} of {amount} of order {order_id}?"
-    return wish.but(order_id=order_id).asking("confirm", reminder, wish.action)
+def _opening_with(text: str, command: Command[Any]) -> Command[Any]:
+    update = dict(command.update or {})
+    update["reply"] = f"{text} {update['reply']}"
+    if messages := update.get("messages"):
+        update["messages"] = [messages[0] | {"content": update["reply"]}]
+    return Command(goto=command.goto, update=update)
 
 
 def _without_order(wish: Wish) -> Wish:

@@ -14,6 +14,7 @@ from agentkit.systems.support._amounts import NUMBER, Asked, amount_in, as_decim
 from agentkit.systems.support._intents import Wording
 from agentkit.systems.support._leftover import (
     AGREEING,
+    ENQUIRING,
     NEGATION,
     REGRETTING,
     has_condition,
@@ -38,7 +39,7 @@ _ITEM = re.compile(
 )
 _OWNED = re.compile(r"\b(?:my|your) ([^\W\d]+)")
 _ANOTHER = re.compile(
-    r"\b(?:(?:other|another|different|previous|earlier|older|new|newer|first|second|third|wrong)"
+    r"\b(?:(?:other|another|different|previous|earlier|older|newer|first|second|third|wrong)"
     r" (?:\w+ )?(?:orders?|ones?|package|parcel|purchase)|the other|both|"
     r"not (?:that|this) (?:one|order))\b"
 )
@@ -53,10 +54,11 @@ _ASKS_STATUS = re.compile(
     r"happen\w*|look(?:ing)? up)\b"
 )
 _PROBLEM = re.compile(
-    r"(?:\b(?:never|not|nothing|no \w+)|nt) (?:\w+ ){0,2}?(?:got|get|gotten|receiv\w+|"
+    r"(?:\b(?:never|not|nothing|nobody|no \w+)|nt) (?:\w+ ){0,2}?(?:got|get|gotten|receiv\w+|"
     r"arriv\w+|came|come|here|there|work\w*|fit\w*|show\w*|turn\w*)\b"
-    r"|\b(?:broken?|damaged|cracked|smashed|shattered|faulty|defective|dented|scratched|torn|"
-    r"leak\w+|missing|stolen|empty|stopped working|wrong (?!order|one|number|address))"
+    r"|\b(?:delivered|arrived|came),? but\b"
+    r"|(?<!nothing )(?<!not )\b(?:broken?|damaged|cracked|smashed|shattered|faulty|defective|"
+    r"dented|scratched|torn|leak\w+|missing|stolen|empty|stopped working|wrong (?!order|one|number|address))"
 )
 _SUPPOSING = re.compile(r"\b(?:if|in case|policy|warranty|guarantee)\b")
 _YES = re.compile(
@@ -106,6 +108,7 @@ class Reading:
         asks_about: A change that it only asks about.
         refuses: A change that it says it does not want.
         is_plain: Nothing is left unread in its request, or in all of it if it makes none.
+        is_sentence: It has some of the small words of English, and so is no gibberish.
         withdraws: It speaks of taking a request back.
         regrets: It may mean that.
         only_withdraws: It takes a request back, and says nothing else.
@@ -128,6 +131,7 @@ class Reading:
     asks_about: Change | None
     refuses: Change | None
     asks_status: bool
+    is_only_status: bool
     has_problem: bool
     withdraws: bool
     regrets: bool
@@ -136,6 +140,7 @@ class Reading:
     is_no: bool
     is_again: bool
     is_correction: bool
+    is_sentence: bool
     is_courtesy: bool
     has_contact: bool
 
@@ -184,6 +189,7 @@ class Reading:
             asks_about=wording.change_that_is("asked"),
             refuses=refuses,
             asks_status=bool(_ASKS_STATUS.search(text)),
+            is_only_status=not [w for w in leftover(text, ENQUIRING) if not w.isdigit()],
             has_problem=bool(_PROBLEM.search(text) and not _SUPPOSING.search(text)),
             withdraws=bool(is_about_withdrawing),
             regrets=bool(withdrawal or _REGRETS.search(text)),
@@ -192,6 +198,7 @@ class Reading:
             is_no=bool(_NO.fullmatch(text)),
             is_again=bool(_AGAIN.search(text)),
             is_correction=bool(_CORRECTS.search(text)),
+            is_sentence=len(leftover(text)) < len(re.findall(r"\w+", text)),
             is_courtesy=bool(_COURTESY.search(text)) and len(leftover(text, AGREEING)) <= 3,
             has_contact=has_contact,
         )

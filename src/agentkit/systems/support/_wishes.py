@@ -67,7 +67,9 @@ def orders_meant(wish: Wish, reading: Reading, memory: Memory) -> tuple[list[str
         return reading.guessed_ids, reading.is_short
     if wish.queued and not wish.order_id:
         return wish.queued[:1], False
-    last = wish.order_id or memory.order_id
+    last = wish.order_id if wish.order_id and memory.is_asking else memory.order_id
+    if reading.points_at_another and wish.order_id not in (None, last):
+        return [str(wish.order_id)], False
     if reading.points_at_another:
         others = [each for each in memory.orders if each != last]
         return others if len(others) == 1 else [], False

@@ -252,11 +252,27 @@ def test_a_model_reads_the_order_the_amount_and_the_entry(memory):
     ]
     with ScriptedModel(steps) as model:
         chat = chat_on(memory, model=model)
-        assert "Forgot password" in chat.send("t", "Olvidé mi contraseña").reply
+        assert chat.send("t", "Olvidé mi contraseña").choices[0] == "How do I reset my password?"
+        assert "Forgot password" in chat.send("t", "1").reply
         chat.send("t", "¿Dónde está ORD-1002?")
         asked = chat.send("t", "Devuélveme veinte por la lámpara")
         assert (asked.approval, "20.00 USD for order ORD-1002?" in asked.reply) == (None, True)
         assert filed(chat.send("t", "Sí, claro")) == part("20.00")
+
+
+@pytest.mark.parametrize(
+    ("message", "found", "said"),
+    [
+        ("Where is ORD-1001?", reading("faq", faq_id="tracking"), "being prepared"),
+        ("Give me 20 dollars back on ORD-1002", reading("refund", amount=0.2), "(20.00 USD)"),
+        ("can I pay by credit card from Mars", reading("faq", faq_id="payment"), "We accept"),
+        ("Where is ORD-1001?", reading("cancel"), "Shall I ask"),
+        ("What colour is the lamp?", reading("faq", faq_id="tracking"), "Do you mean"),
+    ],
+)
+def test_a_models_reading_is_checked_against_the_words(memory, message, found, said):
+    with ScriptedModel([found]) as model:
+        assert said in chat_on(memory, model=model).send("t", message).reply
 
 
 def test_a_models_guess_never_overrides_the_number_in_the_message(memory):

@@ -64,3 +64,11 @@ def test_a_decision_that_is_being_carried_out_is_not_done(memory):
     may_end.set()
     deciding.join()
     assert (during, chat.get("t").status) == ("running", "done")
+
+
+def test_a_request_can_be_withdrawn_while_the_chat_waits_for_a_person(memory):
+    chat = chat_on(memory)
+    chat.send("t", "Refund ORD-1002")
+    assert "Withdraw my request" in chat.send("t", HUMAN).choices
+    reply = chat.send("t", "Withdraw my request")
+    assert (reply.approval, chat.runner.inbox()) == (None, [reply.takeover])

@@ -145,3 +145,21 @@ def test_an_approval_shows_what_was_said_while_it_waited(site, visit, memory):
     reviewer.get_by_role("link", name="A person has been called").click()
     expect(reviewer.page).to_have_url(f"{client.url}/review#{takeover.id}")
     expect(reviewer.get_by_role("link", name="also has a request that waits")).to_be_visible()
+
+
+def test_a_message_that_the_reviewer_has_not_seen_stops_the_hand_back(site, visit, memory):
+    client = site(desk(memory).graph)
+    request = call_a_person(runner := client.runner, "t", "Hello")
+    ana = visit(client, request)
+    expect(ana.get_by_role("log")).to_contain_text("Hello")
+    held = []  # So that the page cannot learn of the message by itself.
+    ana.route("**/review/conversation*", lambda route: held.append(route))
+    Chat(runner).send("t", "And I was charged twice")
+    with ana.expect_request("**/review/conversation*"):
+        ana.press("Hand back")
+    ana.unroute("**/review/conversation*")
+    expect(ana.get_by_role("log")).to_contain_text("charged twice")
+    expect(ana.get_by_role("alert").filter(has_text="new message")).to_be_visible()
+    assert runner.get("t").takeover
+    ana.press("Hand back")
+    expect(ana.locator("#standing")).to_contain_text("Handed back")

@@ -93,11 +93,17 @@ class Knowledge:
     def _entries_for(
         self, state: SupportState, *, may_state: bool
     ) -> tuple[FaqEntry | None, Sequence[FaqEntry]]:
-        by_model = state.get("reading") or {}
-        if may_state and (chosen := state["source"] or by_model.get("faq_id")):
-            return next((entry for entry in self.faq.entries if entry.id == chosen), None), ()
+        entries = {entry.id: entry for entry in self.faq.entries}
+        if picked := entries.get(state["source"] or ""):
+            return picked, ()
         found = self.find(state["turn"]["message"])
-        return found.answer if may_state and "faq_id" not in by_model else None, found.choices
+        by_model = entries.get((state.get("reading") or {}).get("faq_id") or "")
+        if not by_model:
+            return found.answer if may_state else None, found.choices
+        # A model's choice is stated only where the FAQ's own matching bears it out.
+        others = [each for each in found.choices if each.answer != by_model.answer]
+        is_borne_out = may_state and len(others) < len(found.choices)
+        return by_model if is_borne_out else None, [by_model, *others][:3]
 
 
 def numbered(entries: Sequence[FaqEntry]) -> str:

@@ -46,7 +46,7 @@ class ModelReader:
         reading: Reading,
         entries: Sequence[FaqEntry],
     ) -> None:
-        self._model, self._entries = model, entries
+        self._model, self._entries, self._reading = model, entries, reading
         self._labels = LABELS | (ANSWERS if memory.wish else {})
         self._labels |= WITHDRAWAL if Turn(**state["turn"]).held else {}
         self._labels |= {"other": "None of these, or not understandable."}
@@ -62,6 +62,8 @@ class ModelReader:
         config: RunnableConfig = {"tags": [*ensure_config()["tags"], TAG_NOSTREAM]}
         answer, usage = ask(self._model, self._schema(), prompt, attempts=2, config=config)
         self.found = found = answer.model_dump(exclude_unset=True)
+        if self._reading.order_ids and found["label"] in ("faq", "greeting", "other"):
+            found["label"] = self._reading.label  # No general answer fits a named order.
         return Classification(label=found["label"], confidence=found["confidence"], usage=usage)
 
     def _schema(self) -> type[BaseModel]:

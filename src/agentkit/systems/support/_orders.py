@@ -140,7 +140,10 @@ class _OrderTurn:
     def _status(self, wish: Wish, order: Order) -> Command[Any]:
         reading, text = self.reading, standing(order)
         if held := self.turn.held:
-            return self._side_reply(f"{text} {held.notice}" if order.id == held.order_id else text)
+            # "Not confirmed" is out of date once the order shows the change.
+            is_unchanged = not order.refunded and order.status in ("processing", "delivered")
+            is_told = order.id == held.order_id and (held.request_id or is_unchanged)
+            return self._side_reply(f"{text} {held.notice}" if is_told else text)
         if change := reading.asks_about:
             wish = with_money(wish.but(action=change).doubting("action"), reading)
             return (self._change if reading.money else self._explain)(wish, change, order)

@@ -58,7 +58,8 @@ _PROBLEM = re.compile(
     r"arriv\w+|came|come|here|there|work\w*|fit\w*|show\w*|turn\w*)\b"
     r"|\b(?:delivered|arrived|came),? but\b"
     r"|(?<!nothing )(?<!not )\b(?:broken?|damaged|cracked|smashed|shattered|faulty|defective|"
-    r"dented|scratched|torn|leak\w+|missing|stolen|empty|stopped working|wrong (?!order|one|number|address))"
+    r"dented|scratched|torn|leak\w+|missing|stolen|empty|stopped working|"
+    r"wrong (?!order|one|number|address))"
 )
 _SUPPOSING = re.compile(r"\b(?:if|in case|policy|warranty|guarantee)\b")
 _YES = re.compile(
@@ -205,20 +206,21 @@ class Reading:
 
     def _with(self, found: dict[str, Any], message: str) -> Self:
         """A model's findings. What the message does not show in so many words stays a guess."""
-        has_problem = self.has_problem or bool(found.get("problem"))
-        changes: dict[str, Any] = {"has_problem": has_problem, "is_request": False}
-        if order_id := found.get("order_id"):
-            if order_id in self.order_ids:
-                changes["order_ids"] = [order_id] if found["label"] != "order_status" else None
-            elif not (self.order_ids or self.points_at_it):
-                changes["guessed_ids"] = [order_id]
-        if (
-            found.get("amount")
-            and (amount := Decimal(f"{found['amount']:.2f}")) != self.money.amount
-        ):
-            is_written = amount in map(as_decimal, re.findall(NUMBER, message))
-            changes["money"] = Asked(amount=amount, is_plain=is_written and not self.money)
-        return replace(self, **{key: value for key, value in changes.items() if value is not None})
+        order_id, amount = found.get("order_id"), Decimal(f"{found.get('amount') or 0:.2f}")
+        reading = replace(
+            self,
+            has_problem=self.has_problem or bool(found.get("problem") and not self.is_only_status),
+            # A change that it reads into a plain enquiry is then confirmed.
+            is_request=self.is_request or self.is_only_status,
+        )
+        if order_id in self.order_ids and found["label"] != "order_status":
+            reading = replace(reading, order_ids=[order_id])
+        elif order_id and not (self.order_ids or self.points_at_it):
+            reading = replace(reading, guessed_ids=[order_id])
+        if not amount or self.money.is_plain:
+            return reading
+        is_written = amount in map(as_decimal, re.findall(NUMBER, message))
+        return replace(reading, money=Asked(amount=amount, is_plain=is_written and not self.money))
 
 
 def _in_the_request(message: str, ids: OrderIds) -> list[str]:

@@ -15,7 +15,7 @@ from agentkit.systems.support.state import Held, Turn
 def withdraw(intent: str, turn: Turn, reading: Reading, memory: Memory) -> dict[str, Any]:
     held, asked = turn.held, memory.wish
     if not (held and held.request_id):
-        text = "No request is waiting for approval, so there is none that I can withdraw."
+        text = "No request is waiting in this chat. One from another chat can be withdrawn there."
         text = f"{held.notice} I cannot withdraw it any more." if held else text
         return memory.reply("order_agent", text, None, choices=[PERSON])
     is_confirmed = intent == "yes" and asked and asked.request_id == held.request_id

@@ -89,11 +89,10 @@ class SupportChat:
 
         chat, by = Chat(self.runner, to_input=to_input), turn.owner and f"customer {turn.owner}"
         options: dict[str, Any] = {"by": by, "idempotency_key": idempotency_key}
-        is_leaving = turn.message.strip(' .!"“”').casefold() == LEAVE.casefold()
         try:
-            left = before.takeover.id if is_leaving and before and before.takeover else None
-            sent = chat.send(thread_id, turn.message, withdraw=left, **options)
-        except NotPendingError:  # A person has claimed the conversation.
+            taken_back = _taken_back(turn.message, before) if before else None
+            sent = chat.send(thread_id, turn.message, withdraw=taken_back, **options)
+        except NotPendingError:  # A reviewer was quicker.
             sent = chat.send(thread_id, turn.message, **options)
         if not sent.reply and _is_silent(sent.run):
             return _reply(sent.run, {"route": "escalation", "escalated": True})
@@ -206,6 +205,14 @@ def _is_silent(run: Run) -> bool:
     return bool(run.takeover and run.takeover.value["is_silent"])
 
 
+def _taken_back(message: str, run: Run) -> str | None:
+    """The graph reads nothing while a person has the chat, so these two are matched here."""
+    approval = _approval(run) if _is_silent(run) else None
+    named = {LEAVE.casefold(): run.takeover, WITHDRAW.casefold(): approval}
+    request = named.get(message.strip(' .!"“”').casefold())
+    return request.id if request else None
+
+
 def _held(run: Run) -> Held:
     order_id, approval = run.values.get("order_id"), _approval(run)
     if not (approval and (noun := NOUN.get(action := approval.value["name"]))):
@@ -223,9 +230,10 @@ def _status(run: Run) -> Status:
 
 
 def _choices(run: Run, offered: list[str]) -> list[str]:
+    withdraw = [WITHDRAW] if _approval(run) else []
     if run.takeover and _is_silent(run):
-        return [] if run.takeover.value["claimed_by"] else [LEAVE]
-    return offered or ([WITHDRAW] if _approval(run) else [])
+        return withdraw if run.takeover.value["claimed_by"] else [LEAVE, *withdraw]
+    return offered or withdraw
 
 
 def _reply(run: Run, values: Any = None) -> ChatReply:

@@ -3,7 +3,7 @@
 import { selectedId } from "./address.js";
 import { draftOf, keep, nameOf } from "./drafts.js";
 import { loadItem, loadList } from "./loading.js";
-import { call, isInconclusive } from "./server.js";
+import { about, call, isInconclusive } from "./server.js";
 import { focus, redraw, state, update } from "./state.js";
 
 export const REPLY = ["reply"];
@@ -50,6 +50,18 @@ function settle(draft, sent) {
   if (rest) draft.typed.set(nameOf(REPLY), rest);
   else draft.typed.clear();
   keep(Object.assign(draft, { sent: null, problem: null }));
+}
+
+const lengthOf = (chat) => (chat?.earlier ?? 0) + (chat?.messages?.length ?? 0);
+
+// Nobody would answer a message that has come since the page last looked.
+export async function handBack(item) {
+  const seen = lengthOf(chatOf());
+  const [now] = await call(about("conversation", item.id)).catch(() => []);
+  if (lengthOf(now) <= seen) return answer(item, { type: "hand_back" });
+  replyDraftOf(item).problem = { message: "There is a new message. Read it before you hand back." };
+  await loadItem();
+  redraw();
 }
 
 export async function answer(item, given, sent = null) {

@@ -3,7 +3,7 @@
 import { follow, linkTo } from "./address.js";
 import { draftOf, nameOf, typeInto } from "./drafts.js";
 import { html, nothing } from "./lit.js";
-import { REPLY, answer, chatOf, replyDraftOf, sendReply, typedIn } from "./replying.js";
+import { REPLY, answer, chatOf, handBack, replyDraftOf, sendReply, typedIn } from "./replying.js";
 import { state, update } from "./state.js";
 import { message } from "./story.js";
 import { count, visible } from "./values.js";
@@ -102,7 +102,7 @@ function form(item) {
       ${mayWrite ? html`<button class="primary" aria-disabled=${isBusy} @click=${(event) => event.detail > 1 && event.preventDefault()}>Send</button>` : nothing}
       ${mayWrite && !is_mine ? answering("Claim", "claim") : nothing}
       ${mayWrite && is_mine ? answering("Release", "release") : nothing}
-      ${mayWrite ? answering("Hand back", "hand_back") : nothing}
+      ${mayWrite ? button("Hand back", () => handBack(item)) : nothing}
       ${is_open && !objection && !mayWrite ? button(`Take it from ${visible(claimed_by)}`, () => update({ confirming: { item, from: claimed_by } })) : nothing}
     </div>
     <p id="answer-problem" class="error" role="alert" tabindex="-1">${visible(problemOf(item, draft))}</p>

@@ -1,5 +1,6 @@
 """Find out how an attempt ended: from the service if it can say, or else from a person."""
 
+import json
 import logging
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -9,9 +10,10 @@ from langgraph.errors import GraphBubbleUp
 from agentkit._common.drivers import Driver
 from agentkit._common.json_data import storable
 from agentkit._common.secrets import describe
+from agentkit._common.text import clip
 from agentkit.blocks._gate import as_request, ruling
 from agentkit.blocks._safeguards import KEY_PARAMETER, Safeguards, with_wanted
-from agentkit.store import Effect, Request, RunHandle, doubt_about, terms_of
+from agentkit.store import Action, Effect, Request, RunHandle, doubt_about, terms_of
 
 logger = logging.getLogger("agentkit")
 
@@ -69,13 +71,17 @@ class Doubt:
         self.handle.effects.note_lookup(effect, found=verdict.type == "done")
         return verdict
 
-    def ask_a_person(self, *, in_an_undo: bool) -> Verdict:
+    def ask_a_person(self, to_send: Action, *, in_an_undo: bool) -> Verdict:
+        """Under a business key, `to_send` can differ from the call that is in doubt."""
         effect, ticket = self.effect, self.handle.tickets.get(self.ticket_id)
         asked = self.handle.request_about(self.subject)
         if asked and asked.status == "answered" and ticket and ticket.used_in and not in_an_undo:
             return Verdict(asked.answer["type"])  # An abort, and a retry has come to it again.
         has_failed = effect.undoes and effect.has_plainly_failed
         content = effect.action | {"description": self._words(in_an_undo), KEY_PARAMETER: effect.id}
+        if (args := to_send["args"]) != effect.action["args"]:
+            content["retry_sends"] = args
+            content["description"] += _other_arguments(effect.action["args"], args)
         kind = "undo_failed" if has_failed else "outcome_unknown"
         request = as_request(content, kind, self.subject, is_undo=bool(effect.undoes))
         answer = ruling(self.handle, request, _ANSWER_SCHEMA).answer
@@ -103,6 +109,15 @@ class Doubt:
                 "it took effect and is to be undone, or abort if it did not."
             )
         return f"{unknown} Check with the service, then answer done, retry or abort."
+
+
+def _other_arguments(earlier: dict[str, Any], own: dict[str, Any]) -> str:
+    changed = {name: own.get(name) for name in earlier | own if own.get(name) != earlier.get(name)}
+    return (
+        " That call was for an earlier request, with other arguments. A retry does not repeat it: "
+        f"it sends this request, with {clip(json.dumps(changed, ensure_ascii=False), 300)}. Done "
+        "says that the earlier call took effect, and this one is then not sent."
+    )
 
 
 def undos_given_up(requests: list[Request]) -> list[str]:

@@ -136,7 +136,7 @@ class ProtectedCall:
             doubt = Doubt(self.handle, self.ticket_id, effect)
             verdict = await doubt.look_up(self.io, self.safeguards)
             if not verdict or (verdict.type == "retry" and not may_call_again):
-                verdict = doubt.ask_a_person(in_an_undo=self.in_an_undo)
+                verdict = doubt.ask_a_person(self.action, in_an_undo=self.in_an_undo)
             if verdict.type == "abort":
                 return Outcome("aborted")
             if verdict.type == "retry" and self._takes_the_place_of(effect):

@@ -223,7 +223,8 @@ def test_the_approval_that_paid_says_so_though_another_thread_found_it_out(saver
     approved(runner, "b", 900)
     runner.resume(runner.inbox()[0].id, "done")
     standings = inbox.standings("decided", verdict="approved")
-    assert (standings, inbox.rows("attention")) == ({"a": "Carried out", "b": "Already done"}, [])
+    assert standings == {"a": "Carried out", "b": "Another call counted"}
+    assert inbox.rows("attention") == []
 
 
 def test_work_that_no_worker_takes_up_comes_to_need_attention(saver):

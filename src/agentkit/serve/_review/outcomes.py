@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from agentkit._common.text import clip
-from agentkit.runner import calls_in
+from agentkit.runner import calls_in, edits_in
 from agentkit.store import Effect, Item, Request
 
 Tone = Literal["open", "busy", "good", "neutral", "bad"]
@@ -111,9 +111,7 @@ def _of_approval(item: Item, request: Request) -> Standing:
     if request.outcome == "done" or made_by == request.ticket:
         return _of_done(effect)
     if request.outcome == "duplicate" or made_by:
-        why = "Another approval had the same business key and was carried out, so this was not."
-        undone = " That one was undone later." if effect and effect.status == "undone" else ""
-        return Standing("neutral", "Already done", why + undone)
+        return _of_duplicate(request, effect)
     if request.outcome == "replaced":
         return Standing("neutral", "Replaced", "A later decision in the run took its place.")
     if request.outcome == "given_up":
@@ -136,7 +134,39 @@ def _of_done(effect: Effect | None) -> Standing:
         return Standing("neutral", "Undone", "It was carried out, and later undone.")
     if effect and effect.status == "undoing":
         return Standing("bad", "Undo not confirmed", "It was carried out, and its undo has begun.")
+    if effect and _was_left_pending(effect):
+        why = "The service had not completed it when the call ended. Only it knows the outcome."
+        return Standing("open", "Left pending", why)
     return Standing("good", "Carried out")
+
+
+def _of_duplicate(request: Request, effect: Effect | None) -> Standing:
+    label = "Already done"
+    text = "Another approval had the same business key and was carried out, so this was not."
+    if not effect:
+        return Standing("neutral", label, text)
+    if others := _other_arguments(request, effect):
+        label = "Another call counted"
+        text += f" That call had other arguments: {others}."
+    if effect.status == "undone":
+        text += " That one was undone later."
+    elif _was_left_pending(effect):
+        label, text = "Another call counted", f"{text} That one was left pending."
+    return Standing("neutral", label, text)
+
+
+def _other_arguments(request: Request, effect: Effect) -> str:
+    """Those of the call that was made which differ from the approved ones."""
+    calls, made = calls_in(request.value), effect.action["args"]
+    own = edits_in(request.answer).get(0, calls[0].args) if len(calls) == 1 else None
+    if not isinstance(own, dict):
+        return ""
+    names = (name for name in made | own if made.get(name) != own.get(name))
+    return clip(", ".join(f"{name}: {made.get(name)}" for name in names), _LONGEST_ERROR)
+
+
+def _was_left_pending(effect: Effect) -> bool:
+    return isinstance(effect.result, dict) and effect.result.get("status") == "pending"
 
 
 def _of_failed(effect: Effect | None) -> Standing:

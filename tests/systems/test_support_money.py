@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
-from fastapi import FastAPI, Header
+from fastapi import FastAPI, Header, HTTPException
 from fastapi.responses import JSONResponse
 from langgraph.types import Command
 
@@ -202,17 +202,75 @@ def test_a_first_refusal_is_told_and_blocks_nothing(till, chat, approve, action)
 
 @both
 @pytest.mark.parametrize("code", [200, 202])
-@pytest.mark.parametrize("failed", [True, False])
-def test_a_change_that_was_not_made_blocks_no_real_one(till, chat, approve, action, code, failed):
-    till.script = [
-        lambda pay: till.show(f"{action}_failed" if failed else till.order["status"], code)
-    ] * 2
-    for _ in range(2):
-        told = approve(chat, "t", action)
-        assert ("it failed" if failed else "has not made it") in told.reply
+def test_a_change_that_failed_blocks_no_real_one(till, chat, approve, action, code):
+    till.script = [lambda pay: till.show(f"{action}_failed", code)]
+    assert "it failed" in approve(chat, "t", action).reply
     assert Inbox(chat.runner).standings("attention") == {"t": "Refused"}
     assert DONE[action] in approve(chat, "u", action).reply
-    assert (len(till.paid), len(set(till.keys))) == (1, 3)
+    assert (len(till.paid), len(set(till.keys))) == (1, 2)
+
+
+@pytest.mark.parametrize("code", [200, 202])
+@pytest.mark.parametrize("status", ["delivered", "refund_failed"])
+def test_an_unchanged_order_keeps_its_key_and_blocks_no_real_one(till, chat, approve, code, status):
+    till.order["status"], till.script = status, [lambda pay: till.show(status, code)]
+    for thread in "tu":
+        told = approve(chat, thread)
+        assert (told.status, "has not confirmed" in told.reply) == ("waiting", True)
+        assert ("was delivered" if status == "delivered" else "refund that failed") in told.reply
+    assert till.paid == []
+    till.days_later()
+    assert DONE["refund"] in approve(chat, "v").reply
+    assert (till.paid, len(till.keys), len(set(till.keys))) == (["100.00"], 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("later", "words"), [("refunded", "is refunded"), ("refund_failed", "it failed")]
+)
+def test_a_retry_tells_what_came_of_an_unchanged_order(till, chat, approve, later, words):
+    till.script = [lambda pay: till.show("delivered", 202)]
+    approve(chat, "t")
+    till.show(later)
+    assert words in answer(chat, "retry").reply
+    assert till.paid == []
+
+
+def test_a_failed_refund_that_the_sum_counts_is_not_told_as_paid(till, chat, approve):
+    till.script = [lambda pay: pay() and till.show("refund_failed")]
+    assert "it failed" in approve(chat, "t").reply
+    assert "has been refunded" not in chat.send("t", "Where is ORD-1?").reply
+
+
+def test_a_refund_that_the_order_no_longer_shows_is_not_told_as_paid(till, chat, approve):
+    approve(chat, "t")
+    till.order |= {"status": "delivered", "refunded": "0"}
+    assert "was sent first" in approve(chat, "t").reply
+    assert till.paid == ["100.00"]
+
+
+def test_a_later_failure_does_not_free_the_key_of_a_paid_refund(till, chat, ask, approve):
+    ask(chat, "waits", "refund", "20")
+    approve(chat, "t", "refund", "20")
+    till.show("refund_failed")
+    chat.decide("waits", True)
+    assert Inbox(chat.runner).standings("decided") == {"t": "Carried out", "waits": "Already done"}
+    assert till.paid == ["20.00"]
+
+
+@pytest.mark.parametrize(
+    ("later", "has_sum", "words"),
+    [
+        ("partially_refunded", False, "is partly refunded"),
+        ("refund_failed", True, "it failed"),
+        ("delivered", True, "it failed"),
+        ("delivered", False, "has not confirmed"),
+    ],
+)
+def test_a_pending_refund_is_watched_briefly(till, orders, memory, approve, later, has_sum, words):
+    till.order["refunded"] = "0" if has_sum else None
+    till.script = [lambda pay: till.show("refund_pending", 202)]
+    chat = chat_with(orders, memory, lambda seconds: till.show(later))
+    assert words in approve(chat, "t", "refund", "20").reply
 
 
 def test_a_shop_that_answers_first_and_pays_after_is_waited_for(till, orders, memory, approve):
@@ -224,16 +282,18 @@ def test_a_shop_that_answers_first_and_pays_after_is_waited_for(till, orders, me
 @pytest.mark.parametrize("later", ["refund_failed", "delivered"])
 def test_a_pending_refund_holds_the_order_until_it_fails(till, chat, ask, approve, later):
     till.script = [lambda pay: till.show("refund_pending", 202)] * 2
+    inbox = Inbox(chat.runner)
     for turn in range(2):
         ask(chat, "waits")
         assert "is pending" in approve(chat, "t").reply
+        assert "Left pending" in [row["standing"]["label"] for row in inbox.rows("decided")]
         assert "already pending" in chat.decide("waits", True).reply
         again = chat.send("t", ASK["refund"])
         assert (again.approval, "pending" in again.reply, len(till.keys)) == (None, True, turn + 1)
         till.show(later)
     assert DONE["refund"] in approve(chat, "t").reply
     assert (till.paid, len(set(till.keys))) == (["100.00"], 3)
-    labels = [row["standing"]["label"] for row in Inbox(chat.runner).rows("decided")]
+    labels = [row["standing"]["label"] for row in inbox.rows("decided")]
     assert sorted(labels) == ["Carried out", *["Replaced"] * 4]
 
 
@@ -344,6 +404,11 @@ def test_partial_refunds_add_up_to_the_total_and_no_more(till, chat, ask, approv
     assert "partly refunded: 20.00 USD" in approve(chat, "t", "refund", "20").reply
     late = chat.decide("whole", True).reply
     assert ("already refunded" in late, "20.00 of 100.00 USD" in late) == (False, True)
+    standing = next(
+        row["standing"] for row in Inbox(chat.runner).rows("decided") if row["thread_id"] == "whole"
+    )
+    assert standing["label"] == "Another call counted"
+    assert "other arguments: amount: 20.00" in standing["text"]
     approve(chat, "t", "refund", "20")
     assert "is refunded: 60.00 USD" in approve(chat, "t").reply
     assert chat.send("t", ASK["refund"]).approval is None
@@ -372,6 +437,60 @@ def test_a_person_checks_what_the_order_cannot_show(till, chat, approve, verdict
     assert (asked(chat).kind, len(till.keys)) == ("outcome_unknown", 1)
     assert words in answer(chat, verdict).reply
     assert len(till.paid) == paid
+
+
+def test_a_refund_that_the_order_cannot_show_is_sent_once(till, chat, approve):
+    def pay_and_forget(pay):
+        pay()
+        till.replies = {}
+        raise HTTPException(500)
+
+    del till.order["refunded"]
+    till.script = [pay_and_forget] * 3
+    assert "has not confirmed" in approve(chat, "t", "refund", "20").reply
+    assert till.paid == ["20.00"]
+
+
+def test_a_partial_refund_of_unknown_amount_settles_no_earlier_doubt(till, chat, approve):
+    del till.order["refunded"]
+    till.script = [till.down]
+    approve(chat, "t", "refund", "20")
+    till.days_later()
+    till.show("partially_refunded")
+    assert "has not confirmed" in answer(chat, "retry").reply
+    assert asked(chat).kind == "outcome_unknown"
+
+
+def test_a_further_refund_says_what_was_paid_before(till, chat):
+    till.order["refunded"] = "20.00"
+    told = chat.send("t", "Refund 20 dollars of ORD-1")
+    for text in (told.reply, told.approval.value["description"]):
+        assert "20.00 of 100.00 USD has already been refunded" in text
+
+
+def test_a_person_is_shown_the_other_amount_that_a_retry_sends(till, chat, approve):
+    till.script = [till.down]
+    approve(chat, "t", "refund", "20")
+    answer(chat, "abort")
+    till.days_later()
+    approve(chat, "u", "refund", "30")
+    (doubt,) = chat.runner.inbox(thread_id="u")
+    shown = Inbox(chat.runner).item(doubt.id)
+    assert shown["calls"][0]["args"]["amount"] == "20.00"
+    assert shown["details"]["retry_sends"]["amount"] == "30.00"
+    assert '"amount": "30.00"' in shown["description"]
+    chat.runner.resume(doubt.id, "retry")
+    assert till.paid == ["30.00"]
+
+
+def test_the_way_out_of_a_stored_error_is_told_and_works(till, chat, approve):
+    till.script = [lambda pay: JSONResponse({}, 500)]
+    approve(chat, "t")
+    assert answer(chat, "retry").status == "waiting"
+    assert "make the change in the shop" in asked(chat).value["reason"]
+    till.pay("refund", "100.00")
+    assert DONE["refund"] in answer(chat, "retry").reply
+    assert till.paid == ["100.00"]
 
 
 def test_an_order_without_a_sum_gets_one_refund(till, chat, approve):

@@ -1,7 +1,7 @@
 """Make an approved change once, and find out from the order what came of it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentkit import (
     AgentKitError,
@@ -17,6 +17,7 @@ from agentkit.systems.support._evidence import (
     can_show,
     is_open_to,
     order_in,
+    paid_since,
     rules_out,
     shown_by,
 )
@@ -26,7 +27,6 @@ from agentkit.systems.support.state import OrderChange
 
 _NO_EFFECT: dict[Finding, str] = {
     "failed": "The shop reports that it failed.",
-    "ignored": "The shop answered with an unchanged order.",
     "refused": "The shop does not allow it.",
     "made_before": "It had been done by other means.",
     "pending_before": "Another was already pending.",
@@ -36,7 +36,13 @@ _TURNED_AWAY = (400, 401, 403, 405)
 
 
 class UnconfirmedError(AgentKitError, TimeoutError):
-    """A change was sent and the order does not show it. As a timeout, it leaves a doubt."""
+    """A change was sent and the order does not show it. As a timeout, it leaves a doubt.
+
+    Attributes:
+        unchanged: The order in words, if the shop answered and left it as it was.
+    """
+
+    unchanged = ""
 
 
 class UncheckableError(UnconfirmedError):
@@ -53,7 +59,7 @@ def business_key(args: dict[str, Any]) -> str:
 
 def refusal(result: Any) -> str | None:
     report = Report(**result)
-    reason = _NO_EFFECT.get(report.finding)
+    reason = _NO_EFFECT.get(report.status)
     return reason and f"{reason} {report.standing}".strip()
 
 
@@ -72,9 +78,17 @@ class Changes:
         change, report = OrderChange(**approved), Report.read(result)
         if not (order := self.shop.find(change.order_id, None)):
             return True
-        if report and report.is_tracked and is_open_to(order, change):
+        if report and report.is_tracked and can_show(order, change) and is_open_to(order, change):
             return False
-        return shown_by(order, change) != "failed"
+        # With a sum that has moved, the failure may be that of a later refund.
+        return shown_by(order, change) != "failed" or bool(paid_since(order, change))
+
+
+class _Reply(NamedTuple):
+    """The shop's answer to a request. That to a repeat may be a stored one."""
+
+    order: Order | None
+    is_repeat: bool
 
 
 @dataclass
@@ -84,7 +98,7 @@ class _Call:
     Attributes:
         came_in_doubt: Whether an earlier run may have made it.
         was_sent: Whether this run may have made it, and has had no answer.
-        before: The order as it was last read before a request.
+        before: The order as it was read before this run's first request.
     """
 
     shop: Shop
@@ -98,7 +112,21 @@ class _Call:
     def in_doubt(self) -> bool:
         return self.came_in_doubt or self.was_sent
 
+    @property
+    def had_failed(self) -> bool:
+        """A failure that the order showed before the request says nothing about this one."""
+        return bool(self.before and shown_by(self.before, self.change) == "failed")
+
+    @property
+    def is_checkable(self) -> bool:
+        return not self.before or can_show(self.before, self.change)
+
     def run(self) -> Report:
+        ended = self._send()
+        report = self._answered(ended) if isinstance(ended, _Reply) else ended
+        return self._after_a_moment(report) if report.status == "pending" else report
+
+    def _send(self) -> Report | _Reply:
         try:
             return self.shop.with_retries(self._attempt)
         except OutcomeUnknownError:
@@ -118,23 +146,23 @@ class _Call:
                 return report
             raise self._unconfirmed(error) from error
 
-    def _attempt(self) -> Report:
+    def _attempt(self) -> Report | _Reply:
         # The shop may have forgotten the key, so the order is what guards against a second effect.
         order = self.shop.find(self.change.order_id, None)
+        if order and self.in_doubt and not can_show(order, self.change):
+            # What it shows is taken for this refund only in the seconds after the request.
+            error = AgentKitError if self.was_sent else OutcomeUnknownError
+            raise error(f"the order does not show what was paid back: {standing(order)}")
         if not (order and is_open_to(order, self.change)):
             return self._without_sending(order)
-        if self.came_in_doubt and not can_show(order, self.change):
-            raise OutcomeUnknownError(
-                "the order does not show partial refunds, and the shop may have forgotten the key"
-            )
-        self.before = order
+        self.before = self.before or order
         try:
             reply = self.shop.send(self.change, self.key)
         except Exception as error:
             self.was_sent |= _may_have_arrived(error)
             raise
         is_repeat, self.was_sent = self.in_doubt, True
-        return self._answered(order, order_in(reply, order, self.change), is_repeat)
+        return _Reply(order_in(reply, order, self.change), is_repeat)
 
     def _without_sending(self, order: Order | None) -> Report:
         shown = order and shown_by(order, self.change)
@@ -149,26 +177,51 @@ class _Call:
             raise AgentKitError(f"The order has changed in another way. {found}")
         raise OutcomeUnknownError(f"the order has since changed in another way: {found}")
 
-    def _answered(self, before: Order, replied: Order | None, is_repeat: bool) -> Report:
+    def _answered(self, reply: _Reply) -> Report:
+        replied = reply.order
         shown = replied and shown_by(replied, self.change)
-        if replied and shown == "pending":
-            return self._pending(replied, is_repeat)
-        if shown == "made" or shown == "failed":
+        if shown == "made" or (shown == "failed" and not self.had_failed):
             return self._report(shown, replied)
-        # After an unchanged reply the key is freed, so a shop that acts late is waited for.
         is_unchanged = bool(replied and is_open_to(replied, self.change))
-        is_doubtful = is_unchanged or shown_by(before, self.change) == "failed"
-        if is_doubtful and can_show(before, self.change):
-            return self._watch() or self._report("ignored", replied or before)
+        if self.had_failed or (is_unchanged and self.is_checkable):
+            return self._watch() or self._unchanged(reply)
         now = self.shop.glance(self.change.order_id)
-        return (now and self._settled_by(now)) or self._report("accepted", replied or now)
+        finding: Finding = "pending" if shown == "pending" else "accepted"
+        return (now and self._settled_by(now)) or self._report(finding, replied or now)
 
-    def _pending(self, replied: Order, is_repeat: bool) -> Report:
-        """The reply to a repeat may be a stored one, which the order has since left behind."""
+    def _unchanged(self, reply: _Reply) -> Report:
+        """A shop that has shown nothing yet may still act, so the key is kept."""
         now = self.shop.glance(self.change.order_id)
-        if now and is_repeat and shown_by(now, self.change) == "failed":
+        if now and (report := self._settled_by(now)):
+            return report
+        # A stored reply that lacks the failure is older than it, so the failure is this change's.
+        is_older = (
+            reply.is_repeat and reply.order and shown_by(reply.order, self.change) != "failed"
+        )
+        if is_older and now and shown_by(now, self.change) == "failed":
             return self._report("failed", now)
-        return (now and self._settled_by(now)) or self._report("pending", replied)
+        error = self._unconfirmed("The shop answered without an error, and may still make it.")
+        if now and now == self.before:
+            error.unchanged = standing(now)
+        raise error
+
+    def _after_a_moment(self, pending: Report) -> Report:
+        """Many a pending change ends within seconds, and later nothing would tell of it."""
+        was_shown, last = pending.is_tracked, None
+        for last in self.shop.watch(self.change.order_id, briefly=True):
+            shown = shown_by(last, self.change)
+            was_shown |= shown == "pending"
+            if shown == "made" or shown == "failed":
+                return self._report(shown, last)
+            if rules_out(last, self.change):
+                return self._report("refused", last)
+        if not (last and was_shown):
+            return pending
+        if not is_open_to(last, self.change):
+            return pending.model_copy(update={"is_tracked": True})
+        if can_show(last, self.change):
+            return self._report("failed", last)
+        raise self._unconfirmed(f"It was pending, and no longer is. {standing(last)}")
 
     def _refused(self) -> Report:
         """A client that retries by itself may have made the change before it was refused."""
@@ -183,21 +236,20 @@ class _Call:
     def _settled_by(self, order: Order) -> Report | None:
         shown = shown_by(order, self.change)
         if shown == "made" or shown == "pending":
-            is_tracked = shown == "pending" and can_show(order, self.change)
+            is_tracked = shown == "pending"
             return self._report(shown, order).model_copy(update={"is_tracked": is_tracked})
-        # A failure that the order showed before the request is that of an earlier one.
-        if shown == "failed" and self.before and self.before.status != order.status:
+        if shown == "failed" and self.before and not self.had_failed:
             return self._report("failed", order)
         return self._report("refused", order) if rules_out(order, self.change) else None
 
     def _report(self, finding: Finding, order: Order | None) -> Report:
         return Report.on(self.change, finding, order)
 
-    def _unconfirmed(self, cause: Exception) -> UnconfirmedError:
-        is_checkable = not self.before or can_show(self.before, self.change)
-        return (UnconfirmedError if is_checkable else UncheckableError)(
-            f"The {NOUN[self.change.action]} was sent, and the order does not confirm it. "
-            f"{type(cause).__name__}: {safe_message(cause)}"
+    def _unconfirmed(self, why: Exception | str) -> UnconfirmedError:
+        if isinstance(why, Exception):
+            why = f"{type(why).__name__}: {safe_message(why)}"
+        return (UnconfirmedError if self.is_checkable else UncheckableError)(
+            f"The {NOUN[self.change.action]} was sent, and the order does not confirm it. {why}"
         )
 
 

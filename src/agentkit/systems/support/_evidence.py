@@ -18,7 +18,6 @@ Finding = Literal[
     "pending",
     "accepted",
     "failed",
-    "ignored",
     "refused",
     "made_before",
     "pending_before",
@@ -26,8 +25,8 @@ Finding = Literal[
 ]
 """How a change ended. Only the first three have had an effect, or may still have one.
 
-`accepted` met no objection, but the order does not show it. `ignored` was answered with an
-unchanged order. The last three were not sent, because the order had changed by other means.
+`accepted` met no objection, but the order does not show it. The last three were not sent, because
+the order had changed by other means.
 """
 
 
@@ -35,13 +34,14 @@ class Report(BaseModel):
     """The result of carrying a change out.
 
     Attributes:
+        status: The inbox looks for `pending` under this name.
         standing: The order as it was last seen, in words for the customer.
         is_partial: Whether a refund leaves some of the total.
         can_ask_again: Whether the order then allowed a change of this kind.
-        is_tracked: Whether the order has shown a pending change, and will show how that ends.
+        is_tracked: Whether the order itself, and not only a reply, has shown it as pending.
     """
 
-    finding: Finding
+    status: Finding
     amount: Decimal
     standing: str = ""
     is_partial: bool = False
@@ -50,7 +50,7 @@ class Report(BaseModel):
 
     @classmethod
     def on(cls, change: OrderChange, finding: Finding, order: Order | None) -> Self:
-        report = cls(finding=finding, amount=change.amount)
+        report = cls(status=finding, amount=change.amount)
         if order:
             report.standing, report.can_ask_again = standing(order), allows(order, change.action)
             report.is_partial = is_partial(change, order)
@@ -66,17 +66,26 @@ class Report(BaseModel):
 
 
 def shown_by(order: Order, change: OrderChange) -> Shown:
+    """The status goes before the sum, in which some shops count a refund that was not paid."""
     if order.status == f"{change.action}_pending":
         return "pending"
+    if order.status == f"{change.action}_failed":
+        return "failed"
     if change.action == "refund" and (order.refunded or change.already_refunded):
-        paid = (order.refunded or 0) - change.already_refunded
-        if paid:
+        if paid := paid_since(order, change):
             return "made" if paid == change.amount else "other"
     elif order.status == PAST[change.action]:
         return "made"
     elif change.action == "refund" and order.status == "partially_refunded":
         return "made" if is_partial(change, order) else "other"
-    return "failed" if order.status == f"{change.action}_failed" else "nothing"
+    return "nothing"
+
+
+def paid_since(order: Order, change: OrderChange) -> Decimal:
+    """How far the order's sum has moved since a refund was asked for."""
+    if change.action == "cancel":
+        return Decimal(0)
+    return (order.refunded or 0) - change.already_refunded
 
 
 def is_partial(change: OrderChange, order: Order) -> bool:
@@ -93,7 +102,7 @@ def is_open_to(order: Order, change: OrderChange) -> bool:
     if shown_by(order, change) not in ("nothing", "failed") or not allows(order, change.action):
         return False
     is_covered = change.amount <= refundable(order) and change.currency == order.currency
-    return change.action == "cancel" or is_covered
+    return change.action == "cancel" or (is_covered and not paid_since(order, change))
 
 
 def rules_out(order: Order, change: OrderChange) -> bool:

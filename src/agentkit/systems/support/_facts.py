@@ -29,13 +29,28 @@ def standing(order: Order) -> str:
     status = "partially_refunded" if is_partial and order.status == "refunded" else order.status
     words = _STATUS.get(status, f"has the status “{status}”")
     sentences = [f"Order {order.id}{what} {words}."]
-    # Some shops count a refund from the moment that it is asked for.
-    if order.refunded and status not in ("refunded", "refund_pending"):
+    # Some shops count a refund from the moment that it is asked for, and even after it has failed.
+    if status == "refund_failed":
+        sentences += [_counted(order)] if is_partial else []
+    elif order.refunded and status not in ("refunded", "refund_pending"):
         share = f"{order.refunded} of" if is_partial else "All"
         sentences.append(f"{share} {order.total} {order.currency} has been refunded.")
     if order.tracking:
         sentences.append(f"Tracking: {order.tracking}")
     return " ".join(sentences)
+
+
+def paid_before(order: Order) -> str:
+    """A warning to go with a further refund, which may be the last one asked for again."""
+    if not order.refunded:
+        return ""
+    paid = f"{order.refunded} of {order.total} {order.currency} has already been refunded."
+    return f"{_counted(order) if order.status == 'refund_failed' else paid} This one comes on top."
+
+
+def _counted(order: Order) -> str:
+    money = f"{order.refunded} of {order.total} {order.currency}"
+    return f"{money} is listed as refunded, which may include the refund that failed."
 
 
 def refundable(order: Order) -> Decimal:

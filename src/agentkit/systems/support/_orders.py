@@ -11,7 +11,15 @@ from langgraph.types import Command
 from agentkit import Order
 from agentkit.systems.support import _waiting
 from agentkit.systems.support._amounts import is_in
-from agentkit.systems.support._facts import NOUN, PAST, allows, change_of, refundable, standing
+from agentkit.systems.support._facts import (
+    NOUN,
+    PAST,
+    allows,
+    change_of,
+    paid_before,
+    refundable,
+    standing,
+)
 from agentkit.systems.support._knowledge import Knowledge, numbered
 from agentkit.systems.support._memory import PERSON, Memory, Wish, choices_for
 from agentkit.systems.support._order_ids import PLACEHOLDER
@@ -210,13 +218,16 @@ class _OrderTurn:
     def _propose(self, wish: Wish, action: Change, order: Order) -> Command[Any]:
         change = change_of(order, action, wish.amount)
         money = f"{change.amount} {change.currency}"
-        what = f"Refund {money} for order" if action == "refund" else "Cancel order"
+        warning = paid_before(order) if action == "refund" else ""
+        further = "a further " if warning else ""
+        what = f"Refund {further}{money} for order" if action == "refund" else "Cancel order"
         said = dict.fromkeys(filter(None, (wish.message, self.turn.message)))
         proposal = {
             "name": action,
             "args": change.model_dump(mode="json"),
             "description": f"{what} {order.id}"
-            + (f" ({order.description})" if order.description else ""),
+            + (f" ({order.description})" if order.description else "")
+            + (f". {warning.removesuffix('.')}" if warning else ""),
             "customer_message": "\n".join(said),
             "customer_id": self.turn.customer_id,
             "note_to_reviewer": _TO_REVIEWER,
@@ -225,6 +236,8 @@ class _OrderTurn:
             f"I have asked a colleague to approve the {NOUN[action]} of order {order.id} "
             f"({money}). Nothing changes until they do."
         )
+        if warning:
+            text += f" Please note: {warning} If you did not mean that, withdraw this request."
         rest = [each for each in wish.queued if each.upper() != order.id.upper()]
         later = (
             _waiting.for_later(Wish(action=action, order_id=rest[0], queued=rest)) if rest else None

@@ -1,5 +1,6 @@
 """What the customer, and the person who follows up, are told of a change."""
 
+from functools import partial
 from typing import Any
 
 from langgraph.errors import NodeError
@@ -7,10 +8,16 @@ from langgraph.types import Command
 
 from agentkit import Approval, make_error_handler
 from agentkit.systems.support._changing import UncheckableError, refusal
-from agentkit.systems.support._evidence import Report, shown_by
+from agentkit.systems.support._evidence import Report, can_show, shown_by
 from agentkit.systems.support._facts import NOUN, PAST, allows, standing
 from agentkit.systems.support._shop import Shop
 from agentkit.systems.support.state import OrderChange, SupportState, replying
+
+# A retry keeps its idempotency key, for which a shop may have stored an error.
+_WAY_OUT = (
+    "If retries change nothing and the shop is not at work on it, make the change in the shop "
+    "yourself, then retry to close this."
+)
 
 
 def after_decision(approval: Approval) -> dict[str, Any]:
@@ -42,8 +49,9 @@ def after_change(shop: Shop, approval: Approval) -> dict[str, Any]:
 
 def after_failure(state: SupportState, error: NodeError) -> Command[str]:
     """The approval stays, and waits for a person's retry."""
+    promise = partial(_promise_follow_up, getattr(error.error, "unchanged", ""))
     handler = make_error_handler(
-        on_retry="carry_out", on_escalate="follow_up", max_failures=1, update=_promise_follow_up
+        on_retry="carry_out", on_escalate="follow_up", max_failures=1, update=promise
     )
     return handler(state, error)
 
@@ -56,7 +64,7 @@ def unconfirmed(state: SupportState) -> str:
             "The order does not show partial refunds, so it may have been paid. Check in the shop "
             "before you retry."
         )
-    return f"The order API has not confirmed an approved change: {what}. {advice}"
+    return f"The order API has not confirmed an approved change: {what}. {advice} {_WAY_OUT}"
 
 
 def after_giving_up(state: SupportState) -> dict[str, Any]:
@@ -73,7 +81,7 @@ def _told(change: OrderChange, report: Report) -> str:
     money = f"{change.amount} {change.currency}"
     what = f"refund of {money} for {order}" if change.action == "refund" else subject
     again = "You can ask me for it again." if report.can_ask_again else ""
-    match report.finding:
+    match report.status:
         case "made" if change.action == "cancel":
             said = [f"Order {change.order_id} is now cancelled."]
         case "made" if report.is_partial:
@@ -86,9 +94,6 @@ def _told(change: OrderChange, report: Report) -> str:
             said = [f"Our order system has accepted the {what}.", report.standing]
         case "failed":
             said = [f"I'm sorry, the {what} was approved, but it failed.", again]
-        case "ignored":
-            said = [f"I'm sorry, the {what} was approved, but our order system has not made it."]
-            said += [report.standing, again]
         case "made_before" if report.is_partial:
             said = [f"Your {order} has had a refund since you asked, so I changed nothing."]
             said += [report.standing]
@@ -115,7 +120,8 @@ def _duplicate(shop: Shop, change: OrderChange, first: Report | None) -> str:
     if shown == "pending":
         return f"A {_subject(change)} is already pending, so I did not ask for another."
     is_same = not first or change.action == "cancel" or first.amount == change.amount
-    is_made = shown == "made" or (first and first.finding == "made" and shown != "failed")
+    is_denied = order and (shown == "failed" or (shown == "nothing" and can_show(order, change)))
+    is_made = shown == "made" or (first and first.status == "made" and not is_denied)
     if is_same and is_made:
         how = "partly " if first and first.is_partial else ""
         past = PAST[change.action]
@@ -131,10 +137,13 @@ def _duplicate(shop: Shop, change: OrderChange, first: Report | None) -> str:
     return " ".join(said)
 
 
-def _promise_follow_up(state: SupportState, failure: dict[str, Any]) -> dict[str, Any]:
+def _promise_follow_up(
+    unchanged: str, state: SupportState, failure: dict[str, Any]
+) -> dict[str, Any]:
     is_safe = _can_be_checked([*state.get("errors", ()), failure])
     promise = ", and it will not be done twice" if is_safe else ""
-    text = f"{_not_confirmed(_change_in(state))} A colleague will follow up{promise}."
+    seen = unchanged and f" Just after the request, it still said: {unchanged}"
+    text = f"{_not_confirmed(_change_in(state))}{seen} A colleague will follow up{promise}."
     return replying("order_agent", text, escalated=True)
 
 

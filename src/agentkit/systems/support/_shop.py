@@ -22,7 +22,8 @@ from agentkit.systems.support.state import OrderChange
 _Result = TypeVar("_Result")
 
 _LONGEST_RETRY_WAIT = 3
-_WATCH_PAUSES = (0.5, 1, 1.5, 2, 3, 3, 4)
+_BRIEF_PAUSES = (0.5, 1, 1.5, 2)
+_WATCH_PAUSES = (*_BRIEF_PAUSES, 3, 3, 4)
 
 
 class ShopError(AgentKitError):
@@ -73,10 +74,11 @@ class Shop:
         except Exception:
             return None
 
-    def watch(self, order_id: str) -> Iterator[Order]:
+    def watch(self, order_id: str, *, briefly: bool = False) -> Iterator[Order]:
         """The order now and after each pause, for as long as a slow change is waited for."""
-        deadline = time.monotonic() + sum(_WATCH_PAUSES)
-        for pause in (0, *_WATCH_PAUSES):
+        pauses = _BRIEF_PAUSES if briefly else _WATCH_PAUSES
+        deadline = time.monotonic() + sum(pauses)
+        for pause in (0, *pauses):
             if time.monotonic() > deadline:
                 return
             if pause:

@@ -49,7 +49,8 @@ _CHANGES: dict[Change, re.Pattern[str]] = {
     ),
     "refund": re.compile(
         r"\b(?:refund(?:ed|ing|able)?|reimburs\w+)\b(?! polic)"
-        r"|\b(?:money|cash|pay me|dollars|euros|pounds|\d+|want it all) back\b"
+        r"|\b(?:money|cash|pay me|want it all) back\b"
+        r"|(?:(?<=dollars )|(?<=euros )|(?<=pounds )|(?<=\d ))back\b(?! (?:in|then|when)\b)"
         r"|\breturn(?:ed)?\b(?! (?:polic|label|window|address|shipping|my call))"
         r"|\bsend(?:ing)? (?:\w+ ){0,2}back\b"
     ),

@@ -210,10 +210,18 @@ def test_a_change_that_failed_blocks_no_real_one(till, chat, approve, action, co
     assert (len(till.paid), len(set(till.keys))) == (1, 2)
 
 
-@pytest.mark.parametrize("code", [200, 202])
 @pytest.mark.parametrize("status", ["delivered", "refund_failed"])
-def test_an_unchanged_order_keeps_its_key_and_blocks_no_real_one(till, chat, approve, code, status):
-    till.order["status"], till.script = status, [lambda pay: till.show(status, code)]
+def test_a_final_reply_with_an_unchanged_order_frees_the_key(till, chat, approve, status):
+    till.order["status"], till.script = status, [lambda pay: till.show(status, 200)]
+    told = approve(chat, "t")
+    assert (told.status, "is refunded" in told.reply, till.paid) == ("done", False, [])
+    assert DONE["refund"] in approve(chat, "t").reply
+    assert (till.paid, len(set(till.keys))) == (["100.00"], 2)
+
+
+@pytest.mark.parametrize("status", ["delivered", "refund_failed"])
+def test_an_accepted_change_that_does_not_show_keeps_its_key(till, chat, approve, status):
+    till.order["status"], till.script = status, [lambda pay: till.show(status, 202)]
     for thread in "tu":
         told = approve(chat, thread)
         assert (told.status, "has not confirmed" in told.reply) == ("waiting", True)

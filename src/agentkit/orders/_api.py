@@ -32,6 +32,8 @@ class Order(BaseModel):
         tracking: A tracking number or link.
         can_cancel: By default, while it is `processing`, and after a cancellation that failed.
         can_refund: By default, once it is `delivered`, and after a partial or failed refund.
+        is_provisional: In the reply to a change: the shop has only accepted it, as with HTTP 202,
+            and may make it later.
     """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -46,6 +48,7 @@ class Order(BaseModel):
     tracking: str | None = None
     can_cancel: bool = Field(default_factory=lambda given: given["status"] in _CANCELLABLE)
     can_refund: bool = Field(default_factory=lambda given: given["status"] in _REFUNDABLE)
+    is_provisional: bool = False
 
     @field_validator("refunded", mode="wrap")
     @classmethod

@@ -87,7 +87,12 @@ class HttpOrderApi:
             raise TimeoutError("The order API is still working on this idempotency key.")
         if response.status_code in _REFUSED:
             raise OrderRefusedError(f"The order API refused with HTTP {response.status_code}.")
-        return _order(response)
+        order = _order(response)
+        return (
+            order.model_copy(update={"is_provisional": True})
+            if response.status_code == 202
+            else order
+        )
 
 
 def _path(order_id: str) -> str:

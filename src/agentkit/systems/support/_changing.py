@@ -27,6 +27,7 @@ from agentkit.systems.support.state import OrderChange
 
 _NO_EFFECT: dict[Finding, str] = {
     "failed": "The shop reports that it failed.",
+    "ignored": "The shop answered with an unchanged order.",
     "refused": "The shop does not allow it.",
     "made_before": "It had been done by other means.",
     "pending_before": "Another was already pending.",
@@ -190,7 +191,7 @@ class _Call:
         return (now and self._settled_by(now)) or self._report(finding, replied or now)
 
     def _unchanged(self, reply: _Reply) -> Report:
-        """A shop that has shown nothing yet may still act, so the key is kept."""
+        """A shop that has only accepted the change may still make it, so its key is kept."""
         now = self.shop.glance(self.change.order_id)
         if now and (report := self._settled_by(now)):
             return report
@@ -200,6 +201,9 @@ class _Call:
         )
         if is_older and now and shown_by(now, self.change) == "failed":
             return self._report("failed", now)
+        is_final = reply.order and not reply.order.is_provisional and self.is_checkable
+        if is_final and now and is_open_to(now, self.change):
+            return self._report("failed" if self.had_failed else "ignored", now)
         error = self._unconfirmed("The shop answered without an error, and may still make it.")
         if now and now == self.before:
             error.unchanged = standing(now)

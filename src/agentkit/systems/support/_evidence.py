@@ -18,6 +18,7 @@ Finding = Literal[
     "pending",
     "accepted",
     "failed",
+    "ignored",
     "refused",
     "made_before",
     "pending_before",
@@ -25,8 +26,8 @@ Finding = Literal[
 ]
 """How a change ended. Only the first three have had an effect, or may still have one.
 
-`accepted` met no objection, but the order does not show it. The last three were not sent, because
-the order had changed by other means.
+`accepted` met no objection, but the order does not show it. `ignored` was answered for good with an
+unchanged order. The last three were not sent, because the order had changed by other means.
 """
 
 

@@ -127,6 +127,11 @@ class _OrderTurn:
 
     def _ask_with_faq(self, text: str, wish: Wish | None) -> Command[Any]:
         """A message that names no order may have been a general question."""
+        found = None if self.memory.orders else self.knowledge.find(self.turn.message).answer
+        if found:
+            text += f"\n\nFrom our FAQ: “{found.question}”\n{found.answer}"
+            update = self._reply(text, wish).update
+            return Command(update={**(update or {}), "source": found.id})
         faq = self._faq_choices(1 if self.reading.is_plain else _MOST_CHOICES)
         return self._reply(text + faq.pop("text", ""), wish, **faq)
 

@@ -94,6 +94,9 @@ def _told(change: OrderChange, report: Report) -> str:
             said = [f"Our order system has accepted the {what}.", report.standing]
         case "failed":
             said = [f"I'm sorry, the {what} was approved, but it failed.", again]
+        case "ignored":
+            said = [f"I'm sorry, the {what} was approved, but our order system has not made it."]
+            said += [report.standing, again]
         case "made_before" if report.is_partial:
             said = [f"Your {order} has had a refund since you asked, so I changed nothing."]
             said += [report.standing]

@@ -16,7 +16,7 @@ _CURRENCIES = {
 }
 _DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "HKD")
 _MARK = "|".join(_CURRENCIES.values())
-NUMBER = r"(?:\d{1,3}(?:,\d\d)*(?:[.,']\d{3})+|\d+)(?:[.,]\d{1,2})?"
+NUMBER = r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:[.,']\d{3})+|\d+)(?:[.,]\d{1,2})?"
 _MONEY = re.compile(
     rf"(?P<before>(?<![a-z])(?:{_MARK}) ?)?(?<![\d.,/:-])(?P<number>{NUMBER})(?![\d:]|[.,/]\d)"
     rf"(?P<after> ?(?:{_MARK}|%|percent|per cent)(?![a-z]))?"

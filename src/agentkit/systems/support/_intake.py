@@ -51,7 +51,7 @@ class Intake:
         """Record the message. An answer to our own question needs no classifier."""
         turn = check_owner(state, Turn.checked(state))
         memory = _latest_memory(state, turn).with_message()
-        reading = Reading.by_rules(turn.message, self.ids, memory)
+        reading = Reading(turn.message, self.ids, memory)
         picked = self._picked(turn.message, reading, memory)
         if reading.has_contact and not memory.contact and "@" in turn.message:
             memory = memory.but(contact="given")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal, Self
 
+from langgraph.types import Command
 from pydantic import BaseModel, Field
 
 from agentkit.search.text import keywords
@@ -151,6 +152,14 @@ class Memory(BaseModel):
             asked=wish.action if wish and question == "order" else None,
             offered=wish.offer if wish and wish.offer in ("refund", "cancel") else None,
         )
+
+    def ask(
+        self, text: str, wish: Wish | None, choices: Sequence[str] = (), **now: Any
+    ) -> Command[Any]:
+        """The order agent's reply, which puts the wish's question."""
+        now |= {"choices": [*choices_for(wish), *choices]}
+        now |= {"is_on_order": bool(wish and wish.order_id)}
+        return Command(update=self.reply("order_agent", text, wish, **now))
 
     def reply_and_remind(
         self, route: Route, text: str, *, may_remind: bool = True, **more: Any

@@ -1,39 +1,32 @@
-"""The order agent: it looks orders up, and proposes changes that are wanted and can be made."""
+"""The order agent: it finds the order that a message is about, and says how it stands."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, Decimal
 from typing import Any, Literal
 
 from langgraph.types import Command
 
 from agentkit import Order
 from agentkit.systems.support import _waiting
-from agentkit.systems.support._amounts import is_in
 from agentkit.systems.support._facts import (
     NOUN,
-    PAST,
     allows,
-    change_of,
-    paid_before,
-    refundable,
     standing,
 )
 from agentkit.systems.support._knowledge import Knowledge, numbered
-from agentkit.systems.support._memory import PERSON, Memory, Wish, choices_for
+from agentkit.systems.support._memory import PERSON, Memory, Wish
 from agentkit.systems.support._order_ids import PLACEHOLDER
+from agentkit.systems.support._proposing import Proposing
 from agentkit.systems.support._reading import Reading
 from agentkit.systems.support._shop import Shop, ShopError
-from agentkit.systems.support._wishes import may_mean_a_part, orders_meant, wish_after, with_money
-from agentkit.systems.support.state import Change, SupportState, Turn
+from agentkit.systems.support._wishes import orders_meant, wish_after, with_money
+from agentkit.systems.support.state import SupportState, Turn
 
 _MOST_ORDERS = 5
 _MOST_CHOICES = 3
-_MONEY_IS_RETURNING = ("refund_pending", "cancelled", "cancel_pending")
+
 _OF_MINE = re.compile(r"\b(?:my|our|order|status)\b", re.I)
 _WHICH = "Which order is it? Please send me the order number."
-_TO_REVIEWER = "If you reject this with a reason, the customer reads that reason."
 
 
 @dataclass(frozen=True)
@@ -81,7 +74,7 @@ class _OrderTurn:
         if len(order_ids) > (1 if wish.change else _MOST_ORDERS):
             text = "I take one order at a time. Which one shall I start with?"
             queued = order_ids[:_MOST_ORDERS] if wish.change else []
-            return self._reply(text, _without_order(wish).but(queued=queued), queued)
+            return self.memory.ask(text, _without_order(wish).but(queued=queued), queued)
         wish = wish.but(order_id=order_ids[0], more_ids=order_ids[1:]).doubting(
             "order", not is_said
         )
@@ -96,10 +89,14 @@ class _OrderTurn:
             return self._side_reply("\n".join(map(_standing, order_ids, orders)))
         if (found := orders[0]) is None:
             return self._not_found(wish, order_ids[0], is_said)
-        wish = wish.but(order_id=found.id)
+        wish, proposing = wish.but(order_id=found.id), Proposing(self.turn, self.memory)
         if wish.change:
-            return self._change(wish, wish.change, found)
-        return self._problem(wish, found) if wish.action == "problem" else self._status(wish, found)
+            return proposing.change(wish, wish.change, found)
+        return (
+            proposing.problem(wish, found)
+            if wish.action == "problem"
+            else self._status(wish, found)
+        )
 
     def _find(self, order_id: str) -> Order | None:
         """A shop's own pattern matches in any case, and its look-up may not."""
@@ -109,7 +106,7 @@ class _OrderTurn:
 
     def _ask_which(self, wish: Wish) -> Command[Any]:
         if wish.question:
-            return self._reply(_WHICH, _without_order(wish))
+            return self.memory.ask(_WHICH, _without_order(wish))
         # With no order to point at, "Is it waterproof?" is about the shop's goods.
         is_general = wish.action == "order_status" and not _OF_MINE.search(self.turn.message)
         if is_general and self.knowledge.find(self.turn.message).answer:
@@ -130,10 +127,10 @@ class _OrderTurn:
         found = None if self.memory.orders else self.knowledge.find(self.turn.message).answer
         if found:
             text += f"\n\nFrom our FAQ: “{found.question}”\n{found.answer}"
-            update = self._reply(text, wish).update
+            update = self.memory.ask(text, wish).update
             return Command(update={**(update or {}), "source": found.id})
         faq = self._faq_choices(1 if self.reading.is_plain else _MOST_CHOICES)
-        return self._reply(text + faq.pop("text", ""), wish, **faq)
+        return self.memory.ask(text + faq.pop("text", ""), wish, **faq)
 
     def _faq_choices(self, most: int) -> dict[str, Any]:
         message = self.knowledge.ids.masked(self.turn.message).replace(PLACEHOLDER, "it")
@@ -148,7 +145,7 @@ class _OrderTurn:
     def _not_found(self, wish: Wish, order_id: str, is_said: bool) -> Command[Any]:
         self.memory = self.memory.but(order_id=None)
         text = _standing(order_id, None) if is_said else _WHICH
-        return self._reply(text, _without_order(self._or_open_change(wish)), [PERSON])
+        return self.memory.ask(text, _without_order(self._or_open_change(wish)), [PERSON])
 
     def _status(self, wish: Wish, order: Order) -> Command[Any]:
         reading, text = self.reading, standing(order)
@@ -158,8 +155,9 @@ class _OrderTurn:
             is_told = order.id == held.order_id and (held.request_id or is_unchanged)
             return self._side_reply(f"{text} {held.notice}" if is_told else text)
         if change := reading.asks_about:
+            proposing = Proposing(self.turn, self.memory)
             wish = with_money(wish.but(action=change).doubting("action"), reading)
-            return (self._change if reading.money else self._explain)(wish, change, order)
+            return (proposing.change if reading.money else proposing.explain)(wish, change, order)
         if reading.is_only_status:
             return self._side_reply(text)
         # It says more than the rules can read, and the status may be no answer to that.
@@ -169,87 +167,6 @@ class _OrderTurn:
         text += f" If something is wrong with it, I can {can}pass you to a colleague."
         return self._side_reply(text, choices=[PERSON])
 
-    def _problem(self, wish: Wish, order: Order) -> Command[Any]:
-        text = f"I'm sorry to hear that. This is what our records say: {standing(order)}"
-        if self.turn.held or not allows(order, "refund"):
-            question = "Shall I pass this to a colleague?"
-            return self._reply(f"{text} {question}", wish.asking("confirm", offer="human"))
-        question = f"Shall I ask for {_in_words('refund', order, None)}?"
-        wish = wish.but(action="refund").doubting("action").asking("confirm", question, "refund")
-        return self._reply(f"{text} {question} I can also pass you to a colleague.", wish, [PERSON])
-
-    def _change(self, wish: Wish, change: Change, order: Order) -> Command[Any]:
-        if not allows(order, change):
-            return self._explain(wish, change, order)
-        most = refundable(order)
-        amount = _amount_of(wish, order) if change == "refund" else None
-        wish = wish.but(amount=amount, share=None)
-        if change == "refund" and (wish.needs_amount or not is_in(wish.currency, order.currency)):
-            return self._ask_amount(wish, order, f"I can ask for up to {most} {order.currency}.")
-        if amount is not None and not 0 < amount <= most:
-            return self._ask_amount(wish, order, f"I can ask for at most {most} {order.currency}.")
-        is_part = may_mean_a_part(wish, order.id, self.memory)
-        if not (wish.doubts - {"amount" if amount == most else ""} or is_part):
-            return self._propose(wish, change, order)
-        question = f"Shall I ask for {_in_words(change, order, amount)}?"
-        other = (
-            " For a part of it, tell me the amount." if change == "refund" and not amount else ""
-        )
-        return self._reply(
-            f"{standing(order)} {question}{other}", wish.asking("confirm", question, change)
-        )
-
-    def _ask_amount(self, wish: Wish, order: Order, limit: str) -> Command[Any]:
-        question = f"How much of order {order.id} do you want refunded?"
-        wish = wish.but(amount=None, currency=None, needs_amount=True).asking("amount", question)
-        return self._reply(f"{limit} {question}", wish)
-
-    def _explain(self, wish: Wish, change: Change, order: Order) -> Command[Any]:
-        """The order's standing, and what can be done. The wish waits for a corrected number."""
-        other: Change = "cancel" if change == "refund" else "refund"
-        offered = next((each for each in (change, other) if allows(order, each)), None)
-        text = standing(order)
-        if order.status == PAST[change] and not offered:
-            text = f"Order {order.id} was already {PAST[change]}, so there is nothing more to do."
-        elif offered != change and order.status not in _MONEY_IS_RETURNING:
-            text += f" It cannot be {PAST[change]}."
-        if not offered:
-            return self._reply(text, wish.but(order_id=None).asking("order"), [PERSON])
-        instead = "" if offered == change else " instead"
-        question = f"Shall I ask for {_in_words(offered, order, None)}?"
-        text += f" It can be {PAST[offered]}{instead}. {question}"
-        return self._reply(text, wish.asking("confirm", question, offered))
-
-    def _propose(self, wish: Wish, action: Change, order: Order) -> Command[Any]:
-        change = change_of(order, action, wish.amount)
-        money = f"{change.amount} {change.currency}"
-        warning = paid_before(order) if action == "refund" else ""
-        further = "a further " if warning else ""
-        what = f"Refund {further}{money} for order" if action == "refund" else "Cancel order"
-        said = dict.fromkeys(filter(None, (wish.message, self.turn.message)))
-        proposal = {
-            "name": action,
-            "args": change.model_dump(mode="json"),
-            "description": f"{what} {order.id}"
-            + (f" ({order.description})" if order.description else "")
-            + (f". {warning.removesuffix('.')}" if warning else ""),
-            "customer_message": "\n".join(said),
-            "customer_id": self.turn.customer_id,
-            "note_to_reviewer": _TO_REVIEWER,
-        }
-        text = (
-            f"I have asked a colleague to approve the {NOUN[action]} of order {order.id} "
-            f"({money}). Nothing changes until they do."
-        )
-        if warning:
-            text += f" Please note: {warning} If you did not mean that, withdraw this request."
-        rest = [each for each in wish.queued if each.upper() != order.id.upper()]
-        later = (
-            _waiting.for_later(Wish(action=action, order_id=rest[0], queued=rest)) if rest else None
-        )
-        update = self.memory.reply("order_agent", text, later, is_on_order=True, is_asking=False)
-        return Command(goto="human_approval", update=update | {"change": proposal})
-
     def _unavailable(self, error: ShopError, wish: Wish, order_ids: list[str]) -> Command[Any]:
         named = " and ".join(order_ids)
         text = f"I can't reach our order system right now, so I could not look up {named}."
@@ -258,14 +175,7 @@ class _OrderTurn:
         self.memory = self.memory.but(order_id=order_ids[0])
         wish = wish.asking("retry", f"Shall I try {named} again?")
         text += " Nothing was changed. Please try again in a few minutes."
-        return self._reply(text, wish, [PERSON])
-
-    def _reply(
-        self, text: str, wish: Wish | None, choices: Sequence[str] = (), **now: Any
-    ) -> Command[Any]:
-        now |= {"choices": [*choices_for(wish), *choices]}
-        now |= {"is_on_order": bool(wish and wish.order_id)}
-        return Command(update=self.memory.reply("order_agent", text, wish, **now))
+        return self.memory.ask(text, wish, [PERSON])
 
     def _side_reply(self, text: str, **more: Any) -> Command[Any]:
         """A look-up is settled by it, and a change that is still open is not."""
@@ -287,19 +197,6 @@ def _opening_with(text: str, command: Command[Any]) -> Command[Any]:
 def _without_order(wish: Wish) -> Wish:
     what = f"Back to your {NOUN[wish.action]}" if wish.change else "Back to your order"
     return wish.but(order_id=None, more_ids=[]).asking("order", f"{what}: which order is it?")
-
-
-def _amount_of(wish: Wish, order: Order) -> Decimal | None:
-    if wish.share is None:
-        return wish.amount
-    return (order.total * min(wish.share, Decimal(2))).quantize(Decimal("0.01"), ROUND_DOWN)
-
-
-def _in_words(change: Change, order: Order, amount: Decimal | None) -> str:
-    if change == "cancel":
-        return f"the cancellation of all of order {order.id}"
-    money = f"{change_of(order, change, amount).amount} {order.currency}"
-    return f"a refund of {money} for order {order.id}"
 
 
 def _standing(order_id: str, order: Order | None) -> str:

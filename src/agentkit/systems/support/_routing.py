@@ -44,7 +44,7 @@ class ModelRouter:
 
     def route(self, state: SupportState) -> Command[str]:
         memory, message = Memory.of(state), state["turn"]["message"]
-        reading = Reading.by_rules(message, self.knowledge.ids, memory)
+        reading = Reading(message, self.knowledge.ids, memory)
         entries = self.knowledge.entries_to_read(message)
         reader = ModelReader(self.model, state, memory, reading, entries)
         routed = router_for(reader, self.rules, self.threshold, ROUTES).invoke(state)

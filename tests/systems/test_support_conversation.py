@@ -298,3 +298,13 @@ def test_any_dialogue_gets_replies_and_files_only_what_the_order_allows(dialogue
                 assert request[:2] in (LAMP[:2], PHONES[:2])
                 assert 0 < Decimal(request[2]) <= Decimal("149.50")
             assert json.dumps(chat.runner.get("t").values)
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [({"asked": "refund"}, "1002"), ({"offered": "refund", "order_id": "ORD-1002"}, "yes")],
+)
+def test_a_question_in_the_state_keys_of_0_2_0_is_still_answered(memory, question, message):
+    chat = chat_on(memory)
+    chat.runner.graph.update_state({"configurable": {"thread_id": "t"}}, question, "notify")
+    assert filed(chat.send("t", message)) == LAMP

@@ -108,10 +108,8 @@ class Chat:
         withdraw: str | None = None,
         **options: Any,
     ) -> tuple[Commands, Steps[ChatTurn]]:
-        thread_id, key = (
-            label("thread_id", thread_id),
-            optional_label("idempotency_key", idempotency_key),
-        )
+        thread_id = label("thread_id", thread_id)
+        key = optional_label("idempotency_key", idempotency_key)
         if thread_id.endswith(ASIDE):
             raise InputError(f"A thread id cannot end in {ASIDE}.")
         if not (isinstance(text, str) and text.strip()):
@@ -140,10 +138,11 @@ class Chat:
                 )
             except ThreadWaitingError:
                 thread, withdraw = (yield from _upkeep.get(commands, thread_id)), None
-                if thread.status == "failed":
-                    raise  # A node raised it.
                 # An answer may have come since the thread refused the message.
-                waiting = thread if thread.status in ("waiting", "stalled") else None
+                if thread.pending or thread.waits or thread.status == "stalled":
+                    waiting = thread
+                elif thread.status == "failed":
+                    raise  # A node raised it.
             else:
                 was_kept = any(each.id == message.id for each in beside())
                 replies = [] if was_kept else replies_to(message.id, messages_in(thread.values))

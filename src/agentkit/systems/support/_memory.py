@@ -111,7 +111,7 @@ class Memory(BaseModel):
         order_id, asked, offered = (state.get(key) for key in ("order_id", "asked", "offered"))
         question = "confirm" if offered else "order"
         wish = {"action": offered or asked, "question": question, "offer": offered}
-        wish["order_id"] = offered and order_id
+        wish |= {"order_id": order_id} if offered else {"reminder": "Which order is it?"}
         fields = {"order_id": order_id, "is_on_order": True, "is_asking": True}
         return cls.model_validate(fields | {"wish": wish if asked or offered else None})
 

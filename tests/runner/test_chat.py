@@ -160,7 +160,7 @@ def test_a_withdrawal_never_takes_another_request_with_it(memory):
         chat.send("t", "Not the second.", withdraw=second.id)
     chat.runner.resume(first.id, "approve")
     chat.runner.resume(second.id, "reject")
-    assert bank.paid == [400]
+    assert bank.paid == [first.value["args"]["amount"]]
 
 
 def test_a_state_that_wants_message_objects_gets_them(memory):

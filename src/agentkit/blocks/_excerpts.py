@@ -51,3 +51,8 @@ def labelled(label: str, text: str) -> str:
 def sections(*parts: tuple[str, str]) -> str:
     """Each text under its heading, leaving out the empty ones."""
     return "\n\n".join(f"{heading}:\n{text}" for heading, text in parts if text)
+
+
+def for_a_reviewer(text: object, limit: int) -> str:
+    """Without secrets. It is cut first as well, so that a huge text is not searched for them."""
+    return clip(redact(str(text)[: 2 * limit]), limit)

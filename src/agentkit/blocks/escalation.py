@@ -10,7 +10,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BeforeValidator, ConfigDict, Field, create_model
 
 from agentkit._common.drivers import Driver
-from agentkit._common.secrets import describe, redact
+from agentkit._common.secrets import describe
 from agentkit._common.text import clip
 from agentkit._langgraph.running import step_id, thread_id
 from agentkit.errors import ConfigurationError
@@ -18,7 +18,7 @@ from agentkit.notify import Hooks, Target, targets_of
 from agentkit.store import RunHandle
 
 from ._answers import expand
-from ._excerpts import sharing
+from ._excerpts import for_a_reviewer, sharing
 from ._node import Node, records_in
 from ._progress import carried_out_by, check_names, failures_in
 from .recovery import RecoveryState
@@ -165,7 +165,7 @@ def _unresolved(state: Any) -> list[dict[str, Any]]:
 
 async def _text(driver: Driver, source: _Text | None, state: Any, default: str) -> str:
     text = await driver.call(source, state) if callable(source) else source
-    return clip(redact(str(text or default)[: 2 * _MAX_TEXT]), _MAX_TEXT)
+    return for_a_reviewer(text or default, _MAX_TEXT)
 
 
 def _reason(failures: list[dict[str, Any]]) -> str:

@@ -8,10 +8,9 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from agentkit._common.drivers import Driver
-from agentkit._common.secrets import redact
-from agentkit._common.text import clip
 from agentkit._langgraph.running import node_name, step_id
 from agentkit.blocks._conversation import appending
+from agentkit.blocks._excerpts import for_a_reviewer
 from agentkit.blocks._gate import as_request, needs_runner
 from agentkit.blocks._node import Node, check_functions
 from agentkit.blocks._progress import checked_update
@@ -77,8 +76,8 @@ def request_takeover(
         raise needs_runner("A take-over is kept in the inbox")
     content = {
         "type": "takeover",
-        "reason": _shown(reason) or "The conversation needs a person.",
-        "summary": _shown(summary),
+        "reason": for_a_reviewer(reason or "The conversation needs a person.", _LONGEST_TEXT),
+        "summary": for_a_reviewer(summary or "", _LONGEST_TEXT),
         "claimed_by": None,
         "is_silent": bool(silent),
     }
@@ -125,7 +124,3 @@ def make_takeover(
         return said | (checked_update(await io.call(update, takeover)) if update else {})
 
     return Node("takeover", call_a_person)
-
-
-def _shown(text: object) -> str:
-    return clip(redact(str(text or "")[: 2 * _LONGEST_TEXT]), _LONGEST_TEXT)

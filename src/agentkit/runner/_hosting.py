@@ -5,10 +5,10 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage
 
 from agentkit.runner._runner import Runner
-from agentkit.runner._transcript import shown, with_earlier
+from agentkit.runner._transcript import as_entry, shown
 from agentkit.runner._validation import check_edit, validated
 from agentkit.runner._views import Run
 from agentkit.store import EVERYONE, Ledger, Request, Scope
@@ -47,8 +47,7 @@ def with_untold(ledger: Ledger, run: Run) -> Run:
         return run
     beside = ledger.side_messages(thread.id)
     untold = shown(each for each in beside if each.turn == thread.turn and not each.is_aside)
-    next_message = HumanMessage("next") if isinstance(held[-1], BaseMessage) else ("user", "next")
-    *added, _ = with_earlier({"messages": [next_message]}, untold)["messages"]
+    added = (as_entry(each, isinstance(held[-1], BaseMessage)) for each in untold)
     return replace(run, values={**run.values, "messages": [*held, *added]})
 
 

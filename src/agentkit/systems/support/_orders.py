@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from langgraph.types import Command
 
-from agentkit import Order
+from agentkit import FaqEntry, Order
 from agentkit.systems.support import _waiting
 from agentkit.systems.support._facts import (
     NOUN,
@@ -98,6 +99,10 @@ class _OrderTurn:
             else self._status(wish, found)
         )
 
+    @cached_property
+    def _faq_answer(self) -> FaqEntry | None:
+        return self.knowledge.find(self.turn.message).answer
+
     def _find(self, order_id: str) -> Order | None:
         """A shop's own pattern matches in any case, and its look-up may not."""
         spellings = dict.fromkeys([order_id, order_id.upper()])
@@ -109,7 +114,7 @@ class _OrderTurn:
             return self.memory.ask(_WHICH, _without_order(wish))
         # With no order to point at, "Is it waterproof?" is about the shop's goods.
         is_general = wish.action == "order_status" and not _OF_MINE.search(self.turn.message)
-        if is_general and self.knowledge.find(self.turn.message).answer:
+        if is_general and self._faq_answer:
             return Command(goto="knowledge_agent", update={"intent": "faq"})
         if wish.change and "action" in wish.doubts:
             text = f"{_WHICH} Then I can ask for its {NOUN[wish.change]}."
@@ -124,7 +129,7 @@ class _OrderTurn:
 
     def _ask_with_faq(self, text: str, wish: Wish | None) -> Command[Any]:
         """A message that names no order may have been a general question."""
-        found = None if self.memory.orders else self.knowledge.find(self.turn.message).answer
+        found = None if self.memory.orders else self._faq_answer
         if found:
             text += f"\n\nFrom our FAQ: “{found.question}”\n{found.answer}"
             update = self.memory.ask(text, wish).update
